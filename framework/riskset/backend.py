@@ -1,0 +1,54 @@
+"""The numerical building blocks that fitting backends share. The built-in models use these and nothing else."""
+
+from riskset.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
+from riskset.baseline_hazard import BaselineHazard
+from riskset.coefficients import Coefficients, cluster_scores, ratio_table
+from riskset.errors import check_choice, listing, warn
+from riskset.inference import normal_quantile
+from riskset.linear_algebra import independent_columns, invert, quadratic_form
+from riskset.models.proportional import CentredRows, ProportionalCurves, ProportionalHazards
+from riskset.newton import Optimum, maximise
+from riskset.nonparametric.life_table import LifeTable
+from riskset.nonparametric.survival import HazardSum, ProductLimit
+from riskset.partial_likelihood import TIES, Evaluation, PartialLikelihood
+from riskset.risk_sets import RiskSets
+from riskset.steps import StepTimes
+from riskset.threads import count_threads, map_in_threads, one_blas_thread
+
+__all__ = [
+    "TIES",
+    "Array",
+    "BaselineHazard",
+    "Bools",
+    "CentredRows",
+    "Coefficients",
+    "Evaluation",
+    "Floats",
+    "HazardSum",
+    "Ints",
+    "LifeTable",
+    "Optimum",
+    "PartialLikelihood",
+    "ProductLimit",
+    "ProportionalCurves",
+    "ProportionalHazards",
+    "RiskSets",
+    "StepTimes",
+    "check_choice",
+    "cluster_scores",
+    "count_threads",
+    "distinct",
+    "independent_columns",
+    "invert",
+    "listing",
+    "map_in_threads",
+    "maximise",
+    "normal_quantile",
+    "one_blas_thread",
+    "quadratic_form",
+    "ratio_table",
+    "row_blocks",
+    "sort_values",
+    "sum_by",
+    "warn",
+]

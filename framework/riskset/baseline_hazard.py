@@ -1,0 +1,78 @@
+"""The baseline hazard of a proportional-hazards fit, and the curves and variances that follow from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskset.arrays import Floats, Ints, distinct
+from riskset.partial_likelihood import Evaluation
+from riskset.steps import StepTimes, take_steps
+
+
+@dataclass(frozen=True)
+class BaselineHazard:
+    """Running sums over each stratum's event times, for a row whose linear predictor is `origin`.
+
+    Attributes:
+        cumulative: The cumulative hazard H₀.
+        variance: Its variance for known coefficients.
+        slope: Slots × columns, minus its derivative in the coefficients; None if no intervals are wanted.
+    """
+
+    steps: StepTimes
+    origin: float
+    cumulative: Floats
+    variance: Floats | None = None
+    slope: Floats | None = None
+
+    @classmethod
+    def estimate(cls, fitted: Evaluation, X: Floats | None = None) -> "BaselineHazard":
+        """Breslow's estimator, with Efron's correction if the likelihood has it. Passing X allows variances."""
+        steps, accumulate = fitted.risk_sets.steps, fitted.risk_sets.accumulate
+        if X is None:
+            return cls(steps, fitted.shift, accumulate(fitted.hazard))
+        variance, slope = accumulate(fitted.hazard_variance), accumulate(fitted.hazard_slope(X))
+        return cls(steps, fitted.shift, accumulate(fitted.hazard), variance, slope)
+
+    def relative_risk(self, linear_predictor: Floats) -> Floats:
+        # Capped so that it stays finite: an infinite risk times no hazard yet would be NaN.
+        return np.exp(np.minimum(linear_predictor - self.origin, 600.0))
+
+    def cumulative_hazard(self, linear_predictor: Floats, strata: Ints | None, times: Floats) -> Floats:
+        """Rows × times of H₀(t) exp(η)."""
+        baseline = self.steps.table(self.cumulative, strata, times)
+        with np.errstate(over="ignore"):
+            return self.relative_risk(linear_predictor)[:, None] * baseline
+
+    def cumulative_hazard_variance(
+        self,
+        X: Floats,
+        linear_predictor: Floats,
+        strata: Ints | None,
+        covariance: Floats,
+        times: Floats,
+        since: float | None = None,
+    ) -> Floats:
+        """Rows × times of the variance of the hazard gathered in (since, t], as in R's `survfit.coxph`.
+
+        It is exp(2η) (variance + qᵀVq), with q = H₀ x − slope. X has the centre that the fit used.
+        """
+        assert self.variance is not None
+        assert self.slope is not None
+        present, group = distinct(np.zeros(len(X), dtype=np.intp) if strata is None else strata)
+        position = self.steps.locate(present[:, None], times)
+        start = self.steps.locate(present[:, None], np.array([-np.inf if since is None else since]))
+        position = np.maximum(position, start)
+        spread = X @ covariance
+        own = np.einsum("ij,ij->i", spread, X)
+        result = np.empty((len(X), len(times)))
+        order = np.argsort(group, kind="stable")
+        for g, rows in enumerate(np.split(order, np.cumsum(np.bincount(group))[:-1])):
+            hazard, variance, slope = (
+                take_steps(values, position[g]) - take_steps(values, start[g])
+                for values in (self.cumulative, self.variance, self.slope)
+            )
+            shared = variance + np.einsum("ij,ij->i", slope @ covariance, slope)
+            result[rows] = shared + hazard * (own[rows, None] * hazard - 2 * spread[rows] @ slope.T)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.maximum(result, 0) * self.relative_risk(linear_predictor)[:, None] ** 2

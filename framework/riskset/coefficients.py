@@ -1,0 +1,91 @@
+"""Wald inference on the coefficients of a regression, for any estimand."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riskset.arrays import Floats, Ints, sum_by
+from riskset.data.design import Term
+from riskset.errors import DataError, listing, suggest
+from riskset.estimands import Estimand
+from riskset.inference import ChiSquareTest, normal_quantile, two_sided_p
+from riskset.linear_algebra import quadratic_form
+
+if TYPE_CHECKING:
+    from riskset.summary import Summary
+
+MEANING = {
+    Estimand.CAUSE_SPECIFIC_HAZARD: (
+        "A cause-specific hazard ratio compares the rate of this cause among those still event-free; it does not "
+        "say whether the cause becomes more likely, which depends on the other causes too."
+    ),
+    Estimand.CUMULATIVE_INCIDENCE: (
+        "A subdistribution hazard ratio above 1 means a higher cumulative incidence of this cause; it is not a "
+        "ratio of risks or of rates, and may only reflect an effect on another cause."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """Estimates and their covariance, both NaN for a column that could not be estimated."""
+
+    names: tuple[str, ...]
+    terms: Mapping[str, Term]
+    estimate: Floats
+    covariance: Floats
+    estimand: Estimand
+
+    @property
+    def se(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance))
+
+    def positions(self, names: str | Sequence[str]) -> Ints:
+        """The columns of the named terms or columns."""
+        found: list[int] = []
+        for name in [names] if isinstance(names, str) else names:
+            if name not in self.terms and name not in self.names:
+                known = dict.fromkeys([*self.terms, *self.names])
+                raise DataError(f"The model has no term {name!r}.{suggest(name, known)} It has: {listing(known, 20)}.")
+            found += self.terms[name].columns if name in self.terms else [self.names.index(name)]
+        return np.array(list(dict.fromkeys(found)), dtype=np.intp)
+
+    def wald_test(self, names: str | Sequence[str] | None = None) -> ChiSquareTest:
+        at = np.arange(len(self.names)) if names is None else self.positions(names)
+        at = at[~np.isnan(self.estimate[at])]
+        return ChiSquareTest("Wald test", *quadratic_form(self.estimate[at], self.covariance[np.ix_(at, at)]))
+
+    def table(self, title: str, notes: Sequence[str], level: float) -> "Summary":
+        return ratio_table(self.names, self.estimate, self.se, self.estimand, level, title, notes)
+
+
+def ratio_table(
+    names: Sequence[str],
+    estimate: Floats,
+    se: Floats | None,
+    estimand: Estimand,
+    level: float,
+    title: str,
+    notes: Sequence[str] = (),
+) -> "Summary":
+    """A row for each log ratio: the ratio under its proper name and, given `se`, its interval and Wald test."""
+    from riskset.summary import Summary
+
+    with np.errstate(all="ignore"):
+        columns = {"coef": estimate, estimand.ratio_name: np.exp(estimate)}
+        if se is not None:
+            half, z = normal_quantile(level) * se, estimate / se
+            interval = {"lower": np.exp(estimate - half), "upper": np.exp(estimate + half)}
+            columns = {"coef": estimate, "se": se} | columns | interval | {"z": z, "p": two_sided_p(z)}
+            notes = [f"lower and upper bound a {100 * level:g}% interval for the ratio.", *notes]
+    meaning = [MEANING[estimand]] if estimand in MEANING else []
+    return Summary.of(columns, list(names), title, [*notes, *meaning])
+
+
+def cluster_scores(residuals: Floats, weight: Floats, cluster: Ints) -> Floats:
+    """Clusters × columns: weighted score residuals, summed within clusters. `residuals` is overwritten."""
+    residuals *= weight[:, None]
+    clusters = int(cluster.max()) + 1
+    return residuals if clusters == len(cluster) else sum_by(cluster, residuals, clusters)

@@ -1,0 +1,1 @@
+"""From the user's tables and columns to a checked `Outcome` and `Design`."""

@@ -1,0 +1,82 @@
+"""The encoded predictors that a backend receives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from riskset.arrays import Array, Floats, Ints
+
+if TYPE_CHECKING:
+    from riskset.data.encoding import Encoder
+    from riskset.data.table import Table
+
+
+@dataclass(frozen=True)
+class Term:
+    """One predictor, or one term of a formula, and the matrix columns that encode it.
+
+    Attributes:
+        name: The column's name, or the term as the formula writes it.
+        columns: Its positions in the matrix.
+        variables: The user's columns that it is made from.
+        levels: For a categorical predictor, its levels. They are coded as indicators of all but the first;
+            or, for a model that supports `CATEGORIES`, as one column of positions in `levels`.
+    """
+
+    name: str
+    columns: range
+    variables: tuple[str, ...]
+    levels: tuple[Any, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    """A read-only float64 matrix of rows × columns, and what else a model may need to know about the rows.
+
+    Attributes:
+        strata: Each row's stratum as a position in `strata_levels`, or None.
+        offset: A known part of each row's linear predictor, or None.
+    """
+
+    matrix: Floats
+    strata: Ints | None
+    offset: Floats | None
+    encoder: "Encoder" = field(repr=False)
+    table: "Table" = field(repr=False)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.encoder.columns
+
+    @property
+    def terms(self) -> Mapping[str, Term]:
+        return self.encoder.terms
+
+    @property
+    def strata_levels(self) -> tuple[Any, ...]:
+        return self.encoder.strata_levels
+
+    @property
+    def n_strata(self) -> int:
+        return max(len(self.strata_levels), 1)
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __getitem__(self, rows: Array | slice) -> "Design":
+        return replace(
+            self,
+            matrix=self.matrix[rows],
+            strata=None if self.strata is None else self.strata[rows],
+            offset=None if self.offset is None else self.offset[rows],
+            table=self.table[rows],
+        )
+
+    def relearn(self, train: Array) -> "Design":
+        """All rows again, with imputed values, spline knots and the like learned from `train` alone.
+
+        The columns and strata stay the same, so coefficients compare across folds.
+        """
+        if not self.encoder.learns_from_values:
+            return self
+        return self.encoder.relearn(self.table[train]).encode(self.table)

@@ -1,0 +1,276 @@
+"""The preprocessing that turns a table into a `Design`: learned at fitting, and repeated at prediction."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from riskset.arrays import Array, Bools, Floats, Ints, read_only
+from riskset.data.columns import Column, combine_labels, looks_numeric, plain
+from riskset.data.design import Design, Term
+from riskset.data.table import Table
+from riskset.errors import DataError, DataWarning, check_choice, listing, warn
+
+if TYPE_CHECKING:
+    from riskset.data.formula import Formula
+
+MAX_LEVELS = 1_000
+MISSING_RULES = ("raise", "drop", "impute", "keep")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which of the user's columns play which part, and what happens to their missing values."""
+
+    predictors: tuple[str, ...]
+    formula: "Formula | None"
+    strata: tuple[str, ...]
+    offset: tuple[str, ...]
+    missing: str
+
+    @classmethod
+    def assign(cls, table: Table, formula: str | None, strata: Any, offset: Any, missing: str) -> "Roles":
+        check_choice("missing", missing, MISSING_RULES)
+        strata, offset = _names(table, strata, "strata"), _names(table, offset, "offset")
+        others = tuple(name for name in table.names if name not in strata and name not in offset)
+        if formula is None:
+            return cls(others, None, strata, offset, missing)
+        from riskset.data.formula import Formula
+
+        parsed = Formula.parse(formula, table, others)
+        return cls(parsed.variables, parsed, strata, offset, missing)
+
+    @cached_property
+    def used(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.predictors + self.strata + self.offset))
+
+    def gaps(self, table: Table) -> dict[str, Bools]:
+        """The rows that cannot be used, by the column that they lack. Raises unless `missing` is "drop"."""
+        required = self.strata + self.offset if self.missing in ("impute", "keep") else self.used
+        gaps = {name: mask for name, mask in _missing(table, required).items() if mask.any()}
+        if gaps and self.missing != "drop":
+            name, mask = next(iter(gaps.items()))
+            also = f", and so do {listing(list(gaps)[1:])}" if len(gaps) > 1 else ""
+            ways = 'missing="drop" to leave such rows out'
+            if name not in self.strata + self.offset:
+                ways += ', or missing="impute" to fill them in'
+            raise DataError(f"Column {name!r} has missing values in {table.name_rows(mask)}{also}. Pass {ways}.")
+        return gaps
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What was learned about the training table.
+
+    Attributes:
+        source_names: All the training table's columns, used or not.
+        levels: The levels of each categorical predictor.
+        fill: The imputed value of each predictor: its mean, or the position of its commonest level.
+        level_codes: Whether a categorical predictor becomes one column of codes instead of indicators.
+    """
+
+    roles: Roles
+    source_names: tuple[str, ...]
+    named: bool
+    levels: Mapping[str, tuple[Any, ...]]
+    strata_levels: tuple[Any, ...]
+    level_codes: bool
+    fill: Mapping[str, float]
+
+    @classmethod
+    def learn(cls, table: Table, roles: Roles, level_codes: bool) -> "Encoder":
+        labelled = (name for name in roles.predictors if name not in table.plain_numbers)
+        levels = {name: _learn_levels(table, name) for name in labelled if table.column(name).levels is not None}
+        strata = combine_labels([table.column(name) for name in roles.strata])[0] if roles.strata else ()
+        return cls(roles, table.names, table.named, levels, strata, level_codes, {}).relearn(table)
+
+    @property
+    def learns_from_values(self) -> bool:
+        return self.roles.missing == "impute" or self.roles.formula is not None
+
+    def relearn(self, table: Table) -> "Encoder":
+        """Learn the imputed values and the formula's transforms again. Levels stay as they are."""
+        encoder = self
+        if self.roles.missing == "impute":
+            encoder = replace(self, fill={name: self._learn_fill(table, name) for name in self.roles.predictors})
+        if formula := self.roles.formula:
+            learned = formula.learn(encoder._variables(table), self.levels, table)
+            encoder = replace(encoder, roles=replace(self.roles, formula=learned))
+        return encoder
+
+    @cached_property
+    def terms(self) -> Mapping[str, Term]:
+        if self.roles.formula:
+            return self.roles.formula.terms(self.levels)
+        terms, start = {}, 0
+        for name in self.roles.predictors:
+            width = len(self._column_names(name))
+            terms[name] = Term(name, range(start, start + width), (name,), self.levels.get(name))
+            start += width
+        return terms
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        if self.roles.formula:
+            return self.roles.formula.columns
+        return tuple(column for name in self.roles.predictors for column in self._column_names(name))
+
+    def match(self, table: Table) -> Table:
+        """Check that new rows have the training columns: by name, or by position if a side has no names."""
+        if self.roles.used and not (self.named and table.named):
+            if len(table.names) != len(self.source_names):
+                raise DataError(
+                    f"X has {len(table.names)} columns, but the model was fitted on {len(self.source_names)} "
+                    f"({listing(self.source_names)}), and without names they can only be matched by position."
+                )
+            if table.names != self.source_names:
+                if len(table.names) > 1:
+                    warn(
+                        "Only one of X and the training data has column names, so columns are matched by "
+                        f"position: {listing(self.source_names if self.named else table.names)}.",
+                        DataWarning,
+                    )
+                table = table.renamed(self.source_names)
+        table.require(self.roles.used, "the model was fitted on")
+        return table
+
+    def encode(self, table: Table) -> Design:
+        """Encode rows that `Roles.gaps` finds complete."""
+        formula = self.roles.formula
+        matrix = formula.matrix(self._variables(table), self.levels, table) if formula else self._matrix(table)
+        if not np.isfinite(matrix.sum()):
+            bad = np.isinf(matrix) if self.roles.missing == "keep" else ~np.isfinite(matrix)
+            if bad.any():
+                j = int(bad.any(axis=0).argmax())
+                raise DataError(
+                    f"{self.columns[j]} is infinite or undefined in {table.name_rows(bad[:, j])}. Correct those rows."
+                )
+        offsets = [table.column(name).numbers() for name in self.roles.offset]
+        offset = np.sum(offsets, axis=0) if offsets else None
+        return Design(read_only(matrix), self._strata(table), offset, self, table)
+
+    def _column_names(self, name: str) -> Sequence[str]:
+        if name not in self.levels or self.level_codes:
+            return (name,)
+        # A lone level keeps a constant column, so that the model reports it and it does not just vanish.
+        return [f"{name}[T.{level}]" for level in self.levels[name][1:] or self.levels[name]]
+
+    def _matrix(self, table: Table) -> Floats:
+        predictors = self.roles.predictors
+        whole = [] if self.fill else [n for n in predictors if n in table.plain_numbers and n not in self.levels]
+        if len(whole) == len(predictors):
+            return table.block(whole)
+        matrix = np.empty((len(table), len(self.columns)), order="F")
+        matrix[:, [self.terms[name].columns.start for name in whole]] = table.block(whole)
+        for name in sorted(set(predictors).difference(whole), key=lambda name: self.terms[name].columns.start):
+            values, at = self._variable(table, name), self.terms[name].columns
+            if name not in self.levels:
+                matrix[:, at.start] = values
+                continue
+            block = matrix[:, at.start : at.stop]
+            indicated = np.arange(len(self.levels[name]))[-len(at) :]
+            block[:] = values[:, None] if self.level_codes else (values == indicated[:, None]).T
+            block[values < 0] = np.nan
+        return matrix
+
+    def _variables(self, table: Table) -> dict[str, Array]:
+        return {name: self._variable(table, name) for name in self.roles.predictors}
+
+    def _variable(self, table: Table, name: str) -> Array:
+        """A predictor's numbers or level codes, with any imputed values in place."""
+        values = self._raw_variable(table, name)
+        if name in self.fill:
+            missing = values < 0 if name in self.levels else np.isnan(values)
+            if missing.any():
+                return np.where(missing, self.fill[name], values)
+        return values
+
+    def _raw_variable(self, table: Table, name: str) -> Array:
+        column = table.column(name)
+        if name in self.levels:
+            found, codes = column.labelled()
+            return _recode(table, f"Column {name!r}", list(map(plain, found)), codes, self.levels[name])
+        if column.levels is None:
+            return column.values.astype(np.float64)
+        numbers = np.array([level if isinstance(level, int | float) else np.nan for level in column.levels])
+        values = np.append(numbers, np.nan)[column.values]
+        if (text := np.isnan(values) & ~column.missing).any():
+            raise DataError(
+                f"Column {name!r} held numbers when the model was fitted, but has text such as "
+                f"{column.levels[column.values[text][0]]!r} in {table.name_rows(text)}."
+            )
+        return values
+
+    def _learn_fill(self, table: Table, name: str) -> float:
+        values = self._raw_variable(table, name)
+        known = values[values >= 0] if name in self.levels else values[~np.isnan(values)]
+        if len(known) == 0:
+            raise DataError(f"Column {name!r} is missing in every row, so it cannot be imputed. Remove it.")
+        return int(np.bincount(known).argmax()) if name in self.levels else float(known.mean())
+
+    def _strata(self, table: Table) -> Ints | None:
+        if not self.roles.strata:
+            return None
+        found, codes = combine_labels([table.column(name) for name in self.roles.strata])
+        if found == self.strata_levels:
+            return codes
+        return _recode(table, f"The stratum {listing(self.roles.strata)}", found, codes, self.strata_levels)
+
+
+def _names(table: Table, option: Any, role: str) -> tuple[str, ...]:
+    if option is None:
+        return ()
+    keys = list(option) if isinstance(option, list | tuple) else [option]
+    if not all(isinstance(key, str | int) for key in keys) or len(set(keys)) < len(keys):
+        raise DataError(f"{role}= takes the name of a column of X, or a list of names, not the values.")
+    names = tuple(f"x{key}" if isinstance(key, int) and not table.named else str(key) for key in keys)
+    table.require(names, f"{role}= names")
+    return names
+
+
+def _missing(table: Table, names: Sequence[str]) -> dict[str, Bools]:
+    plain_numbers = [name for name in names if name in table.plain_numbers]
+    suspects = set(names).difference(plain_numbers)
+    with np.errstate(all="ignore"):
+        if np.isnan((block := table.block(plain_numbers)).sum()):
+            suspects.update(plain_numbers[j] for j in np.flatnonzero(np.isnan(block).any(axis=0)))
+    return {name: table.column(name).missing for name in names if name in suspects}
+
+
+def _learn_levels(table: Table, name: str) -> tuple[Any, ...]:
+    column = table.whole_column(name) if table.keeps_levels else table.column(name)
+    levels = tuple(map(plain, column.labelled()[0]))
+    if not column.declared:
+        _refuse_numbers_as_text(table.whole_column(name))
+    if len(levels) > MAX_LEVELS:
+        raise DataError(
+            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. If it identifies "
+            "rows, leave it out of X. Otherwise merge rare levels, or use it as strata."
+        )
+    if not levels:
+        raise DataError(f"Column {name!r} is missing in every row. Remove it.")
+    return levels
+
+
+def _refuse_numbers_as_text(column: Column) -> None:
+    """A stray "n.d." makes a whole column of measurements text, which must not pass as categories."""
+    assert column.levels is not None
+    numeric = np.array([looks_numeric(level) for level in column.levels], dtype=bool)
+    mixed_types = any(isinstance(level, float) for level in column.levels)
+    fractional = any("." in str(level) for level in column.levels[numeric])
+    if mixed_types or (numeric.mean() > 0.5 and (numeric.sum() > 10 or fractional)):
+        raise DataError(f"{column.describe_text()} If its values are categories, give it a categorical type.")
+
+
+def _recode(table: Table, name: str, found: Sequence[Any], codes: Ints, levels: Sequence[Any]) -> Ints:
+    """Turn positions in `found` into positions in the training `levels`."""
+    known = {level: code for code, level in enumerate(levels)}
+    recoded = np.array([*(known.get(level, -2) for level in found), -1], dtype=np.intp)[codes]
+    if (unseen := recoded == -2).any():
+        raise DataError(
+            f"{name} has the level {found[codes[unseen][0]]!r} in {table.name_rows(unseen)}, which the model "
+            f"was not fitted on. It knows {listing([repr(level) for level in levels])}."
+        )
+    return recoded

@@ -1,0 +1,83 @@
+"""Which values of an event column mean censored, and which are causes."""
+
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Array, Ints
+from riskset.data.columns import Column, plain
+from riskset.errors import DataError, listing, name_rows, suggest
+
+MAX_CAUSES = 100
+
+
+class Default(Enum):
+    """Stands for `censored=` left out, because None has a meaning of its own."""
+
+    CENSORED = "0 or False"
+
+
+def read_events(column: Column, censored: Any) -> tuple[tuple[Any, ...], Ints]:
+    """The causes, and for each row 0 if censored or else its cause's number, counting from 1."""
+    levels, codes = _levels(column.complete())
+    if len(levels) > MAX_CAUSES + 1:
+        raise DataError(
+            f"{column.name} has {len(levels):,} different values, and the limit is {MAX_CAUSES} causes. "
+            "Were time and event swapped?"
+        )
+    found = [plain(level) for level in levels]
+    if censored is Default.CENSORED:
+        _refuse_unclear_coding(column.name, found, codes)
+        censoring = [0]
+    else:
+        censoring = _declared_censoring(column.name, found, censored)
+    is_cause = np.array([label not in censoring for label in found], dtype=bool)
+    causes = tuple(int(label) if isinstance(label, bool) else label for label in found)
+    causes = tuple(label for label, keep in zip(causes, is_cause, strict=True) if keep)
+    return causes or (1,), (np.cumsum(is_cause) * is_cause)[codes]
+
+
+def _levels(column: Column) -> tuple[Array, Array]:
+    """As `Column.labelled`, but without a sort for the usual small whole numbers."""
+    values = column.values
+    if column.levels is None and values.min() >= 0 and values.max() <= MAX_CAUSES:
+        codes = values.astype(np.intp)
+        if values.dtype.kind != "f" or (codes == values).all():
+            column = Column(column.name, codes, np.arange(MAX_CAUSES + 1))
+    return column.labelled()
+
+
+def _refuse_unclear_coding(name: str, found: list[Any], codes: Ints) -> None:
+    values = listing([repr(label) for label in found])
+    if any(not isinstance(label, int | float) for label in found):
+        raise DataError(
+            f"{name} holds the labels {values}. Say which means censored with censored=<label>, "
+            "or pass censored=None if nobody is."
+        )
+    if (odd := np.array([isinstance(label, float) for label in found])[codes]).any():
+        raise DataError(
+            f"{name} must hold booleans, whole-number codes or labels, but has {found[codes[odd][0]]} in "
+            f"{name_rows(odd)}. Were time and event swapped?"
+        )
+    if found == [1, 2]:
+        raise DataError(
+            f"{name} holds the values 1 and 2 and no 0. Pass censored=1 if 1 means censored and 2 the event, "
+            "as in R, or censored=None if both are causes and nobody is censored."
+        )
+
+
+def _declared_censoring(name: str, found: list[Any], censored: Any) -> list[Any]:
+    if censored is None:
+        return []
+    declared = list(censored) if isinstance(censored, list | tuple | set) else [censored]
+    numeric = all(isinstance(label, int | float) for label in found)
+    for label in declared:
+        # Naming 0 only spells out the default. Any other absent value is most likely a slip.
+        if label not in found and not (numeric and label == 0):
+            raise DataError(
+                f"censored={label!r} does not occur in {name}, whose values are "
+                f"{listing([repr(value) for value in found])}.{suggest(label, map(str, found))} "
+                "Pass censored=None if nobody is censored."
+            )
+    return declared

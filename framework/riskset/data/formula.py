@@ -1,0 +1,164 @@
+"""Formulas through formulaic, with the checks that it leaves out."""
+
+import ast
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.transforms import TRANSFORMS
+
+from riskset.arrays import Array, Floats
+from riskset.data.columns import plain
+from riskset.data.design import Term
+from riskset.data.splines import bs, ns
+from riskset.data.table import Table
+from riskset.errors import DataError, listing
+
+FUNCTIONS = {"bs": bs, "ns": ns, "sqrt": np.sqrt, "abs": np.abs}
+
+Levels = Mapping[str, tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The right-hand side of a formula. Its intercept is kept for coding categories, and then dropped."""
+
+    text: str
+    parsed: Any
+    variables: tuple[str, ...]
+    spec: Any = None
+
+    @classmethod
+    def parse(cls, text: str, table: Table, others: tuple[str, ...]) -> "Formula":
+        """Parse `text`, in which "." stands for the columns `others`."""
+        if not isinstance(text, str):
+            raise DataError(f"formula must be text such as 'age + sex', not {text!r}.")
+        try:
+            context = {"__formulaic_variables_available__": list(others)}
+            parsed = formulaic.Formula.from_spec(text, ordering="degree", context=context)
+        except (FormulaicError, SyntaxError) as error:
+            raise DataError(f"The formula {text!r} cannot be read: {str(error).splitlines()[0]}") from None
+        if not isinstance(parsed, formulaic.SimpleFormula):
+            raise DataError(f"Give only the right-hand side of the formula {text!r}. The outcome is passed as y.")
+        if "1" not in map(str, parsed):
+            raise DataError(
+                f"The formula {text!r} removes the intercept, but the baseline hazard always stands in for "
+                "one. Leave out the '- 1' or '0 +'."
+            )
+        variables = tuple(dict.fromkeys(name for term in parsed for name in _variables(term)))
+        table.require(variables, f"the formula {text!r} uses")
+        return cls(text, parsed, variables)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.spec.column_names[1:])
+
+    def terms(self, levels: Levels) -> dict[str, Term]:
+        terms = {}
+        for term, at in list(self.spec.term_slices.items())[1:]:
+            name = str(term)
+            terms[name] = Term(name, range(at.start - 1, at.stop - 1), _variables(term), self._levels(term))
+        return terms
+
+    def learn(self, variables: Mapping[str, Array], levels: Levels, table: Table) -> "Formula":
+        frame = _frame(variables, levels, len(table))
+        known = {} if self.spec is None else {"encoder_state": self._categories()}
+        spec = formulaic.ModelSpec(formula=self.parsed, output="numpy", na_action="ignore", **known)
+        matrix = self._evaluate(spec, frame)
+        learned = replace(self, spec=matrix.model_spec)
+        if empty := [name for name, term in learned.terms(levels).items() if not term.columns]:
+            raise DataError(f"{listing(empty)} has only one level in these rows. Remove it from the formula.")
+        if self.spec is None:
+            learned._refuse_dependence_on_other_rows(frame, np.asarray(matrix, dtype=np.float64))
+        return learned
+
+    def matrix(self, variables: Mapping[str, Array], levels: Levels, table: Table) -> Floats:
+        frame = _frame(variables, levels, len(table))
+        try:
+            matrix = self._evaluate(self.spec, frame)
+        except DataMismatchWarning:
+            raise self._unseen_level(frame, table) from None
+        return np.asarray(matrix, dtype=np.float64)[:, 1:]
+
+    def _evaluate(self, spec: Any, frame: pd.DataFrame) -> Any:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            # formulaic would code an unseen level as the reference level.
+            warnings.simplefilter("error", DataMismatchWarning)
+            try:
+                return spec.get_model_matrix(frame, context=FUNCTIONS)
+            except (FormulaicError, ValueError, TypeError) as error:
+                raise DataError(f"The formula {self.text!r} cannot be evaluated: {error}") from None
+
+    def _categories(self) -> dict[str, Any]:
+        return {name: state for name, state in self.spec.encoder_state.items() if "categories" in state[1]}
+
+    def _levels(self, term: Any) -> tuple[Any, ...] | None:
+        """The levels of a categorical main effect with treatment coding, the reference first."""
+        state = self._categories().get(str(term), (None, {}))[1]
+        contrasts = getattr(state.get("contrasts"), "contrasts", None)
+        if len(term.factors) > 1 or type(contrasts).__name__ != "TreatmentContrasts":
+            return None
+        levels = list(state["categories"])
+        base = contrasts.base if contrasts.base in levels else levels[0]  # type: ignore[union-attr]
+        return tuple(map(plain, [base, *(level for level in levels if level != base)]))
+
+    def _unseen_level(self, frame: pd.DataFrame, table: Table) -> DataError:
+        for name, (_, state) in self._categories().items():
+            spec = formulaic.ModelSpec(formula=[name], transform_state=self.spec.transform_state)
+            found = self._evaluate(spec, frame).model_spec.encoder_state[name][1]["categories"]
+            if unseen := [plain(level) for level in found if level not in state["categories"]]:
+                known = listing([repr(plain(level)) for level in state["categories"]])
+                return DataError(
+                    f"{name} has the level {unseen[0]!r}, which the model was not fitted on. It knows {known}."
+                )
+        return DataError(f"The formula {self.text!r} meets a level that the model was not fitted on.")
+
+    def _refuse_dependence_on_other_rows(self, frame: pd.DataFrame, whole: Floats) -> None:
+        """A term such as I(x - x.mean()) would silently mean something else on new data."""
+        factors = (factor for term in self.parsed for factor in term.factors)
+        if all(factor.eval_method.value != "python" for factor in factors):
+            return
+        for row in {0, len(frame) // 2, len(frame) - 1}:
+            alone = np.asarray(self._evaluate(self.spec, frame.iloc[[row]]), dtype=np.float64)[0]
+            if (differs := ~np.isclose(alone, whole[row], equal_nan=True)).any():
+                raise DataError(
+                    f"{self.spec.column_names[differs.argmax()]} depends on the other rows of the table, so "
+                    "it would mean something else on new data. Use center(), scale(), ns() or bs(), which "
+                    "remember the training data, or write the constant into the formula."
+                )
+
+
+def _frame(variables: Mapping[str, Array], levels: Levels, rows: int) -> pd.DataFrame:
+    columns = {
+        name: pd.Categorical.from_codes(values, list(levels[name])) if name in levels else values
+        for name, values in variables.items()
+    }
+    return pd.DataFrame(columns, index=pd.RangeIndex(rows), copy=False)
+
+
+def _variables(term: Any) -> tuple[str, ...]:
+    """The columns that a term reads. formulaic's own list cuts "ph.ecog" short and misses "scale"."""
+    names: list[str] = []
+    for factor in term.factors:
+        if factor.eval_method.value == "lookup":
+            names.append(factor.expr)
+        elif factor.eval_method.value == "python":
+            names += re.findall(r"`([^`]*)`", factor.expr)
+            nodes = list(ast.walk(ast.parse(re.sub(r"`[^`]*`", "(0)", factor.expr).strip(), mode="eval")))
+            called = [node.func for node in nodes if isinstance(node, ast.Call)]
+            owners = [node.value for node in nodes if isinstance(node, ast.Attribute)]
+            passed = [node for call in nodes if isinstance(call, ast.Call) for node in call.args[1:]]
+            names += [
+                node.id
+                for node in nodes
+                if isinstance(node, ast.Name)
+                and node not in called
+                and not (node.id in TRANSFORMS and node in owners + passed)
+            ]
+    return tuple(dict.fromkeys(names))

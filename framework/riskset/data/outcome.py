@@ -1,0 +1,290 @@
+"""The time-to-event outcome: who was at risk when, and what ended each row."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Array, Bools, Floats, Ints, distinct, read_only, sort_values
+from riskset.data.columns import Column, index_of, plain, read_argument, shared_index
+from riskset.data.event_codes import Default, read_events
+from riskset.data.timeline import rank_times
+from riskset.errors import DataError, EstimandError, listing, name_rows
+
+
+class Outcome:
+    """Follow-up times and how they ended. A row is at risk on (entry, time].
+
+    Args:
+        time: When the row ends, as a number that is 0 or more.
+        event: Booleans; or codes, where 0 is censored and every other value is a cause; or labels.
+        entry: When the row starts, for delayed entry and start/stop rows. Without it rows are at risk
+            from time 0 inclusive.
+        weight: Case weights. A row of weight 0 is left out.
+        subject: Ties one subject's start/stop rows together. They may not overlap.
+        cluster: Groups of rows that are not independent; by default the subjects. Passing it turns on
+            robust variance.
+        censored: The value, or list of values, of `event` that means censored; None if nobody is. Needed
+            for text labels and for the codes {1, 2}.
+
+    Attributes:
+        causes: The labels of the modelled causes.
+        competing: The causes that `for_cause` set aside.
+        cause: 0 for a row with no modelled event, else 1..K along `causes`.
+        grid: Sorted times that include every `time` and `entry`.
+        rank: Each row's `time` as a position on `grid`; `entry_rank` is the same for `entry`, or None.
+        index: The pandas index of the inputs, or None.
+    """
+
+    def __init__(
+        self,
+        time: Any,
+        event: Any,
+        entry: Any = None,
+        weight: Any = None,
+        subject: Any = None,
+        cluster: Any = None,
+        censored: Any = Default.CENSORED,
+    ) -> None:
+        optional = {"entry": entry, "weight": weight, "subject": subject, "cluster": cluster}
+        given = {"time": time, "event": event} | {k: v for k, v in optional.items() if v is not None}
+        columns = {role: read_argument(values, role) for role, values in given.items()}
+        rows = _common_length(columns)
+        self.index = shared_index({role: index_of(values) for role, values in given.items()})
+
+        times = [columns[role].non_negative() for role in ("time", "entry") if role in columns]
+        self.grid, ranks = rank_times(np.concatenate(times) if entry is not None else times[0])
+        self.rank: Ints = ranks[:rows]
+        self.entry_rank: Ints | None = None if entry is None else ranks[rows:]
+        self._all_causes, self._code = read_events(columns["event"], censored)
+        self._target: int | None = None
+        self._weight = None if weight is None else columns["weight"].non_negative()
+        self._subject = None if subject is None else columns["subject"].complete().labelled()
+        self._cluster = None if cluster is None else columns["cluster"].complete().labelled()
+
+        if self.entry_rank is not None and (empty := self.entry_rank >= self.rank).any():
+            raise DataError(
+                f"{columns['entry'].name} is not before {columns['time'].name} in {name_rows(empty)}. A row "
+                "is at risk on (entry, time], so it needs a length above rounding error. Correct or remove it."
+            )
+        if self._weight is not None and not self._weight.any():
+            raise DataError(f"{columns['weight'].name} is 0 in every row, so no data are left.")
+        self._check_subjects()
+
+    @cached_property
+    def time(self) -> Floats:
+        """When each row ends, with times that differ only by rounding made equal."""
+        return read_only(self.grid[self.rank])
+
+    @cached_property
+    def entry(self) -> Floats:
+        """When each row starts; zeros if no entry was given."""
+        return read_only(np.zeros(len(self)) if self.entry_rank is None else self.grid[self.entry_rank])
+
+    @cached_property
+    def weight(self) -> Floats:
+        return read_only(np.ones(len(self)) if self._weight is None else self._weight)
+
+    @cached_property
+    def cause(self) -> Ints:
+        return read_only(self._code if self._target is None else (self._code == self._target).astype(np.intp))
+
+    @cached_property
+    def event(self) -> Bools:
+        """True where the row ends in a modelled event."""
+        return read_only(self.cause > 0)
+
+    @property
+    def causes(self) -> tuple[Any, ...]:
+        return self._all_causes if self._target is None else (self._all_causes[self._target - 1],)
+
+    @property
+    def competing(self) -> tuple[Any, ...]:
+        return tuple(cause for cause in self._all_causes if cause not in self.causes)
+
+    @property
+    def censored(self) -> Bools:
+        """True where follow-up of a subject ends without any event. Only a subject's last row can."""
+        censored = self._code == 0
+        censored[self._consecutive_rows[0]] = False
+        return censored
+
+    @property
+    def subject(self) -> Array | None:
+        return None if self._subject is None else self._subject[0][self._subject[1]]
+
+    @property
+    def cluster(self) -> Array | None:
+        return self.subject if self._cluster is None else self._cluster[0][self._cluster[1]]
+
+    @cached_property
+    def cluster_codes(self) -> Ints:
+        """Each row's cluster, numbered from 0 without gaps. With no clusters or subjects, its own number."""
+        labelled = self._cluster or self._subject
+        return read_only(np.arange(len(self)) if labelled is None else distinct(labelled[1])[1])
+
+    @property
+    def has_entry(self) -> bool:
+        return self.entry_rank is not None
+
+    @property
+    def has_weights(self) -> bool:
+        return self._weight is not None and bool((self._weight != 1).any())
+
+    @property
+    def has_clusters(self) -> bool:
+        """Whether `cluster` was passed."""
+        return self._cluster is not None
+
+    @property
+    def is_split(self) -> bool:
+        """Whether some subject has several rows."""
+        return len(self._consecutive_rows[0]) > 0
+
+    @property
+    def is_recurrent(self) -> bool:
+        """Whether some row follows an event of its own subject."""
+        return bool(self._code[self._consecutive_rows[0]].any())
+
+    @property
+    def needs_robust_variance(self) -> bool:
+        """R's rule: clusters, weights that are not whole numbers, or a subject with several events."""
+        if self.has_clusters or (self._weight is not None and (self._weight % 1).any()):
+            return True
+        return self._subject is not None and bool((np.bincount(self._subject[1][self.event]) > 1).any())
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def for_cause(self, cause: Any) -> "Outcome":
+        """Make `cause` the event, and the other causes removals from the risk set."""
+        number = self._all_causes.index(find_cause(cause, self._all_causes)) + 1
+        return self if len(self._all_causes) == 1 else self._changed(_target=number)
+
+    def all_causes(self) -> "Outcome":
+        """Undo `for_cause`."""
+        return self if self._target is None else self._changed(_target=None)
+
+    def any_cause(self) -> "Outcome":
+        """Pool all causes into one event."""
+        if len(self._all_causes) == 1:
+            return self
+        return self._changed(_target=None, _all_causes=("any",), _code=np.minimum(self._code, 1))
+
+    def __len__(self) -> int:
+        return len(self.rank)
+
+    def __getitem__(self, rows: Any) -> "Outcome":
+        """A subset of the rows, by position or mask. It keeps all of `causes`."""
+        if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:  # as scikit-learn indexes
+            rows = rows[0]
+        shared_index({"the outcome": self.index, "the mask": index_of(rows) if _is_mask(rows) else None})
+        rows = np.atleast_1d(np.arange(len(self))[rows])
+        return self._changed(
+            rank=self.rank[rows],
+            _code=self._code[rows],
+            index=None if self.index is None else self.index[rows],
+            entry_rank=None if self.entry_rank is None else self.entry_rank[rows],
+            _weight=None if self._weight is None else self._weight[rows],
+            _subject=self._subject and (self._subject[0], self._subject[1][rows]),
+            _cluster=self._cluster and (self._cluster[0], self._cluster[1][rows]),
+        )
+
+    def __repr__(self) -> str:
+        counts = np.bincount(self.cause, minlength=len(self.causes) + 1)[1:]
+        events = f"{counts.sum():,} events"
+        if len(self._all_causes) > 1:
+            events += f" ({listing([f'{k}: {n:,}' for k, n in zip(self.causes, counts, strict=True)])})"
+        notes = {
+            f"competing with {listing(self.competing)}": bool(self.competing),
+            "entry times": self.has_entry,
+            "weights": self.has_weights,
+            "subjects": self._subject is not None,
+            "clusters": self.has_clusters,
+        }
+        return f"Outcome({', '.join([f'{len(self):,} rows', events, *filter(notes.get, notes)])})"
+
+    def _changed(self, **changes: Any) -> "Outcome":
+        other = copy.copy(self)
+        for name, value in vars(Outcome).items():
+            if isinstance(value, cached_property):
+                vars(other).pop(name, None)
+        vars(other).update(changes)
+        return other
+
+    @cached_property
+    def _consecutive_rows(self) -> tuple[Ints, Ints]:
+        """Each pair of rows of one subject that follow each other in time, as (earlier, later)."""
+        if self._subject is None:
+            return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
+        subject = self._subject[1]
+        _, order = sort_values(subject * len(self.grid) + self.rank)
+        same = subject[order[1:]] == subject[order[:-1]]
+        return order[:-1][same], order[1:][same]
+
+    def _check_subjects(self) -> None:
+        if self._subject is None:
+            return
+        earlier, later = self._consecutive_rows
+        overlap = np.full(len(later), True)
+        if self.entry_rank is not None:
+            overlap = self.entry_rank[later] < self.rank[earlier]
+        faults = {
+            "overlap in time. Give a subject's rows (entry, time] intervals that follow one another, or "
+            "pass cluster= instead of subject= for rows that are at risk together.": overlap
+        }
+        if self._cluster is not None:
+            apart = self._cluster[1][earlier] != self._cluster[1][later]
+            faults["lie in different clusters. A cluster must hold whole subjects."] = apart
+        for fault, pairs in faults.items():
+            if pairs.any():
+                pair = np.array([earlier[pairs][0], later[pairs][0]])
+                label = plain(self._subject[0][self._subject[1][pair[0]]])
+                raise DataError(f"For subject {label!r}, {name_rows(pair)} {fault}")
+
+
+def find_cause(cause: Any, causes: tuple[Any, ...]) -> Any:
+    """The label in `causes` that the user means by `cause`."""
+    labels = listing([repr(label) for label in causes])
+    if cause is None and len(causes) > 1:
+        raise EstimandError(f"There are {len(causes)} causes ({labels}). Say which one with cause=.")
+    if cause is not None and plain(cause) not in causes:
+        raise DataError(f"There is no cause {plain(cause)!r} here. The causes are: {labels}.")
+    return causes[0 if cause is None else causes.index(plain(cause))]
+
+
+def as_outcome(y: Any) -> Outcome:
+    """Take an `Outcome`, or scikit-survival's structured array of (event, time)."""
+    if isinstance(y, Outcome):
+        if len(y) == 0:
+            raise DataError("The outcome has no rows.")
+        return y
+    fields = getattr(getattr(y, "dtype", None), "names", None) or ()
+    if len(fields) != 2:
+        raise DataError(
+            "y must be rs.Outcome(time, event), or a structured array of (event, time) as in "
+            f"scikit-survival, but is a {type(y).__name__}."
+        )
+    event, time = fields
+    if y.dtype[time].kind == "b" or "time" in event.lower():
+        raise DataError(
+            f"A structured y must have the event first and the time second, but its fields are {fields}. "
+            "Pass rs.Outcome(time, event) instead."
+        )
+    return Outcome(y[time], y[event])
+
+
+def _is_mask(rows: Any) -> bool:
+    return getattr(getattr(rows, "dtype", None), "kind", "") == "b"
+
+
+def _common_length(columns: dict[str, Column]) -> int:
+    rows = len(columns["time"])
+    for column in columns.values():
+        if len(column) != rows:
+            raise DataError(f"{column.name} has {len(column):,} rows, but time has {rows:,}.")
+    if rows == 0:
+        raise DataError("The outcome has no rows.")
+    return rows

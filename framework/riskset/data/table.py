@@ -1,0 +1,183 @@
+"""The user's table of predictors, read by column name whichever library it comes from."""
+
+import copy
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Array, Floats, Ints
+from riskset.data.columns import (
+    Column,
+    combine_labels,
+    index_of,
+    library_of,
+    read_argument,
+    read_column,
+    shared_index,
+)
+from riskset.data.outcome import Outcome
+from riskset.errors import DataError, listing, name_rows, suggest
+
+
+class Table:
+    """A view of a NumPy array, a pandas or polars frame, or a dict of columns. Nothing is read until asked.
+
+    Attributes:
+        names: The column names; x0, x1, ... for an array.
+        named: Whether the source had names of its own.
+        plain_numbers: The names of the columns that `block` can read in one piece.
+        index: The pandas index, or None.
+        keeps_levels: Whether categories keep the levels that occur only in rows outside this subset.
+    """
+
+    def __init__(self, source: Any) -> None:
+        self._library = library_of(source)
+        if self._library and len(source.shape) == 1:
+            source = source.to_frame()
+        if isinstance(source, Mapping):
+            keys, self._length = list(source), _mapping_length(source)
+            self.index = shared_index({str(key): index_of(source[key]) for key in keys})
+            numeric = [False] * len(keys)
+        elif self._library:
+            keys, self._length, self.index = list(source.columns), len(source), index_of(source)
+            numeric = [_is_plain_number(dtype) for dtype in source.dtypes]
+        else:
+            source = _as_matrix(source)
+            fields = source.dtype.names
+            keys = list(fields) if fields else [f"x{j}" for j in range(source.shape[1])]
+            self._length, self.index = len(source), None
+            numeric = [source.dtype.kind in "biuf"] * len(keys)
+        self._source, self._keys = source, keys
+        self.named = not (isinstance(source, np.ndarray) and source.ndim == 2)
+        self._set_names(tuple(map(str, keys)), numeric)
+        self._rows: Ints | None = None
+        self._columns: dict[int, Column] = {}
+        self.keeps_levels = False
+
+    def _set_names(self, names: tuple[str, ...], numeric: Sequence[bool]) -> None:
+        self.names = names
+        self._position = {name: j for j, name in enumerate(names)}
+        self.plain_numbers = frozenset(name for name, plain in zip(names, numeric, strict=True) if plain)
+        if len(self._position) < len(names):
+            twice = [name for name, count in Counter(names).items() if count > 1]
+            raise DataError(f"X has several columns named {listing(twice)}. Give each its own name.")
+
+    def __len__(self) -> int:
+        return self._length if self._rows is None else len(self._rows)
+
+    def __getitem__(self, rows: Array | slice) -> "Table":
+        subset = copy.copy(self)
+        subset._rows = self.positions[rows]
+        subset.index = None if self.index is None else self.index[rows]
+        return subset
+
+    def fold(self, rows: Array) -> "Table":
+        """A subset to train on, whose model will know every level that the other rows have."""
+        subset = self[rows]
+        subset.keeps_levels = True
+        return subset
+
+    def renamed(self, names: tuple[str, ...]) -> "Table":
+        other = copy.copy(self)
+        other._set_names(names, [name in self.plain_numbers for name in self.names])
+        other._columns = {}
+        return other
+
+    @property
+    def positions(self) -> Ints:
+        """Where each row stands in the user's table."""
+        return np.arange(self._length) if self._rows is None else self._rows
+
+    def name_rows(self, mask: Array) -> str:
+        return name_rows(self.positions[mask])
+
+    def require(self, names: Sequence[str], purpose: str) -> None:
+        if absent := [name for name in names if name not in self._position]:
+            raise DataError(
+                f"X has no column {listing([repr(name) for name in absent])}, which {purpose}."
+                f"{suggest(absent[0], set(self.names) - set(names))} Its columns are: {listing(self.names)}."
+            )
+
+    def column(self, name: str) -> Column:
+        whole = self.whole_column(name)
+        return whole if self._rows is None else whole[self._rows]
+
+    def whole_column(self, name: str) -> Column:
+        """The column in the user's table, whatever subset this is."""
+        j = self._position[name]
+        if j not in self._columns:
+            values = self._source[self._keys[j]] if self.named or self._library else self._source[:, j]
+            self._columns[j] = read_column(values, f"Column {name!r}")
+        return self._columns[j]
+
+    def block(self, names: Sequence[str]) -> Floats:
+        """Columns from `plain_numbers` as one matrix, which may share memory with the user's data."""
+        if not names:
+            return np.empty((len(self), 0))
+        source = self._source
+        if tuple(names) != self.names:
+            at = [self._position[name] for name in names]
+            source = source.iloc[:, at] if self._library == "pandas" else source[:, at]
+        matrix = np.asarray(source.to_numpy() if self._library == "polars" else source, dtype=np.float64)
+        return matrix if self._rows is None else matrix[self._rows]
+
+
+def as_table(X: Any, y: Outcome | None = None) -> Table:
+    """Wrap X, and check that its rows are those of `y`. None stands for a table with no columns."""
+    if X is None:
+        X = np.empty((1 if y is None else len(y), 0))
+    table = X if isinstance(X, Table) else Table(X)
+    if y is not None:
+        if len(table) != len(y):
+            raise DataError(f"X has {len(table):,} rows, but the outcome has {len(y):,}.")
+        shared_index({"the outcome": y.index, "X": table.index})
+    return table
+
+
+def read_groups(groups: Any, y: Outcome, role: str) -> tuple[tuple[Any, ...], Ints]:
+    """The labels of a grouping column, or of a table of them, and each row's position among those labels."""
+    if isinstance(groups, Mapping) or len(getattr(groups, "shape", ())) == 2:
+        table = Table(groups)
+        columns, index = [table.column(name) for name in table.names], table.index
+    else:
+        columns, index = [read_argument(groups, role)], index_of(groups)
+    if not columns or len(columns[0]) != len(y):
+        rows = len(columns[0]) if columns else 0
+        raise DataError(f"{role} has {rows:,} rows, but the outcome has {len(y):,}.")
+    shared_index({"the outcome": y.index, role: index})
+    return combine_labels([column.complete() for column in columns])
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "biuf"
+    return library_of(dtype) == "polars" and (dtype.is_float() or dtype.is_integer())
+
+
+def _mapping_length(columns: Mapping[Any, Any]) -> int:
+    lengths = {str(key): len(read_column(values, f"Column {key!r}")) for key, values in columns.items()}
+    if len(set(lengths.values())) != 1:
+        found = listing([f"{name}: {length:,}" for name, length in lengths.items()]) or "no columns"
+        raise DataError(f"The columns of X must have one length, but X has {found}.")
+    return next(iter(lengths.values()))
+
+
+def _as_matrix(source: Any) -> Array:
+    if hasattr(source, "toarray"):
+        raise DataError("X is a sparse matrix. Convert it with X.toarray().")
+    if isinstance(source, np.ma.MaskedArray):
+        source = np.where(np.ma.getmaskarray(source), np.nan, source.data)
+    try:
+        matrix = np.asarray(source)
+    except ValueError:
+        raise DataError("The rows of X have different lengths.") from None
+    if matrix.dtype.kind == "U" and not isinstance(source, np.ndarray):
+        matrix = np.asarray(source, dtype=object)
+    if matrix.ndim != (1 if matrix.dtype.names else 2):
+        raise DataError(
+            f"X must be a table of rows and columns, but has shape {matrix.shape}. Use X.reshape(-1, 1) for "
+            "one predictor, or X.reshape(1, -1) for one row."
+        )
+    return matrix

@@ -1,0 +1,1 @@
+"""The interfaces that a plugin implements, and everything that it gets in return."""

@@ -1,0 +1,343 @@
+"""What every model shares: checking input, encoding it, and turning a backend's arrays into `Curves`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from riskset.arrays import Bools, Floats, row_blocks
+from riskset.curves import Curves, check_size, warn_past_follow_up
+from riskset.data.columns import index_of, shared_index
+from riskset.data.design import Design
+from riskset.data.encoding import Encoder, Roles
+from riskset.data.leakage import refuse_outcome_as_predictor
+from riskset.data.outcome import Outcome, as_outcome, find_cause
+from riskset.data.table import Table, as_table
+from riskset.data.timeline import is_past, read_times
+from riskset.errors import DataError, EstimandError, NotFittedError, PluginError
+from riskset.estimands import Estimand, Quantity, Supports
+from riskset.inference import normal_quantile
+from riskset.models.answers import checked_array, checked_curves
+from riskset.models.parameters import Parameterised
+from riskset.models.training import Training, incomplete_rows, usable_rows, warn_of_gaps
+from riskset.refusals import recurrent_events_have_no_survival
+
+BLOCK_CELLS = 2**21
+
+
+class Model(Parameterised):
+    """The base of `HazardModel`, `CauseSpecificModel` and `IncidenceModel`. Subclass one of those.
+
+    Args:
+        formula: The predictors, such as "age + C(stage) + ns(size, df=3)". By default all other columns.
+        strata: The column, or columns, of X within whose values the baseline differs.
+        offset: The column of X that enters the linear predictor with a coefficient of 1.
+        missing: What to do with missing predictors: "raise"; "drop" the rows; "impute" the mean or the
+            commonest level; or "keep" them, for a model that takes NaN.
+
+    Attributes:
+        supports: The kinds of data that the backend handles.
+        smooth: Whether its curves are continuous. By default they jump at the training event times.
+        uses_design: Whether it receives a `Design` in place of the bare matrix. Support for strata,
+            offsets or categories implies this.
+        ignores_predictors: Whether it looks at no column of X but the strata.
+    """
+
+    formula: str | None = None
+    strata: str | Sequence[str] | None = None
+    offset: str | None = None
+    missing: str = "raise"
+
+    supports: ClassVar[Supports] = Supports.NOTHING
+    smooth: ClassVar[bool] = False
+    uses_design: ClassVar[bool] = False
+    ignores_predictors: ClassVar[bool] = False
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to a table X (pandas, polars, NumPy or a dict of columns) and an `Outcome`."""
+        self._forget()
+        y = as_outcome(y)
+        table = as_table(X, y)
+        estimand = self._estimand_of(y)
+        roles = self._roles(table)
+        self._refuse_unsupported(roles, y)
+        table, y, gaps = usable_rows(table, y, roles)
+        refuse_outcome_as_predictor(table, roles.used, y)
+        encoder = Encoder.learn(table, roles, level_codes=Supports.CATEGORIES in self.supports)
+        design = encoder.encode(table)
+        warn_of_gaps(gaps, "were left out of the fit")
+        self.estimand_, self.encoder_, self.training_ = estimand, encoder, Training.describe(design, y, gaps)
+        try:
+            self._fit(self._argument(design), y)
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    def predict(self, X: Any, cause: Any = None) -> Floats:
+        """A risk score for each row: higher means an earlier event."""
+        cause = find_cause(cause, self.causes_)
+        design, complete = self._encode(X)
+        return restore_rows(self._risk_scores(design, cause), complete)
+
+    def predict_survival(
+        self,
+        X: Any,
+        times: Any = None,
+        *,
+        cause: Any = None,
+        level: float | None = None,
+        given: Any = None,
+        extend: bool = False,
+    ) -> Curves:
+        """The probability of being free of every event: one curve for each row of X.
+
+        Args:
+            X: The rows to predict for. Columns are matched by name.
+            times: The times wanted, in any order. By default whole curves, on the training event times.
+            cause: Which cause, where the fit has several. Survival takes none.
+            level: Adds standard errors and pointwise intervals at this level, such as 0.95.
+            given: The time already survived, as one number or one for each row. `times` still count from 0.
+            extend: Past the end of follow-up hold a step curve's last value, or extrapolate a smooth one.
+                Without it the values there are NaN.
+        """
+        return self._predict(Quantity.SURVIVAL, X, times, cause, level, given, extend)
+
+    def predict_cumulative_hazard(
+        self,
+        X: Any,
+        times: Any = None,
+        *,
+        cause: Any = None,
+        level: float | None = None,
+        given: Any = None,
+        extend: bool = False,
+    ) -> Curves:
+        """The cumulative hazard of the event, or of one cause. The arguments are as for `predict_survival`."""
+        return self._predict(Quantity.CUMULATIVE_HAZARD, X, times, cause, level, given, extend)
+
+    def predict_incidence(
+        self,
+        X: Any,
+        times: Any = None,
+        *,
+        cause: Any = None,
+        level: float | None = None,
+        given: Any = None,
+        extend: bool = False,
+    ) -> Curves:
+        """The probability of having had the event, or one cause. The arguments are as for `predict_survival`."""
+        return self._predict(Quantity.INCIDENCE, X, times, cause, level, given, extend)
+
+    @property
+    def causes_(self) -> tuple[Any, ...]:
+        """The causes that the fit describes."""
+        return self.training_.causes
+
+    @property
+    def columns_(self) -> tuple[str, ...]:
+        """The names of the encoded columns, in the order of the matrix."""
+        return self.encoder_.columns
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "training_" in vars(self)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name.endswith("_") and not name.endswith("__") and "training_" not in vars(self):
+                raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+            return object.__getattribute__(self, name)
+
+    # What a backend writes.
+
+    def _fit(self, X: Any, y: Outcome) -> None:
+        """Learn from X, a finite float64 matrix or a `Design`. Keep the results in names that end in "_"."""
+        raise self._not_written("_fit(X, y)")
+
+    # What each of the three interfaces writes.
+
+    def _estimand_of(self, y: Outcome) -> Estimand:
+        raise PluginError(
+            f"{type(self).__name__} must subclass rs.HazardModel, rs.CauseSpecificModel or rs.IncidenceModel."
+        )
+
+    def _refuse_question(self, quantity: Quantity) -> None:
+        """Raise `EstimandError` if the estimand does not give this quantity."""
+        if self.training_.recurrent and quantity is not Quantity.CUMULATIVE_HAZARD:
+            raise recurrent_events_have_no_survival("predict_cumulative_hazard")
+
+    def _values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
+        """Rows × sorted times."""
+        raise NotImplementedError
+
+    def _with_intervals(self, curves: Curves, design: Design, level: float) -> Curves:
+        raise self._has_no_intervals()
+
+    def _has_ended(self, design: Design) -> Bools:
+        """Mark the rows that are certain to have had an event by the end of follow-up."""
+        return self._values(Quantity.SURVIVAL, design, self.training_.times[-1:], None, None)[:, 0] <= 0
+
+    # The shared machinery.
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+
+    def _roles(self, table: Table) -> Roles:
+        roles = Roles.assign(table, self.formula, self.strata, self.offset, self.missing)
+        if self.ignores_predictors and roles.formula is not None:
+            raise DataError(f"{type(self).__name__} ignores predictors, so it takes no formula. Use strata=.")
+        return replace(roles, predictors=()) if self.ignores_predictors else roles
+
+    def _refuse_unsupported(self, roles: Roles, y: Outcome) -> None:
+        needs = {
+            Supports.ENTRY: ("entry times", y.has_entry and bool(y.entry.any())),
+            Supports.WEIGHTS: ("weights", y.has_weights),
+            Supports.STRATA: ("strata", bool(roles.strata)),
+            Supports.OFFSET: ("an offset", bool(roles.offset)),
+            Supports.MISSING: ('missing="keep"', roles.missing == "keep"),
+        }
+        for support, (what, needed) in needs.items():
+            if needed and support not in self.supports:
+                raise DataError(
+                    f"{type(self).__name__} does not support {what}, and ignoring that would give wrong "
+                    f"answers. `riskset plugins` lists the models that support {str(support.name).lower()}."
+                )
+
+    def _argument(self, design: Design) -> Any:
+        needs_more = self.supports & (Supports.STRATA | Supports.OFFSET | Supports.CATEGORIES)
+        return design if self.uses_design or needs_more else design.matrix
+
+    def _encode(self, X: Any) -> tuple[Design, Bools]:
+        """The design of the complete rows of X, and which rows those are."""
+        encoder = self.encoder_
+        table = encoder.match(as_table(X))
+        gaps = encoder.roles.gaps(table)
+        warn_of_gaps(gaps, "get NaN")
+        complete = ~incomplete_rows(gaps, len(table))
+        return encoder.encode(table[complete] if gaps else table), complete
+
+    def _overrides(self, method: str) -> bool:
+        return any(method in vars(kind) for kind in type(self).__mro__ if not kind.__module__.startswith(__package__))
+
+    def _ask(self, method: str, start: float, design: Design, times: Floats, *cause: Any) -> Floats:
+        """Call a backend's curve method, and check its answer."""
+        if len(design) == 0:
+            return np.empty((0, len(times)))
+        answer = getattr(self, method)(self._argument(design), times.copy(), *cause)
+        return checked_curves(answer, len(design), times, start, self.smooth, f"{type(self).__name__}.{method}")
+
+    def _not_written(self, method: str) -> PluginError:
+        return PluginError(f"{type(self).__name__} has no method {method}, which its interface needs.")
+
+    def _has_no_intervals(self) -> EstimandError:
+        return EstimandError(
+            f"{type(self).__name__} gives no standard errors for its curves, so level= cannot be used. "
+            "Refit on bootstrap samples to get intervals."
+        )
+
+    def _refuse_errors_after_imputing(self) -> None:
+        if self.training_.imputed:
+            raise EstimandError(
+                'After missing="impute" there are no standard errors or tests, since they would treat the '
+                'imputed values as known. Use missing="drop", or multiple imputation.'
+            )
+
+    def _risk_scores(self, design: Design, cause: Any) -> Floats:
+        """The backend's own `_risk`, or else the incidence averaged over the training event times."""
+        if len(design) and self._has_own_risk():
+            answer = self._risk(self._argument(design))  # type: ignore[attr-defined]
+            return checked_array(answer, (len(design),), f"{type(self).__name__}._risk")
+        times, scores = self.training_.summary_times, np.empty(len(design))
+        for rows in row_blocks(len(design), len(times), BLOCK_CELLS):
+            scores[rows] = self._values(Quantity.INCIDENCE, design[rows], times, cause, None).mean(axis=1)
+        return scores
+
+    def _has_own_risk(self) -> bool:
+        # One score cannot rank rows across strata, nor serve several causes.
+        return hasattr(self, "_risk") and len(self.causes_) == 1 and not self.encoder_.strata_levels
+
+    def _predict(
+        self, quantity: Quantity, X: Any, times: Any, cause: Any, level: float | None, given: Any, extend: bool
+    ) -> Curves:
+        cause = self._check_question(quantity, cause, level)
+        table = as_table(X)
+        asked = self.training_.times if times is None else read_times(times)
+        check_size(len(table), len(asked))
+        design, complete = self._encode(table)
+        follow_up = self.training_.follow_up
+        end = follow_up[np.zeros(len(design), dtype=np.intp) if design.strata is None else design.strata]
+        since = None if given is None else _read_given(given, table)[complete]
+        if since is not None and not extend and (late := is_past(since, end)).any():
+            raise DataError(f"given is past the end of follow-up in {design.table.name_rows(late)}.")
+
+        grid, column = np.unique(
+            asked if extend and self.smooth else np.minimum(asked, follow_up.max()), return_inverse=True
+        )
+        several = len(self.causes_) > 1 or self.training_.competing
+        curves = Curves(
+            quantity=quantity,
+            estimand=self.estimand_,
+            cause=cause if several else None,
+            times=grid,
+            values=self._values(quantity, design, grid, cause, since),
+            labels=range(len(table)) if table.index is None else table.index,
+            given=since,
+        )
+        if level is not None:
+            curves = replace(self._with_intervals(curves, design, level), level=level)
+
+        if extend and (times is not None or not self.smooth):
+            end = np.full(len(design), np.inf)
+        elif quantity is not Quantity.CUMULATIVE_HAZARD and (times is None or is_past(asked.max(), end).any()):
+            end = np.where(self._has_ended(design), np.inf, end)
+        past = None
+        if is_past(asked.max(), end).any():
+            past = is_past(asked, end[:, None]) if times is None else warn_past_follow_up(asked, end)
+
+        def arrange(surface: Floats | None) -> Any:
+            if surface is None:
+                return None
+            surface = surface if np.array_equal(grid, asked) else surface[:, column]
+            return restore_rows(surface if past is None else np.where(past, np.nan, surface), complete)
+
+        return replace(
+            curves,
+            times=asked.copy(),
+            end=restore_rows(end, complete) if times is None else None,
+            given=None if since is None else restore_rows(since, complete),
+            **{name: arrange(getattr(curves, name)) for name in ("values", "se", "lower", "upper")},
+        )
+
+    def _check_question(self, quantity: Quantity, cause: Any, level: float | None) -> Any:
+        self._refuse_question(quantity)
+        if level is not None:
+            normal_quantile(level)
+            self._refuse_errors_after_imputing()
+        if quantity is not Quantity.SURVIVAL or len(self.causes_) == 1:
+            return find_cause(cause, self.causes_)
+        if cause is not None:
+            raise EstimandError(
+                "Survival means being free of every cause, so one cause has none of its own. Use "
+                f"predict_survival(X) for event-free survival, or predict_incidence(X, cause={cause!r})."
+            )
+        return None
+
+
+def restore_rows(values: Floats, complete: Bools) -> Floats:
+    """Put the results for complete rows back among all rows, with NaN for the others."""
+    if complete.all():
+        return values
+    restored = np.full((len(complete), *values.shape[1:]), np.nan)
+    restored[complete] = values
+    return restored
+
+
+def _read_given(given: Any, table: Table) -> Floats:
+    since = read_times(given, "given")
+    shared_index({"X": table.index, "given": index_of(given)})
+    if len(since) not in (1, len(table)):
+        raise DataError(f"given must be one time, or one for each of the {len(table):,} rows of X.")
+    return np.broadcast_to(since, len(table))

@@ -1,0 +1,114 @@
+"""The interface for models of one hazard."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Floats, row_blocks
+from riskset.curves import Curves
+from riskset.data.design import Design
+from riskset.data.outcome import Outcome
+from riskset.errors import DataError
+from riskset.estimands import Estimand, Quantity
+from riskset.inference import hazard_interval, probability_interval
+from riskset.models.base import Model
+from riskset.refusals import one_cause_is_no_probability, require_one_cause
+
+
+class HazardModel(Model):
+    """A model of the hazard of one event, or of one cause when fitted on `y.for_cause(k)`.
+
+    Write `_fit`, and `_cumulative_hazard` or `_survival` or both. Optionally write `_risk(X)` for a risk score
+    of your own, and `_hazard_variance` for intervals.
+    """
+
+    def _cumulative_hazard(self, X: Any, times: Floats) -> Any:
+        """Rows × sorted times; or a pair of the model's own times and rows × those times."""
+        raise self._not_written("_cumulative_hazard(X, times) or _survival(X, times)")
+
+    def _survival(self, X: Any, times: Floats) -> Any:
+        """As `_cumulative_hazard`. Without it, survival is exp(−cumulative hazard)."""
+        raise self._not_written("_survival(X, times)")
+
+    def _hazard_variance(self, X: Any, times: Floats, since: float | None, of_survival: bool) -> Floats:
+        """Rows × times: the variance of the hazard gathered after `since`, or from the start if that is None.
+
+        With `of_survival` it is the variance of −log S, which differs only for a model with its own `_survival`.
+        """
+        raise self._has_no_intervals()
+
+    def _estimand_of(self, y: Outcome) -> Estimand:
+        require_one_cause(y, "{y}", self._incidence_call())
+        return Estimand.CAUSE_SPECIFIC_HAZARD if y.competing else Estimand.HAZARD
+
+    def _incidence_call(self) -> str:
+        return f"rs.CauseSpecific({type(self).__name__}()).fit(X, y)"
+
+    def _refuse_question(self, quantity: Quantity) -> None:
+        if self.training_.competing and quantity is not Quantity.CUMULATIVE_HAZARD:
+            raise one_cause_is_no_probability(self.causes_[0], self.training_.competing, self._incidence_call())
+        super()._refuse_question(quantity)
+
+    def _hazard(self, design: Design, times: Floats, of_survival: bool) -> Floats:
+        """−log S if `of_survival`, else H. Each stands in for the other where the backend has only one."""
+        if self._overrides("_survival") and (of_survival or not self._overrides("_cumulative_hazard")):
+            with np.errstate(divide="ignore"):
+                return 0.0 - np.log(np.maximum(self._ask("_survival", 1.0, design, times), 0))
+        return self._ask("_cumulative_hazard", 0.0, design, times)
+
+    def _values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
+        if quantity is Quantity.SURVIVAL and given is None and self._overrides("_survival"):
+            return self._ask("_survival", 1.0, design, times)
+        of_survival = quantity is not Quantity.CUMULATIVE_HAZARD
+        hazard = hazard_since(lambda rows, at: self._hazard(rows, at, of_survival), design, times, given)
+        if quantity is Quantity.CUMULATIVE_HAZARD:
+            return hazard
+        result = np.negative(hazard)
+        return np.exp(result, out=result) if quantity is Quantity.SURVIVAL else 0.0 - np.expm1(result, out=result)
+
+    def _with_intervals(self, curves: Curves, design: Design, level: float) -> Curves:
+        of_survival = curves.quantity is not Quantity.CUMULATIVE_HAZARD
+        variance = np.empty(curves.values.shape)
+        for since in [None] if curves.given is None else np.unique(curves.given):
+            rows = slice(None) if since is None else curves.given == since
+            variance[rows] = self._hazard_variance(self._argument(design[rows]), curves.times, since, of_survival)
+        return hazard_intervals(curves, np.sqrt(variance), level)
+
+
+def hazard_intervals(curves: Curves, se: Floats, level: float) -> Curves:
+    """Add intervals from the standard error of the cumulative hazard, on the log scale as in R."""
+    if curves.quantity is Quantity.CUMULATIVE_HAZARD:
+        lower, upper = hazard_interval(curves.values, se, level, "log")
+        return replace(curves, se=se, lower=lower, upper=upper)
+    survival = curves.values if curves.quantity is Quantity.SURVIVAL else 1 - curves.values
+    se = np.where(survival > 0, se, np.nan) * survival
+    lower, upper = probability_interval(survival, se, level, "log")
+    if curves.quantity is Quantity.INCIDENCE:
+        lower, upper = 1 - upper, 1 - lower
+    return replace(curves, se=se, lower=lower, upper=upper)
+
+
+def hazard_since(
+    cumulative: Callable[[Design, Floats], Floats], design: Design, times: Floats, given: Floats | None
+) -> Floats:
+    """Rows × times: the hazard gathered after each row's `given` time."""
+    if given is None:
+        return cumulative(design, times)
+    start = at_own_time(cumulative, design, given)
+    if (impossible := np.isinf(start)).any():
+        raise DataError(
+            f"The model gives no chance of surviving to the given time in {design.table.name_rows(impossible)}."
+        )
+    return np.maximum(cumulative(design, times) - start[:, None], 0)
+
+
+def at_own_time(curve: Callable[[Design, Floats], Floats], design: Design, own: Floats) -> Floats:
+    """Each row's curve at that row's own time, without a rows × rows array."""
+    order, values = np.argsort(own), np.empty(len(own))
+    for block in row_blocks(len(own), min(len(np.unique(own)), 512), 512 * 512):
+        rows = order[block]
+        times, column = np.unique(own[rows], return_inverse=True)
+        values[rows] = curve(design[rows], times)[np.arange(len(rows)), column]
+    return values

@@ -1,0 +1,66 @@
+"""Models as keyword-only dataclasses that follow scikit-learn's conventions without importing it."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self, dataclass_transform
+
+from riskset.errors import DataError, listing, suggest
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Parameterised:
+    """A class whose annotated attributes are its parameters."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False, init="__init__" not in vars(cls))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name. With `deep`, an inner model's appear too, as `outer__inner`."""
+        parameters = {field.name: getattr(self, field.name) for field in self._fields()}
+        for outer, value in list(parameters.items()) if deep else ():
+            if hasattr(value, "get_params") and not isinstance(value, type):
+                parameters |= {f"{outer}__{name}": inner for name, inner in value.get_params().items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        for name in sorted(parameters, key=lambda name: "__" in name):
+            if name not in (known := self.get_params(deep="__" in name)):
+                raise DataError(
+                    f"{type(self).__name__} has no parameter {name!r}.{suggest(name, known)} "
+                    f"Its parameters are: {listing(known, limit=30)}."
+                )
+            outer, _, inner = name.partition("__")
+            if inner:
+                getattr(self, outer).set_params(**{inner: parameters[name]})
+            else:
+                setattr(self, name, parameters[name])
+        return self
+
+    def clone(self, **changes: Any) -> Self:
+        """An unfitted copy, with some parameters changed."""
+        parameters = {name: _clone(value) for name, value in self.get_params(deep=False).items()}
+        return type(self)(**parameters).set_params(**changes)
+
+    def __repr__(self) -> str:
+        values = ((field, repr(getattr(self, field.name))) for field in self._fields())
+        changed = [f"{field.name}={value}" for field, value in values if value != repr(field.default)]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        inputs = InputTags(categorical=True, string=True, allow_nan=getattr(self, "missing", "") != "raise")
+        return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
+
+    def _fields(self) -> list[dataclasses.Field[Any]]:
+        return [field for field in dataclasses.fields(self) if field.init]  # type: ignore[arg-type]
+
+
+def _clone(value: Any) -> Any:
+    if isinstance(value, Parameterised):
+        return value.clone()
+    if isinstance(value, Mapping):
+        return {key: _clone(inner) for key, inner in value.items()}
+    return copy.deepcopy(value)

@@ -1,0 +1,175 @@
+"""Who is at risk, has an event or is censored at each time in each group; and curves from those counts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from riskset.arrays import Bools, Floats, Ints, distinct, sum_by
+from riskset.curves import Curves, check_size
+from riskset.data.outcome import Outcome
+from riskset.data.table import read_groups
+from riskset.errors import DataWarning, warn
+from riskset.estimands import Estimand, Quantity
+from riskset.inference import hazard_interval, probability_interval
+from riskset.risk_sets import RiskSets
+
+
+class LifeTable:
+    """Counts at every time at which a row ends. Each array has one entry per slot of `steps`.
+
+    Args:
+        y: An outcome with no row of weight 0.
+        groups: Each row's group, as a position in `labels`.
+    """
+
+    def __init__(self, y: Outcome, groups: Ints | None = None, labels: Sequence[Any] = ("all",)) -> None:
+        self.y, self.labels = y, labels
+        self.risk_sets = RiskSets(y, groups, len(labels), marked=np.ones(len(y), dtype=bool))
+        self.steps = self.risk_sets.steps
+        self.at_risk, self.events = self.risk_sets.at_risk, self.risk_sets.events
+        self.hazard = self.events / self.at_risk
+        if y.has_weights:
+            # Sums of weights are rounded, but counts say exactly when nobody is left.
+            ones = np.ones(len(y))
+            self.hazard[self.risk_sets.sum_at_risk(ones) == self.risk_sets.sum_ending(ones, y.event)] = 1
+
+    @classmethod
+    def by(cls, y: Outcome, by: Any) -> "LifeTable":
+        """Group the rows by the user's column or columns, and leave out rows of weight 0."""
+        labels, groups = (("all",), None) if by is None else read_groups(by, y, "by")
+        if y.has_weights and not (kept := y.weight > 0).all():
+            y = y[kept]
+            if groups is not None:
+                present, groups = distinct(groups[kept])
+                labels = tuple(labels[group] for group in present)
+        return cls(y, groups, labels)
+
+    @property
+    def censored(self) -> Floats:
+        return self.risk_sets.sum_ending(self.y.weight, self.y.censored)
+
+    @cached_property
+    def survival(self) -> Floats:
+        """The product-limit estimate of being free of every modelled event."""
+        survival = 1 - self.hazard
+        for group in range(len(self.labels)):
+            np.cumprod(survival[self.steps.of(group)], out=survival[self.steps.of(group)])
+        return survival
+
+    @property
+    def survival_before(self) -> Floats:
+        before = np.roll(self.survival, 1)
+        before[self.steps.bounds[:-1]] = 1
+        return before
+
+    @cached_property
+    def inverse_survivors(self) -> Floats:
+        """1 / (at risk − events), and 0 where nobody is left."""
+        survivors = self.at_risk - self.events
+        survivors[self.hazard == 1] = np.inf
+        return 1 / survivors
+
+    def area_after(self, values: Floats, t: float) -> Floats:
+        """For each slot, the area under the step function `values` from that slot's time up to `t`."""
+        following = np.roll(self.steps.times, -1)
+        following[self.steps.bounds[1:] - 1] = np.inf
+        pieces = values * np.maximum(np.minimum(following, t) - self.steps.times, 0)
+        running = self.risk_sets.accumulate(pieces)
+        return running[self.steps.bounds[1:] - 1][self.steps.strata] - running + pieces
+
+    def influence(self, rows: Bools, sensitivity: Floats) -> Floats:
+        """Each row's influence on Σ sensitivity × (hazard of the events in `rows`), times its weight."""
+        per_row = sensitivity / self.at_risk
+        hazard = self.risk_sets.sum_ending(self.y.weight, rows) / self.at_risk
+        lived = self.risk_sets.sum_while_at_risk(per_row * hazard)
+        return self.y.weight * (rows * per_row[self.risk_sets.stop - 1] - lived)
+
+    def variance_by_group(self, influence: Floats) -> Floats:
+        """The sum over clusters of their squared influence, within each group."""
+        size, groups = len(self.labels), self.risk_sets.strata
+        keys, cell = distinct(self.y.cluster_codes * size + (0 if groups is None else groups))
+        return sum_by(keys % size, sum_by(cell, influence, len(keys)) ** 2, size)
+
+
+class Estimator(ABC):
+    """A step function on a life table, with its variance. `values` and `variance` are by slot."""
+
+    quantity: ClassVar[Quantity]
+    estimand = Estimand.HAZARD
+    cause: Any = None
+
+    def __init__(self, table: LifeTable, robust: bool | None = None) -> None:
+        self.table = table
+        self.robust = table.y.needs_robust_variance if robust is None else robust
+
+    @property
+    def events(self) -> Floats:
+        return self.table.events
+
+    @property
+    @abstractmethod
+    def values(self) -> Floats: ...
+
+    @abstractmethod
+    def variance(self) -> Floats: ...
+
+    def area_influence(self, t: float) -> Floats:
+        """Each row's weighted influence on the area under its group's curve up to `t`."""
+        raise NotImplementedError
+
+    def area_variance(self, t: float) -> Floats:
+        return self.table.variance_by_group(self.area_influence(t))
+
+    def curves(self, level: float | None, transform: str, extend: bool) -> Curves:
+        """Whole curves, one per group, on the times of all groups."""
+        table, steps = self.table, self.table.steps
+        surfaces = {"values": self.values}
+        if level is not None:
+            se = np.sqrt(self.variance())
+            interval = hazard_interval if self.quantity is Quantity.CUMULATIVE_HAZARD else probability_interval
+            lower, upper = interval(self.values, se, level, transform)
+            surfaces |= {"se": se, "lower": lower, "upper": upper}
+        last = steps.bounds[1:] - 1
+        end = np.full(len(last), np.inf) if extend else steps.times[last]
+        if self.quantity is not Quantity.CUMULATIVE_HAZARD:
+            end[table.survival[last] == 0] = np.inf
+            self._warn_of_emptied_risk_set()
+        times = steps.times if steps.n_strata == 1 else distinct(steps.times)[0]
+        return Curves(
+            quantity=self.quantity,
+            estimand=self.estimand,
+            cause=self.cause,
+            times=times,
+            labels=table.labels,
+            level=level,
+            end=end,
+            estimator=self,
+            **self._spread(surfaces, times, end),
+        )
+
+    def _spread(self, surfaces: dict[str, Floats], times: Floats, end: Floats) -> dict[str, Any]:
+        steps = self.table.steps
+        if steps.n_strata == 1:
+            return {name: values[None] for name, values in surfaces.items()}
+        check_size(steps.n_strata, len(times))
+        position = np.zeros((steps.n_strata, len(times)), dtype=np.intp)
+        position[steps.strata, np.searchsorted(times, steps.times)] = np.arange(1, len(steps.times) + 1)
+        np.maximum.accumulate(position, axis=1, out=position)
+        position[times > end[:, None]] = -1
+        return {
+            name: np.concatenate([[0.0 if name == "se" else self.quantity.start], values, [np.nan]])[position]
+            for name, values in surfaces.items()
+        }
+
+    def _warn_of_emptied_risk_set(self) -> None:
+        table = self.table
+        if table.y.has_entry and (ignored := table.survival_before == 0).any():
+            warn(
+                f"Everyone at risk at time {table.steps.times[ignored.argmax() - 1]:g} had an event, so the "
+                "curve ends there and rows that enter later count for nothing. To start once more subjects "
+                "are at risk, raise the entry times to that start and leave out rows that end before it.",
+                DataWarning,
+            )

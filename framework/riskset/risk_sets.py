@@ -1,0 +1,102 @@
+"""The risk-set index: which rows are at risk at which event times."""
+
+import copy
+from functools import cached_property
+
+import numpy as np
+
+from riskset.arrays import Bools, Floats, Ints, distinct, sort_values, sum_by
+from riskset.data.outcome import Outcome
+from riskset.spans import Spans, accumulate_within
+from riskset.steps import StepTimes
+
+
+class RiskSets:
+    """The event times of each stratum, laid end to end as slots, and each row's run of slots at risk.
+
+    Rows keep the order that they have in `y`. Every cost is linear in the rows.
+
+    Args:
+        y: The outcome.
+        strata: Each row's stratum, from 0 to `n_strata` − 1.
+        marked: The rows whose times become slots; by default those with an event.
+
+    Attributes:
+        first, stop: Row i is at risk in the slots `first[i] <= k < stop[i]`. `first` is None if all are 0.
+        steps: The slots' times, by stratum.
+        event_rows: The rows with an event; `event_slot` is the slot of each.
+    """
+
+    def __init__(self, y: Outcome, strata: Ints | None = None, n_strata: int = 1, marked: Bools | None = None) -> None:
+        self.weight, self.event, self.strata = y.weight, y.event, strata if n_strata > 1 else None
+        marked = y.event if marked is None else marked
+        width = len(y.grid)
+        origin = 0 if self.strata is None else self.strata * width
+        keys, ends = np.arange(width * n_strata) if width * n_strata <= 4 * len(y) else None, origin + y.rank
+        starts = None if y.entry_rank is None else origin + y.entry_rank
+        if keys is None:
+            keys, codes = distinct(ends if starts is None else np.concatenate([ends, starts]))
+            ends, starts = codes[: len(y)], None if starts is None else codes[len(y) :]
+
+        is_slot = np.zeros(len(keys), dtype=bool)
+        is_slot[ends[marked]] = True
+        slots_so_far, slot_keys = np.cumsum(is_slot), keys[is_slot]
+        bounds = np.searchsorted(slot_keys, np.arange(n_strata + 1) * width)
+        self.steps = StepTimes(y.grid[slot_keys % width if n_strata > 1 else slot_keys], bounds)
+        self.stop: Ints = slots_so_far[ends]
+        self.first: Ints | None = None
+        if starts is not None:
+            self.first = slots_so_far[starts]
+        elif self.strata is not None:
+            self.first = bounds[self.strata]
+        self._index_rows()
+
+    def _index_rows(self) -> None:
+        self.event_rows = np.flatnonzero(self.event)
+        self.event_slot = self.stop[self.event_rows] - 1
+        self._spans = Spans(self.first, self.stop, len(self))
+
+    def __len__(self) -> int:
+        return len(self.steps.times)
+
+    @property
+    def times(self) -> Floats:
+        return self.steps.times
+
+    @cached_property
+    def at_risk(self) -> Floats:
+        """The weight at risk in each slot."""
+        return self.sum_at_risk(self.weight)
+
+    @cached_property
+    def events(self) -> Floats:
+        """The weight of the events in each slot."""
+        return sum_by(self.event_slot, self.weight[self.event_rows], len(self))
+
+    def sum_at_risk(self, weight: Floats, X: Floats | None = None) -> Floats:
+        """For each slot, Σ weight, or Σ weight × X, over the rows at risk. No weight is negative."""
+        return self._spans.sum_rows(weight, X)
+
+    def sum_while_at_risk(self, steps: Floats) -> Floats:
+        """For each row, the sum of `steps` (slots, or slots × columns) over its time at risk."""
+        return self._spans.sum_slots(steps)
+
+    def sum_ending(self, values: Floats, rows: Bools) -> Floats:
+        """For each slot, the sum of `values` over those of the marked `rows` that end there."""
+        return sum_by(self.stop[rows] - 1, values[rows], len(self))
+
+    def accumulate(self, steps: Floats) -> Floats:
+        """Running sums over the slots, which start again in each stratum."""
+        return accumulate_within(steps, self.steps.bounds)
+
+    def in_time_order(self) -> tuple["RiskSets", Ints]:
+        """The same index with its rows sorted, which makes repeated sums faster; and the order used."""
+        _, order = sort_values(self.stop)
+        other = copy.copy(self)
+        for name, value in self._by_row().items():
+            setattr(other, name, None if value is None else value[order])
+        other._index_rows()
+        return other, order
+
+    def _by_row(self) -> dict[str, np.ndarray | None]:
+        return {name: getattr(self, name) for name in ("weight", "event", "strata", "first", "stop")}

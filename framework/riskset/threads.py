@@ -1,0 +1,65 @@
+"""Thread pools, and BLAS held to one thread."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
+
+from riskset.errors import DataError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_lock = Lock()
+_holders: list[Any] = []
+
+
+def count_threads(n_jobs: int | None = None) -> int:
+    """`n_jobs` as a number of threads. None means the usable cores, or OMP_NUM_THREADS if that is fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        return max(min(cores, int(limit)), 1) if limit.isdigit() else cores
+    if not isinstance(n_jobs, int) or n_jobs == 0:
+        raise DataError(f"n_jobs must be a positive number, -1 for all cores, or None, not {n_jobs!r}.")
+    return n_jobs if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
+
+
+@cache
+def _controller() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS threads spin while they wait, which slows runs of small products and any other thread.
+
+    The limit is process-wide, so the first thread in sets it and the last one out lifts it.
+    """
+    with _lock:
+        _holders.append(_holders[0] if _holders else _controller().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _holders.pop()
+            if not _holders:
+                limit.restore_original_limits()
+
+
+def map_in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> list[Result]:
+    """Apply `function` to each item, in order. An error or Ctrl-C cancels the items not yet started."""
+    items = list(items)
+    threads = min(count_threads(n_jobs), len(items))
+    if threads <= 1:
+        return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))
