@@ -77,6 +77,12 @@ def scatter_rows(targets: Ints, weights: Floats, X: Floats, size: int, rows: Int
 
     `rows` must rise, and are all rows by default.
     """
+    if targets.size * X.shape[1] <= CACHE_CELLS // 2:
+        # Too small to repay building a sparse matrix, let alone importing SciPy.
+        width, chosen = X.shape[1], X if rows is None else X[rows]
+        cells = targets[:, :, None] * width + np.arange(width)
+        terms = weights.reshape(targets.shape)[:, :, None] * chosen[:, None]
+        return sum_by(cells.ravel(), terms.ravel(), size * width).reshape(size, width)
     from scipy.sparse import csc_array
 
     if rows is None:

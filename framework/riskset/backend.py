@@ -13,7 +13,7 @@ from riskset.nonparametric.survival import HazardSum, ProductLimit
 from riskset.partial_likelihood import TIES, Evaluation, PartialLikelihood
 from riskset.risk_sets import RiskSets
 from riskset.steps import StepTimes
-from riskset.threads import count_threads, map_in_threads, one_blas_thread
+from riskset.threads import blas_for, count_threads, map_in_threads, one_blas_thread
 
 __all__ = [
     "TIES",
@@ -34,6 +34,7 @@ __all__ = [
     "ProportionalHazards",
     "RiskSets",
     "StepTimes",
+    "blas_for",
     "check_choice",
     "cluster_scores",
     "count_threads",

@@ -31,7 +31,10 @@ class BaselineHazard:
         steps, accumulate = fitted.risk_sets.steps, fitted.risk_sets.accumulate
         if X is None:
             return cls(steps, fitted.shift, accumulate(fitted.hazard))
-        variance, slope = accumulate(fitted.hazard_variance), accumulate(fitted.hazard_slope(X))
+        variance, slope = (
+            accumulate(fitted.hazard_variance),
+            accumulate(fitted.hazard_slope(X, last_use=True), overwrite=True),
+        )
         return cls(steps, fitted.shift, accumulate(fitted.hazard), variance, slope)
 
     def relative_risk(self, linear_predictor: Floats) -> Floats:

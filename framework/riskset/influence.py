@@ -36,7 +36,7 @@ def curve_variance(risk_sets: RiskSets, cluster: Ints, jump: Floats, drift: Floa
     _, order = sort_values(cluster * size + slot)
     changes, slot = changes[order], slot[order]
     bounds = np.append(np.flatnonzero(starts_of_runs(cluster[order])), 2 * n)
-    after = accumulate_within(changes, bounds)
+    after = accumulate_within(changes.copy(), bounds)
     both = 2 * after - changes
 
     variance = np.zeros(size)

@@ -14,7 +14,8 @@ from riskset.partial_likelihood import Evaluation, PartialLikelihood
 # which bounds the relative change of the information.
 CONVERGED = 1e-10
 NEGLIGIBLE = 1e-3
-KEEPS_CURVATURE = 0.1
+QUADRATIC = 1e-2
+KEEPS_CURVATURE = 1.0
 FLAT = 1e-11
 
 
@@ -96,14 +97,15 @@ def maximise(likelihood: PartialLikelihood, X: Floats, offset: Floats | None = N
         change = X @ step
         move = max(change.max(), -change.min())
         is_flat = step @ score < FLAT * likelihood.total_events
-        stalls = stalls + 1 if is_flat and move > last_move / 2 else 0
+        is_slow = move > last_move / 2
+        stalls = stalls + 1 if is_flat and is_slow else 0
         if move < CONVERGED or (stalls >= 3 and move < NEGLIGIBLE):
             state = "converged"
         elif stalls >= 3:
             state = "diverged"
         if state != "moving" or iterations >= max_iter:
             break
-        trial, length = _halve_until_better(current, change)
+        trial, length = _halve_until_better(current, change, move)
         if trial is None:
             state = "diverged"
             break
@@ -112,7 +114,7 @@ def maximise(likelihood: PartialLikelihood, X: Floats, offset: Floats | None = N
         current_score = current.score(X)
         # The information costs several scores. Close to the optimum it hardly changes, and the change in the
         # score is enough to keep it up to date.
-        if drift > KEEPS_CURVATURE or (is_flat and move > NEGLIGIBLE):
+        if drift > KEEPS_CURVATURE or is_slow:
             try:
                 covariance, drift = invert(current.information(X)), 0.0
             except np.linalg.LinAlgError:
@@ -133,7 +135,9 @@ def maximise(likelihood: PartialLikelihood, X: Floats, offset: Floats | None = N
     )
 
 
-def _halve_until_better(current: Evaluation, change: Floats) -> tuple[Evaluation | None, float]:
+def _halve_until_better(current: Evaluation, change: Floats, move: float) -> tuple[Evaluation | None, float]:
+    if move < QUADRATIC:
+        return current.likelihood.at(current.linear_predictor + change), 1.0
     # Near the optimum the gain is below the rounding error of the likelihood itself.
     floor = current.loglik - 1e-12 * (abs(current.loglik) + current.likelihood.total_events)
     for halvings in range(30):
@@ -149,5 +153,5 @@ def _secant_update(covariance: Floats, step: Floats, score_drop: Floats) -> Floa
     if curvature <= 0:
         return covariance
     predicted = covariance @ score_drop
-    correction = np.outer(step, (1 + predicted @ score_drop / curvature) * step / 2 - predicted) / curvature
+    correction = step[:, None] / curvature * ((1 + predicted @ score_drop / curvature) / 2 * step - predicted)
     return covariance + correction + correction.T

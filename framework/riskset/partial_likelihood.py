@@ -6,16 +6,19 @@ fⱼ = j / d, and Breslow's has fⱼ = 0.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from riskset.arrays import Floats, Ints, row_blocks, scatter_rows, sum_by
 from riskset.errors import check_choice
+from riskset.lazy import lazy
 from riskset.risk_sets import RiskSets
+from riskset.threads import map_in_threads
 
 TIES = ("efron", "breslow")
 LARGEST_EXPONENT = 300.0
+UNDERFLOW = 1e-290
 
 
 class PartialLikelihood:
@@ -84,40 +87,44 @@ class Evaluation:
         self._risk = self.relative_risk * self.risk_sets.weight
         self._total = self.risk_sets.sum_at_risk(self._risk)
         self._tied_total = self._total[likelihood.tied_slots]
-        self._tied_risk = sum_by(likelihood.tie_of_row, self._risk[likelihood.tied_rows], len(self._tied_total))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            self._removed = likelihood.fraction * likelihood.for_terms(self._tied_risk / self._tied_total)
-            self._inflation = 1 / (1 - self._removed)  # D / (D − fⱼ E)
+        # For each of Efron's terms, the share fⱼ E / D that is removed, and the inflation D / (D − fⱼ E).
+        self._tied_risk = self._removed = self._inflation = self._tied_total
+        if ties := len(self._tied_total):
+            self._tied_risk = sum_by(likelihood.tie_of_row, self._risk[likelihood.tied_rows], ties)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                self._removed = likelihood.fraction * likelihood.for_terms(self._tied_risk / self._tied_total)
+                self._inflation = 1 / (1 - self._removed)
 
-    @cached_property
+    @lazy
     def loglik(self) -> float:
         """The log partial likelihood; −inf where a whole risk set's hazard has underflowed."""
+        if not self._total.min(initial=1) > UNDERFLOW:
+            return -np.inf
         likelihood = self.likelihood
-        with np.errstate(divide="ignore", invalid="ignore"):
-            value = _dot(likelihood.event_weight, self.linear_predictor) - self.shift * likelihood.total_events
-            value -= _dot(self.risk_sets.events, np.log(self._total))
-            value += likelihood.sum_terms(np.log(self._inflation)).sum()
-        return float(value) if np.isfinite(value) and self._total.min(initial=1) > 1e-290 else -np.inf
+        value = _dot(likelihood.event_weight, self.linear_predictor) - self.shift * likelihood.total_events
+        value -= _dot(self.risk_sets.events, np.log(self._total))
+        return value + float(likelihood.sum_terms(np.log(self._inflation)).sum())
 
-    @cached_property
+    @lazy
     def hazard(self) -> Floats:
         """The baseline hazard's step at each slot: (W / d) Σⱼ 1 / (D − fⱼ E)."""
         return self._by_slot(self._inflation) / self._total
 
-    @cached_property
+    @lazy
     def hazard_variance(self) -> Floats:
         """The variance of each step for known coefficients: (W / d) Σⱼ 1 / (D − fⱼ E)²."""
         with np.errstate(over="ignore"):
             return self._by_slot(self._inflation**2) / self._total / self._total
 
-    @cached_property
+    @lazy
     def exposure(self) -> Floats:
         """The baseline hazard that each row lived through. A tied event takes part of its last step only."""
         exposure = self.risk_sets.sum_while_at_risk(self.hazard)
-        exposure[self.likelihood.tied_rows] -= self._spared[self.likelihood.tie_of_row]
+        if len(self._tied_total):
+            exposure[self.likelihood.tied_rows] -= self._spared[self.likelihood.tie_of_row]
         return exposure
 
-    @cached_property
+    @lazy
     def expected(self) -> Floats:
         """Each row's weight times its expected number of events."""
         return self._risk * self.exposure
@@ -164,13 +171,19 @@ class Evaluation:
 
     def event_means(self, X: Floats) -> Floats:
         """Slots × columns: the mean that an event is compared with, averaged over Efron's terms."""
-        return self._mix(
-            self.means(X), np.ones(len(self.risk_sets)), self._pull / self._for_tied(self.risk_sets.events)
-        )
+        means = self.means(X)
+        return self._pulled(means.at_risk.copy(), means, self._pull / self._for_tied(self.risk_sets.events))
 
-    def hazard_slope(self, X: Floats) -> Floats:
-        """Slots × columns: minus the derivative of `hazard` in the coefficients."""
-        return self._mix(self.means(X), self.hazard, self._pull * self._inflation / self._for_tied(self._total))
+    def hazard_slope(self, X: Floats, last_use: bool = False) -> Floats:
+        """Slots × columns: minus the derivative of `hazard` in the coefficients.
+
+        With `last_use` it takes over the memory of the kept means.
+        """
+        means = self.means(X)
+        slope = np.multiply(means.at_risk, self.hazard[:, None], out=means.at_risk if last_use else None)
+        if last_use:
+            self._means = None
+        return self._pulled(slope, means, self._pull * self._inflation / self._for_tied(self._total))
 
     def score_residuals(self, X: Floats) -> Floats:
         """Rows × columns: the derivative of the score in each row's weight."""
@@ -183,14 +196,14 @@ class Evaluation:
         martingale = risk_sets.event - self.relative_risk * self.exposure
         for block in row_blocks(*X.shape):
             residuals[block] += X[block] * martingale[block, None]
-        residuals[risk_sets.event_rows] -= self.event_means(X)[risk_sets.event_slot]
+        residuals[risk_sets.event_rows] -= self.event_means(X).take(risk_sets.event_slot, axis=0)
         return residuals
 
-    @cached_property
+    @lazy
     def _pull(self) -> Floats:
         return self._removed * self._inflation
 
-    @cached_property
+    @lazy
     def _spared(self) -> Floats:
         """For each tied slot, the part of its step that its own events do not live through."""
         return self.likelihood.sum_terms(self.likelihood.fraction * self._inflation) / self._tied_total
@@ -200,26 +213,37 @@ class Evaluation:
 
     def _by_slot(self, by_term: Floats) -> Floats:
         """(W / d) Σⱼ of a factor that is 1 at untied slots."""
+        if len(by_term) == 0:
+            return self.risk_sets.events
         sums = self.risk_sets.events.copy()
         sums[self.likelihood.tied_slots] = self.likelihood.sum_terms(by_term)
         return sums
 
-    def _mix(self, means: RiskSetMeans, by_slot: Floats, gap_by_term: Floats) -> Floats:
-        mixed = means.at_risk * by_slot[:, None]
-        mixed[self.likelihood.tied_slots] += means.gap * self.likelihood.sum_terms(gap_by_term)[:, None]
-        return mixed
+    def _pulled(self, by_slot: Floats, means: RiskSetMeans, by_term: Floats) -> Floats:
+        """Add Efron's correction, (W / d) Σⱼ by_term × gap, to the tied slots."""
+        by_slot[self.likelihood.tied_slots] += means.gap * self.likelihood.sum_terms(by_term)[:, None]
+        return by_slot
 
 
 def gram(X: Floats, weight: Floats) -> Floats:
     """Xᵀ diag(weight) X for weights that are not negative, in blocks that stay in the cache."""
     root = np.sqrt(np.maximum(weight, 0))
-    total = np.zeros((X.shape[1], X.shape[1]))
-    for block in row_blocks(*X.shape, least=1_024):
-        scaled = X[block] * root[block, None]
-        total += scaled.T @ scaled
-    return total
+
+    def square(matrix: Floats, factor: Floats) -> Floats:
+        scaled = np.einsum("ij,i->ij", matrix, factor)
+        return np.dot(scaled.T, scaled)
+
+    def part(rows: slice) -> Any:
+        matrix, factor = X[rows], root[rows]
+        return sum(square(matrix[block], factor[block]) for block in row_blocks(*matrix.shape, 2**16, least=512))
+
+    if X.size <= 2**16:
+        return square(X, root)
+    # The parts depend on the size alone, so the sum is the same for any number of threads.
+    parts = row_blocks(*X.shape, cells=2**19, least=max(len(X) // 16, 2 * X.shape[1]))
+    return sum(map_in_threads(part, parts))
 
 
 def _dot(a: Floats, b: Floats) -> float:
-    # Not BLAS: waking its threads costs more than the product.
-    return float(np.einsum("i,i", a, b))
+    # On long vectors BLAS would wake its threads, which costs more than the product.
+    return float(a.dot(b) if len(a) < 10_000 else np.einsum("i,i", a, b))

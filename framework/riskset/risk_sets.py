@@ -1,12 +1,12 @@
 """The risk-set index: which rows are at risk at which event times."""
 
 import copy
-from functools import cached_property
 
 import numpy as np
 
 from riskset.arrays import Bools, Floats, Ints, distinct, sort_values, sum_by
 from riskset.data.outcome import Outcome
+from riskset.lazy import lazy
 from riskset.spans import Spans, accumulate_within
 from riskset.steps import StepTimes
 
@@ -63,12 +63,12 @@ class RiskSets:
     def times(self) -> Floats:
         return self.steps.times
 
-    @cached_property
+    @lazy
     def at_risk(self) -> Floats:
         """The weight at risk in each slot."""
         return self.sum_at_risk(self.weight)
 
-    @cached_property
+    @lazy
     def events(self) -> Floats:
         """The weight of the events in each slot."""
         return sum_by(self.event_slot, self.weight[self.event_rows], len(self))
@@ -85,9 +85,9 @@ class RiskSets:
         """For each slot, the sum of `values` over those of the marked `rows` that end there."""
         return sum_by(self.stop[rows] - 1, values[rows], len(self))
 
-    def accumulate(self, steps: Floats) -> Floats:
+    def accumulate(self, steps: Floats, overwrite: bool = False) -> Floats:
         """Running sums over the slots, which start again in each stratum."""
-        return accumulate_within(steps, self.steps.bounds)
+        return accumulate_within(steps if overwrite else steps.copy(), self.steps.bounds)
 
     def in_time_order(self) -> tuple["RiskSets", Ints]:
         """The same index with its rows sorted, which makes repeated sums faster; and the order used."""

@@ -5,15 +5,14 @@ one: after delayed entry, at the edge of a stratum, or when hazards span many or
 direction has its own repair, so that every sum keeps about 12 digits of its own size.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from riskset.arrays import Floats, Ints, row_blocks, scatter_rows
+from riskset.lazy import lazy
 
 TOLERATED_LOSS = 1e3
+MAX_REPAIRS = 4
 TILE = 16
-LOWER_TRIANGLE = np.tril(np.ones((TILE, TILE)))
 
 
 class Spans:
@@ -48,56 +47,66 @@ class Spans:
         if self.first is None or self.size == 0:
             return sums
         sums -= running.take(self.first, axis=0)
-        # What rounding took from each step is known exactly, and is summed in the same way.
-        magnitude = np.abs(steps) if steps.ndim == 1 else np.abs(steps) @ np.ones(steps.shape[1])
-        smallest = magnitude.min(where=magnitude > 0, initial=np.inf)
-        largest = magnitude.sum()
-        while np.isfinite(largest) and largest > TOLERATED_LOSS * smallest:
+        # For rows whose own sum is small beside the running sum, add back what rounding took from each step.
+        # That is known exactly, and is summed in the same way.
+        sizes = _from_zero(_size(steps))
+        carried = sizes[self.stop]
+        rows = np.flatnonzero(carried > TOLERATED_LOSS * (carried - sizes[self.first]))
+        first, stop = self.first[rows], self.stop[rows]
+        for _ in range(MAX_REPAIRS if len(rows) else 0):
             steps = steps - np.diff(running, axis=0)
             running = _from_zero(steps)
-            sums += running.take(self.stop, axis=0) - running.take(self.first, axis=0)
-            largest *= np.finfo(np.float64).eps * np.sqrt(self.size)
+            sums[rows] += running.take(stop, axis=0) - running.take(first, axis=0)
+            if not (_size(running.take(stop, axis=0)) > TOLERATED_LOSS * _size(sums[rows])).any():
+                break
         return sums
 
-    @cached_property
+    @lazy
     def _cells(self) -> Ints:
         """Rows × (where a row joins, and where it leaves) a running sum that goes backwards in time."""
-        ends = self.stop[:, None] if self.first is None else np.column_stack([self.stop, self.first])
-        return self.size - ends
+        return self.stop[:, None] if self.first is None else np.column_stack([self.stop, self.first])
 
     def _running_sum(self, weight: Floats, X: Floats | None) -> Floats:
         if X is not None:
             signed = weight[:, None] if self.first is None else np.column_stack([weight, -weight])
-            return accumulate(scatter_rows(self._cells, signed, X, self.size + 1)[:-1])[::-1]
+            return accumulate(scatter_rows(self._cells, signed, X, self.size + 1)[1:], backwards=True)
         changes = np.bincount(self.stop, weight, self.size + 1).astype(np.float64, copy=False)
         if self.first is not None:
             changes -= np.bincount(self.first, weight, self.size + 1)
-        return np.cumsum(changes[:0:-1])[::-1]
+        return changes[:0:-1].cumsum()[::-1]
 
 
-def accumulate(values: Floats) -> Floats:
+def accumulate(values: Floats, backwards: bool = False) -> Floats:
     """Running sums down the rows, in place. NumPy's own are slow down a matrix, so tiles go through BLAS."""
-    if values.ndim == 1 or values.size < 8_192 or values.shape[1] == 1:
-        return np.cumsum(values, axis=0, out=values)
-    whole = len(values) // TILE * TILE
-    tiles = values[:whole].reshape(-1, TILE, values.shape[1])
-    carry = np.zeros(values.shape[1])
-    for block in row_blocks(len(tiles), TILE * values.shape[1]):
-        totals = np.cumsum(LOWER_TRIANGLE[-1] @ tiles[block], axis=0) + carry
-        tiles[block][0, 0] += carry
-        tiles[block][1:, 0] += totals[:-1]
-        tiles[block] = LOWER_TRIANGLE @ tiles[block]
+    way = slice(None, None, -1 if backwards else 1)
+    ordered = values[way]
+    if values.ndim == 1 or values.size < 8_192 or not values.flags.c_contiguous:
+        np.add.accumulate(ordered, axis=0, out=ordered)
+        return values
+    loose, width = len(values) % TILE, values.shape[1]
+    tiles = (values[loose:] if backwards else values[: len(values) - loose]).reshape(-1, TILE, width)
+    triangle, carry = np.tril(np.ones((TILE, TILE)))[way, way].copy(), np.zeros(width)
+    for block in list(row_blocks(len(tiles), TILE * width))[way]:
+        part = tiles[block]
+        totals = (np.ones(TILE) @ part)[way].cumsum(axis=0) + carry
+        edges = part[way, way][:, 0]
+        edges[0] += carry
+        edges[1:] += totals[:-1]
+        part[:] = triangle @ part
         carry = totals[-1]
-    values[whole:] = np.cumsum(values[whole:], axis=0) + carry
+    ordered[len(values) - loose :] = ordered[len(values) - loose :].cumsum(axis=0) + carry
     return values
 
 
 def accumulate_within(steps: Floats, bounds: Ints) -> Floats:
-    """Running sums that start again at each of `bounds`, which goes from 0 to `len(steps)`."""
-    first = None if len(bounds) <= 2 else np.repeat(bounds[:-1], np.diff(bounds))
-    if first is None:
-        return accumulate(steps.copy())
-    return Spans(first, np.arange(1, len(steps) + 1), len(steps)).sum_slots(steps)
+    """Running sums that start again at each of `bounds`, from 0 to `len(steps)`. `steps` may be overwritten."""
+    if len(bounds) <= 2:
+        return accumulate(steps)
+    return Spans(np.repeat(bounds[:-1], np.diff(bounds)), np.arange(1, len(steps) + 1), len(steps)).sum_slots(steps)
+
+
+def _size(values: Floats) -> Floats:
+    return np.abs(values) if values.ndim == 1 else np.abs(values) @ np.ones(values.shape[1])
 
 
 def _from_zero(steps: Floats) -> Floats:

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from threading import Lock
+from threading import Lock, local
 from typing import Any, TypeVar
 
 from riskset.errors import DataError
@@ -12,6 +12,7 @@ from riskset.errors import DataError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_pool = local()
 _lock = Lock()
 _holders: list[Any] = []
 
@@ -51,15 +52,23 @@ def one_blas_thread() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
+def blas_for(cells: int) -> AbstractContextManager[None]:
+    """`one_blas_thread` for a matrix of this size, unless it is so small that BLAS starts no threads."""
+    return one_blas_thread() if cells > 20_000 else nullcontext()
+
+
 def map_in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
 ) -> list[Result]:
-    """Apply `function` to each item, in order. An error or Ctrl-C cancels the items not yet started."""
+    """Apply `function` to each item, in order. An error or Ctrl-C cancels the items not yet started.
+
+    A call from inside the pool starts no second one.
+    """
     items = list(items)
-    threads = min(count_threads(n_jobs), len(items))
+    threads = 1 if len(items) < 2 or getattr(_pool, "busy", False) else min(count_threads(n_jobs), len(items))
     if threads <= 1:
         return [function(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
 
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads, initializer=setattr, initargs=(_pool, "busy", True)) as pool:
         return list(pool.map(function, items))

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -99,7 +100,12 @@ def looks_numeric(label: object) -> bool:
 
 def library_of(value: object) -> str:
     """Which of pandas and polars the value comes from, or "". Neither is imported to find out."""
-    roots = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return _library_of_type(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache
+def _library_of_type(value_type: type) -> str:
+    roots = (kind.__module__.partition(".")[0] for kind in value_type.__mro__)
     return next((root for root in roots if root in ("pandas", "polars")), "")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from riskset.data.columns import Column, combine_labels, looks_numeric, plain
 from riskset.data.design import Design, Term
 from riskset.data.table import Table
 from riskset.errors import DataError, DataWarning, check_choice, listing, warn
+from riskset.lazy import lazy
 
 if TYPE_CHECKING:
     from riskset.data.formula import Formula
@@ -42,7 +42,7 @@ class Roles:
         parsed = Formula.parse(formula, table, others)
         return cls(parsed.variables, parsed, strata, offset, missing)
 
-    @cached_property
+    @lazy
     def used(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.predictors + self.strata + self.offset))
 
@@ -100,7 +100,7 @@ class Encoder:
             encoder = replace(encoder, roles=replace(self.roles, formula=learned))
         return encoder
 
-    @cached_property
+    @lazy
     def terms(self) -> Mapping[str, Term]:
         if self.roles.formula:
             return self.roles.formula.terms(self.levels)
@@ -111,7 +111,7 @@ class Encoder:
             start += width
         return terms
 
-    @cached_property
+    @lazy
     def columns(self) -> tuple[str, ...]:
         if self.roles.formula:
             return self.roles.formula.columns

@@ -44,7 +44,7 @@ def _levels(column: Column) -> tuple[Array, Array]:
     if column.levels is None and values.min() >= 0 and values.max() <= MAX_CAUSES:
         codes = values.astype(np.intp)
         if values.dtype.kind != "f" or (codes == values).all():
-            column = Column(column.name, codes, np.arange(MAX_CAUSES + 1))
+            column = Column(column.name, codes, np.arange(codes.max() + 1))
     return column.labelled()
 
 

@@ -39,7 +39,7 @@ def _suspects(table: Table, names: Sequence[str], y: Outcome, code: Array) -> li
     """Rule out most numeric columns at once on a few rows, so that wide tables stay cheap."""
     numeric = [name for name in names if name in table.plain_numbers]
     rows = np.arange(0, len(y), -(-len(y) // SCREENED_ROWS))
-    head = table[rows].block(numeric)
+    head = table.block(numeric, rows)
     like_time = _close(head, y.time[rows, None], y).all(axis=0)
     first_with_code = (code[rows, None] == code[rows]).argmax(axis=1)
     like_event = (head == head[first_with_code]).all(axis=0)

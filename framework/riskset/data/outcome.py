@@ -1,7 +1,6 @@
 """The time-to-event outcome: who was at risk when, and what ended each row."""
 
 import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from riskset.data.columns import Column, index_of, plain, read_argument, shared_
 from riskset.data.event_codes import Default, read_events
 from riskset.data.timeline import rank_times
 from riskset.errors import DataError, EstimandError, listing, name_rows
+from riskset.lazy import lazy
 
 
 class Outcome:
@@ -72,25 +72,25 @@ class Outcome:
             raise DataError(f"{columns['weight'].name} is 0 in every row, so no data are left.")
         self._check_subjects()
 
-    @cached_property
+    @lazy
     def time(self) -> Floats:
         """When each row ends, with times that differ only by rounding made equal."""
         return read_only(self.grid[self.rank])
 
-    @cached_property
+    @lazy
     def entry(self) -> Floats:
         """When each row starts; zeros if no entry was given."""
         return read_only(np.zeros(len(self)) if self.entry_rank is None else self.grid[self.entry_rank])
 
-    @cached_property
+    @lazy
     def weight(self) -> Floats:
         return read_only(np.ones(len(self)) if self._weight is None else self._weight)
 
-    @cached_property
+    @lazy
     def cause(self) -> Ints:
         return read_only(self._code if self._target is None else (self._code == self._target).astype(np.intp))
 
-    @cached_property
+    @lazy
     def event(self) -> Bools:
         """True where the row ends in a modelled event."""
         return read_only(self.cause > 0)
@@ -118,7 +118,7 @@ class Outcome:
     def cluster(self) -> Array | None:
         return self.subject if self._cluster is None else self._cluster[0][self._cluster[1]]
 
-    @cached_property
+    @lazy
     def cluster_codes(self) -> Ints:
         """Each row's cluster, numbered from 0 without gaps. With no clusters or subjects, its own number."""
         labelled = self._cluster or self._subject
@@ -209,12 +209,12 @@ class Outcome:
     def _changed(self, **changes: Any) -> "Outcome":
         other = copy.copy(self)
         for name, value in vars(Outcome).items():
-            if isinstance(value, cached_property):
+            if isinstance(value, lazy):
                 vars(other).pop(name, None)
         vars(other).update(changes)
         return other
 
-    @cached_property
+    @lazy
     def _consecutive_rows(self) -> tuple[Ints, Ints]:
         """Each pair of rows of one subject that follow each other in time, as (earlier, later)."""
         if self._subject is None:

@@ -54,6 +54,7 @@ class Table:
         self._set_names(tuple(map(str, keys)), numeric)
         self._rows: Ints | None = None
         self._columns: dict[int, Column] = {}
+        self._blocks: dict[tuple[str, ...], Floats] = {}
         self.keeps_levels = False
 
     def _set_names(self, names: tuple[str, ...], numeric: Sequence[bool]) -> None:
@@ -82,7 +83,7 @@ class Table:
     def renamed(self, names: tuple[str, ...]) -> "Table":
         other = copy.copy(self)
         other._set_names(names, [name in self.plain_numbers for name in self.names])
-        other._columns = {}
+        other._columns, other._blocks = {}, {}
         return other
 
     @property
@@ -112,16 +113,20 @@ class Table:
             self._columns[j] = read_column(values, f"Column {name!r}")
         return self._columns[j]
 
-    def block(self, names: Sequence[str]) -> Floats:
+    def block(self, names: Sequence[str], rows: Ints | None = None) -> Floats:
         """Columns from `plain_numbers` as one matrix, which may share memory with the user's data."""
-        if not names:
-            return np.empty((len(self), 0))
-        source = self._source
-        if tuple(names) != self.names:
-            at = [self._position[name] for name in names]
-            source = source.iloc[:, at] if self._library == "pandas" else source[:, at]
-        matrix = np.asarray(source.to_numpy() if self._library == "polars" else source, dtype=np.float64)
-        return matrix if self._rows is None else matrix[self._rows]
+        if self._rows is not None:
+            rows = self._rows if rows is None else self._rows[rows]
+        names = tuple(names)
+        if names not in self._blocks:
+            source = self._source
+            if not names:
+                source = np.empty((self._length, 0))
+            elif names != self.names:
+                at = [self._position[name] for name in names]
+                source = source.iloc[:, at] if self._library == "pandas" else source[:, at]
+            self._blocks[names] = np.asarray(source.to_numpy() if library_of(source) else source, dtype=np.float64)
+        return self._blocks[names] if rows is None else self._blocks[names][rows]
 
 
 def as_table(X: Any, y: Outcome | None = None) -> Table:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from riskset.data.table import read_groups
 from riskset.errors import DataWarning, warn
 from riskset.estimands import Estimand, Quantity
 from riskset.inference import hazard_interval, probability_interval
+from riskset.lazy import lazy
 from riskset.risk_sets import RiskSets
 
 
@@ -51,7 +51,7 @@ class LifeTable:
     def censored(self) -> Floats:
         return self.risk_sets.sum_ending(self.y.weight, self.y.censored)
 
-    @cached_property
+    @lazy
     def survival(self) -> Floats:
         """The product-limit estimate of being free of every modelled event."""
         survival = 1 - self.hazard
@@ -65,7 +65,7 @@ class LifeTable:
         before[self.steps.bounds[:-1]] = 1
         return before
 
-    @cached_property
+    @lazy
     def inverse_survivors(self) -> Floats:
         """1 / (at risk − events), and 0 where nobody is left."""
         survivors = self.at_risk - self.events

@@ -1,6 +1,5 @@
 """The Kaplan-Meier and Nelson-Aalen estimators."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from riskset.curves import Curves
 from riskset.data.outcome import as_outcome
 from riskset.estimands import Estimand, Quantity
 from riskset.influence import curve_variance
+from riskset.lazy import lazy
 from riskset.nonparametric.life_table import Estimator, LifeTable
 from riskset.refusals import one_cause_is_no_probability, recurrent_events_have_no_survival, require_one_cause
 
@@ -97,7 +97,7 @@ class HazardSum(Estimator):
         if table.y.competing:
             self.estimand, self.cause = Estimand.CAUSE_SPECIFIC_HAZARD, table.y.causes[0]
 
-    @cached_property
+    @lazy
     def values(self) -> Floats:
         return self.table.risk_sets.accumulate(self.table.hazard)
 

@@ -13,6 +13,7 @@ from riskset.backend import (
     Floats,
     PartialLikelihood,
     ProportionalHazards,
+    blas_for,
     check_choice,
     cluster_scores,
     maximise,
@@ -51,6 +52,10 @@ class Cox(ProportionalHazards):
             check_choice("baseline", self.baseline, TIES)
         if not y.event.any():
             raise rs.DataError("The outcome has no events, so there is no hazard to model. Check the event coding.")
+        with blas_for(X.matrix.size):
+            self._estimate(X, y)
+
+    def _estimate(self, X: rs.Design, y: rs.Outcome) -> None:
         rows = self._prepare(X, y)
         optimum = maximise(rows.likelihood, rows.X, rows.offset, self.max_iter)
         optimum.report(X.columns)
