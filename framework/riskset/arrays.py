@@ -52,7 +52,7 @@ def starts_of_runs(ordered: Array) -> Bools:
 def rank_runs(starts: Bools, order: Ints) -> Ints:
     """Number the runs of sorted values from 0, and return those numbers in the unsorted order."""
     ranks = np.empty(len(order), dtype=np.intp)
-    numbers = np.cumsum(starts)
+    numbers: Ints = np.cumsum(starts, dtype=np.intp)
     numbers -= 1
     ranks[order] = numbers
     return ranks

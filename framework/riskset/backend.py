@@ -3,8 +3,8 @@
 from riskset.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
 from riskset.baseline_hazard import BaselineHazard
 from riskset.coefficients import Coefficients, cluster_scores, ratio_table
-from riskset.errors import check_choice, listing, warn
-from riskset.inference import normal_quantile
+from riskset.errors import check_choice, listing, suggest, warn
+from riskset.inference import normal_quantile, probability_interval
 from riskset.linear_algebra import independent_columns, invert, quadratic_form
 from riskset.models.proportional import CentredRows, ProportionalCurves, ProportionalHazards
 from riskset.newton import Optimum, maximise
@@ -46,10 +46,12 @@ __all__ = [
     "maximise",
     "normal_quantile",
     "one_blas_thread",
+    "probability_interval",
     "quadratic_form",
     "ratio_table",
     "row_blocks",
     "sort_values",
+    "suggest",
     "sum_by",
     "warn",
 ]

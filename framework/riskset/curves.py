@@ -196,7 +196,7 @@ class Curves:
         if not 0 < p < 1:
             raise DataError(f"p must lie between 0 and 1, such as 0.5 for the median, but is {p!r}.")
         result = np.empty(len(self))
-        for rows in row_blocks(*surface.shape):
+        for rows in row_blocks(len(surface), surface.shape[1]):
             share = 1 - surface[rows] if self.quantity is Quantity.SURVIVAL else surface[rows]
             reached, passed = share >= p - ROUNDING, share >= p + ROUNDING
             leaves = np.where(passed.any(axis=1), self.times[passed.argmax(axis=1)], end[rows])

@@ -36,7 +36,7 @@ class PartialLikelihood:
         self.tied_slots = np.flatnonzero(is_tied)
         tied_events = is_tied[risk_sets.event_slot]
         self.tied_rows = risk_sets.event_rows[tied_events]
-        self.tie_of_row: Ints = (np.cumsum(is_tied) - 1)[risk_sets.event_slot[tied_events]]
+        self.tie_of_row: Ints = (np.cumsum(is_tied, dtype=np.intp) - 1)[risk_sets.event_slot[tied_events]]
         self.tie_size = counts[self.tied_slots]
         self.tie_start = np.cumsum(self.tie_size) - self.tie_size
         term = np.arange(len(self.tied_rows)) - self.for_terms(self.tie_start)
@@ -150,7 +150,7 @@ class Evaluation:
 
     def raw_moments(self, X: Floats) -> Floats:
         """The diagonal of the information before the means are taken out, which sets its rounding error."""
-        return np.sum([self.expected[block] @ X[block] ** 2 for block in row_blocks(*X.shape)], axis=0)
+        return np.sum([self.expected[block] @ X[block] ** 2 for block in row_blocks(len(X), X.shape[1])], axis=0)
 
     def means(self, X: Floats) -> RiskSetMeans:
         """The risk-set means of X. They are kept for as long as the same X is passed."""
@@ -194,7 +194,7 @@ class Evaluation:
         residuals[likelihood.tied_rows] -= (spared + means.gap * pulled[:, None])[likelihood.tie_of_row]
         residuals *= self.relative_risk[:, None]
         martingale = risk_sets.event - self.relative_risk * self.exposure
-        for block in row_blocks(*X.shape):
+        for block in row_blocks(len(X), X.shape[1]):
             residuals[block] += X[block] * martingale[block, None]
         residuals[risk_sets.event_rows] -= self.event_means(X).take(risk_sets.event_slot, axis=0)
         return residuals
@@ -235,13 +235,15 @@ def gram(X: Floats, weight: Floats) -> Floats:
 
     def part(rows: slice) -> Any:
         matrix, factor = X[rows], root[rows]
-        return sum(square(matrix[block], factor[block]) for block in row_blocks(*matrix.shape, 2**16, least=512))
+        return sum(
+            square(matrix[block], factor[block]) for block in row_blocks(len(matrix), matrix.shape[1], 2**16, least=512)
+        )
 
     if X.size <= 2**16:
         return square(X, root)
     # The parts depend on the size alone, so the sum is the same for any number of threads.
-    parts = row_blocks(*X.shape, cells=2**19, least=max(len(X) // 16, 2 * X.shape[1]))
-    return sum(map_in_threads(part, parts))
+    parts = row_blocks(len(X), X.shape[1], cells=2**19, least=max(len(X) // 16, 2 * X.shape[1]))
+    return np.sum(map_in_threads(part, parts), axis=0)
 
 
 def _dot(a: Floats, b: Floats) -> float:

@@ -42,6 +42,8 @@ class Failure:
 class Registry:
     """A pluggy manager, and what its plugins have added. A hook is first called when its items are needed."""
 
+    kinds = tuple(hook.removeprefix("riskset_") for hook in vars(hooks) if hook.startswith("riskset_"))
+
     def __init__(self) -> None:
         self.manager = pluggy.PluginManager("riskset")
         self.manager.add_hookspecs(hooks)
@@ -65,7 +67,7 @@ class Registry:
         """Register a module or other object that has hook implementations."""
         name = f"{len(self._origins)}:{origin.plugin}"
         self._origins[name] = origin
-        known = [hook for hook in vars(hooks) if hook.startswith("riskset_")]
+        known = [f"riskset_{kind}" for kind in self.kinds]
         marked = [hook for hook in dir(plugin) if self.manager.parse_hookimpl_opts(plugin, hook) is not None]
         for hook in set(marked).difference(known):
             raise PluginError(f"{origin.plugin} has the hook {hook}, which does not exist.{suggest(hook, known)}")

@@ -261,7 +261,7 @@ def as_outcome(y: Any) -> Outcome:
         if len(y) == 0:
             raise DataError("The outcome has no rows.")
         return y
-    fields = getattr(getattr(y, "dtype", None), "names", None) or ()
+    fields: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
     if len(fields) != 2:
         raise DataError(
             "y must be rs.Outcome(time, event), or a structured array of (event, time) as in "

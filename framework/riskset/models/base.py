@@ -219,7 +219,8 @@ class Model(Parameterised):
         complete = ~incomplete_rows(gaps, len(table))
         return encoder.encode(table[complete] if gaps else table), complete
 
-    def _overrides(self, method: str) -> bool:
+    def writes(self, method: str) -> bool:
+        """Whether the backend has its own version of an optional method, such as "_survival"."""
         return any(method in vars(kind) for kind in type(self).__mro__ if not kind.__module__.startswith(__package__))
 
     def _ask(self, method: str, start: float, design: Design, times: Floats, *cause: Any) -> Floats:

@@ -53,13 +53,13 @@ class HazardModel(Model):
 
     def _hazard(self, design: Design, times: Floats, of_survival: bool) -> Floats:
         """−log S if `of_survival`, else H. Each stands in for the other where the backend has only one."""
-        if self._overrides("_survival") and (of_survival or not self._overrides("_cumulative_hazard")):
+        if self.writes("_survival") and (of_survival or not self.writes("_cumulative_hazard")):
             with np.errstate(divide="ignore"):
                 return 0.0 - np.log(np.maximum(self._ask("_survival", 1.0, design, times), 0))
         return self._ask("_cumulative_hazard", 0.0, design, times)
 
     def _values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
-        if quantity is Quantity.SURVIVAL and given is None and self._overrides("_survival"):
+        if quantity is Quantity.SURVIVAL and given is None and self.writes("_survival"):
             return self._ask("_survival", 1.0, design, times)
         of_survival = quantity is not Quantity.CUMULATIVE_HAZARD
         hazard = hazard_since(lambda rows, at: self._hazard(rows, at, of_survival), design, times, given)

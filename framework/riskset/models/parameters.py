@@ -16,9 +16,13 @@ class Parameterised:
         super().__init_subclass__(**options)
         dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False, init="__init__" not in vars(cls))
 
+    @classmethod
+    def parameter_names(cls) -> list[str]:
+        return [field.name for field in cls._fields()]
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name. With `deep`, an inner model's appear too, as `outer__inner`."""
-        parameters = {field.name: getattr(self, field.name) for field in self._fields()}
+        parameters = {name: getattr(self, name) for name in self.parameter_names()}
         for outer, value in list(parameters.items()) if deep else ():
             if hasattr(value, "get_params") and not isinstance(value, type):
                 parameters |= {f"{outer}__{name}": inner for name, inner in value.get_params().items()}
@@ -54,8 +58,9 @@ class Parameterised:
         inputs = InputTags(categorical=True, string=True, allow_nan=getattr(self, "missing", "") != "raise")
         return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
 
-    def _fields(self) -> list[dataclasses.Field[Any]]:
-        return [field for field in dataclasses.fields(self) if field.init]  # type: ignore[arg-type]
+    @classmethod
+    def _fields(cls) -> list[dataclasses.Field[Any]]:
+        return [field for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]
 
 
 def _clone(value: Any) -> Any:

@@ -39,13 +39,13 @@ class CentredRows:
         centre = np.full(len(matrix), 1 / len(matrix)) @ matrix
         X = np.empty(matrix.shape)
         if matrix.flags.c_contiguous:
-            for block in row_blocks(*X.shape):
+            for block in row_blocks(len(X), X.shape[1]):
                 np.subtract(matrix.take(order[block], axis=0), centre, out=X[block])
         else:
             # Picking rows out of a column-major matrix misses the cache on every number.
             place = np.empty_like(order)
             place[order] = np.arange(len(order))
-            for block in row_blocks(*X.shape, least=16):
+            for block in row_blocks(len(X), X.shape[1], least=16):
                 X[place[block]] = np.subtract(matrix[block], centre, order="C")
         offset_centre = 0.0 if design.offset is None else float(design.offset.mean())
         offset = None if design.offset is None else design.offset[order] - offset_centre
@@ -63,7 +63,7 @@ class ProportionalCurves:
 
     def centred_predictor(self, design: Design) -> Floats:
         coef, predictor = np.nan_to_num(self.coef), np.empty(len(design))
-        for block in row_blocks(*design.matrix.shape, least=16):
+        for block in row_blocks(len(design.matrix), design.matrix.shape[1], least=16):
             predictor[block] = (design.matrix[block] - self.centre) @ coef
         return predictor if design.offset is None else predictor + (design.offset - self.offset_centre)
 

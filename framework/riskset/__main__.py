@@ -1,0 +1,3 @@
+from riskset.cli import main
+
+main(prog_name="riskset")

@@ -1,0 +1,63 @@
+"""What several test modules share. Six-decimal values in the tests come from R survival 3.8-12."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from click.testing import CliRunner
+from hypothesis import strategies as st
+
+import riskset as rs
+from riskset.cli import main
+
+
+def close(got, expected, tolerance=1e-6):
+    np.testing.assert_allclose(np.squeeze(got), np.squeeze(expected), rtol=0, atol=tolerance)
+
+
+def riskset(*arguments, **options):
+    """Run the command line in this process."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+@dataclass
+class Drawn:
+    X: np.ndarray
+    time: np.ndarray
+    code: np.ndarray
+    entry: np.ndarray | None
+    weight: np.ndarray
+    strata: np.ndarray
+
+    @property
+    def y(self):
+        return rs.Outcome(self.time, self.code, self.entry, self.weight, censored=0)
+
+    def at_risk(self, t, stratum=None):
+        """Straight from the definition."""
+        entered = True if self.entry is None else self.entry < t
+        return (self.time >= t) & entered & (True if stratum is None else self.strata == stratum)
+
+
+@st.composite
+def survival_data(draw, causes=1, entry=True, weights=True, strata=True, smallest=4, largest=40):
+    """Small data in which ties, delayed entry, weights and strata each may or may not occur."""
+    random = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    n = draw(st.integers(smallest, largest))
+    time = random.integers(1, draw(st.sampled_from([4, 12, 1000])), n).astype(float)
+    code = random.integers(1, causes + 1, n) * (random.random(n) < 0.7)
+    code[:causes] = np.arange(1, causes + 1)
+    groups = np.unique(random.integers(3 if strata and draw(st.booleans()) else 1, size=n), return_inverse=True)[1]
+    return Drawn(
+        random.normal(size=(n, 2)),
+        time,
+        code,
+        np.floor(time * random.random(n) * (random.random(n) < 0.5)) if entry and draw(st.booleans()) else None,
+        random.uniform(0.2, 3, n) if weights and draw(st.booleans()) else np.ones(n),
+        groups,
+    )
+
+
+def numerical_derivative(function, at, step=1e-6):
+    """Central differences: one row for each element of `at`."""
+    at = np.asarray(at, dtype=float)
+    return np.array([(function(at + h) - function(at - h)) / (2 * step) for h in np.eye(len(at)) * step])

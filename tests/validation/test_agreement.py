@@ -1,0 +1,56 @@
+"""Small bugs planted in Cox, each of which the agreement checks must fail."""
+
+import numpy as np
+import pytest
+
+import riskset as rs
+from riskset_plugins import Cox
+from riskset_validation import Verdict, run_check
+
+
+class BreslowAsEfron(Cox):
+    def _prepare(self, design, y):
+        return Cox(ties="breslow")._prepare(design, y)
+
+
+class IgnoresEntry(Cox):
+    def _fit(self, X, y):
+        super()._fit(X, rs.Outcome(y.time, y.event))
+
+
+class OneStepLate(Cox):
+    def _cumulative_hazard(self, X, times):
+        return super()._cumulative_hazard(X, np.nextafter(times, -1))
+
+
+class ErrorsSlightlyOff(Cox):
+    @property
+    def se_(self):
+        return super().se_ * 1.001
+
+
+def results(model, dataset):
+    return run_check(rs.ModelSpec("planted", model, "cox-efron"), "cox-efron", dataset)
+
+
+@pytest.mark.parametrize(
+    ("model", "dataset", "quantity", "peers"),
+    [
+        (BreslowAsEfron, "rossi", "coefficients", {"R", "lifelines", "scikit-survival", "statsmodels"}),
+        (IgnoresEntry, "macs", "coefficients", {"R", "lifelines", "statsmodels"}),
+        (OneStepLate, "rossi", "Breslow curves", {"R", "lifelines", "scikit-survival"}),
+        (ErrorsSlightlyOff, "rossi", "standard errors", {"R", "lifelines", "statsmodels"}),
+    ],
+)
+def test_a_planted_bug_fails_against_every_peer_that_has_the_quantity(model, dataset, quantity, peers):
+    failed = [result for result in results(model, dataset) if result.verdict is Verdict.FAILED]
+    assert {result.peer for result in failed if result.check == f"cox-efron/{quantity}"} == peers
+    assert Verdict.FAILED not in {result.verdict for result in results(Cox, dataset)}
+
+
+def test_a_peer_is_blamed_only_when_the_model_matches_r():
+    def verdict(model):
+        found = results(model, "macs")
+        return next(r.verdict for r in found if (r.check, r.peer) == ("cox-efron/Breslow curves", "lifelines"))
+
+    assert (verdict(Cox), verdict(OneStepLate)) == (Verdict.PEER_FAULT, Verdict.FAILED)

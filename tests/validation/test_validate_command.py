@@ -1,0 +1,75 @@
+import json
+import os
+import time
+
+import pytest
+
+import riskset as rs
+from riskset_plugins import KaplanMeier
+from riskset_validation import Verdict, validate
+from support import riskset
+
+
+def test_every_built_in_model_passes(tmp_path):
+    finished = riskset("validate", "--json", tmp_path / "results.json")
+    document = json.loads((tmp_path / "results.json").read_text())
+    assert finished.exit_code == 0, finished.stdout
+    assert max(map(len, finished.stdout.splitlines())) <= 80
+    results = document["results"]
+    assert {"model", "check", "dataset", "peer", "verdict", "difference", "tolerance", "detail"} <= results[0].keys()
+    assert {r["model"] for r in results} == {name for name, spec in rs.registered_models().items() if not spec.peer}
+    assert all(r["detail"] for r in results if r["verdict"] != "agrees")
+    assert not [r for r in results if " raised " in r["detail"]]
+    for peer in ("lifelines", "scikit-survival", "R"):
+        agreed = {r["dataset"] for r in results if (r["model"], r["peer"], r["verdict"]) == ("cox", peer, "agrees")}
+        assert len(agreed) >= 12
+    assert {"riskset", "lifelines", "scikit-survival", "R (frozen)"} <= document["versions"].keys()
+
+
+def test_a_failure_gives_exit_status_one(clean_registry):
+    class TooGloomy(KaplanMeier):
+        def _survival(self, X, times):
+            return super()._survival(X, times) ** 1.5
+
+    rs.register(rs.ModelSpec("gloomy", TooGloomy))
+    finished = riskset("validate", "gloomy")
+    assert finished.exit_code == 1
+    assert "constant factor of 1.50" in " ".join(finished.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("mishap", "message"), [(lambda: time.sleep(60), "Timed out after 1 s"), (lambda: os._exit(9), "Crashed")]
+)
+def test_a_model_that_hangs_or_crashes_fails_and_the_run_goes_on(mishap, message):
+    class Unlucky(KaplanMeier):
+        def _fit(self, X, y):
+            if len(y) == 2048 and y.has_weights:
+                mishap()
+            super()._fit(X, y)
+
+    report = validate(rs.ModelSpec("unlucky", Unlucky), timeout=1 if "Timed" in message else 60)
+    assert message in next(failure for failure in report.failures if failure.dataset == "biased-sample").detail
+    assert report.results[-1].verdict is not Verdict.FAILED
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["validate", "cocks"], "There is no model named"),
+        (["validate", "cox", "--set", "tie=efron"], "Did you mean 'ties'"),
+        (["validate", "--json", "no/such/folder.json"], "does not exist"),
+        (["valdate"], "Did you mean 'validate'"),
+        (["speed", "cox-smal"], "Did you mean 'cox-small'"),
+    ],
+)
+def test_bad_input_gives_exit_status_two(arguments, message):
+    finished = riskset(*arguments)
+    assert (finished.exit_code, finished.stdout) == (2, "")
+    assert message in finished.stderr
+
+
+def test_speed_checks_that_both_sides_got_the_same_answer(tmp_path):
+    assert riskset("speed", "cox-small", "--scale", 0.2, "--json", tmp_path / "speed.json").exit_code == 0
+    (case,) = json.loads((tmp_path / "speed.json").read_text())["cases"]
+    assert (case["rows"], case["same"]) == (100, True)
+    assert case["ratio"] == case["timings"][case["peer"]]["best"] / case["timings"]["riskset"]["best"]

@@ -1,0 +1,161 @@
+"""Promises about the answers of one fitted model."""
+
+import pickle
+from collections.abc import Iterator
+
+import numpy as np
+
+import riskset as rs
+from riskset_validation.checks.check import Check, Trial, ask, ask_probabilities, probe_rows, probe_times
+from riskset_validation.results import Finding, Verdict
+
+
+def _all_times(y: rs.Outcome) -> np.ndarray:
+    times = np.unique(np.append(0, y.time))
+    return np.unique([*times, *(times[1:] + times[:-1]) / 2])
+
+
+def curves_are_valid(trial: Trial) -> Iterator[Finding]:
+    sample, tolerance = trial.sample, trial.spec.precision
+    answers = ask(trial.fit(sample), sample.X, _all_times(sample.y))
+    for name, values in answers.items():
+        top = np.inf if "hazard" in name else 1
+        yield Finding.compare(values, np.clip(values, 0, top), tolerance, f"The {name} leaves [0, {top}].", "range")
+        falls = name == "survival"
+        monotone = (np.minimum if falls else np.maximum).accumulate(values, axis=1)
+        yield Finding.compare(values, monotone, tolerance, f"The {name} {'rises' if falls else 'falls'}.", "monotone")
+
+
+def incidences_sum_to_at_most_one(trial: Trial) -> Finding:
+    if not getattr(trial.spec.model, "joint", True):
+        return Finding.skipped("The model declares that it fits each cause on its own.")
+    sample = trial.sample
+    answers = ask(trial.fit(sample), sample.X, _all_times(sample.y), hazards=False)
+    total = np.sum(list(answers.values()), axis=0)
+    expected = np.ones(total.shape) if "survival" in answers else np.minimum(total, 1)
+    complaint = "The probabilities of the causes, with survival if there is one, must sum to 1 at most."
+    return Finding.compare(total, expected, trial.spec.precision, complaint)
+
+
+def higher_risk_means_earlier(trial: Trial) -> Iterator[Finding]:
+    from scipy.stats import spearmanr
+
+    sample = trial.sample
+    model = trial.fit(sample)
+    for cause in model.causes_:
+        risk = model.predict(sample.X, cause=cause)
+        incidence = model.predict_incidence(sample.X, probe_times(sample.y, 20), cause=cause).values.mean(axis=1)
+        if np.ptp(risk) == 0 or np.ptp(incidence) <= trial.spec.precision:
+            yield Finding(Verdict.AGREES, "Every row has the same risk.")
+            continue
+        correlation = spearmanr(risk, incidence).statistic
+        complaint = (
+            f"A higher risk must mean an earlier event, but its rank correlation with the model's own incidence is "
+            f"{correlation:.2f}. Is the sign of _risk flipped?"
+        )
+        yield Finding.within(max(-correlation, 0), 0, complaint)
+
+
+def steps_are_flat_and_right_continuous(trial: Trial) -> Iterator[Finding]:
+    sample, tolerance = trial.sample, trial.spec.precision
+    model, X = trial.fit(sample), sample.X.iloc[probe_rows(len(sample), 10)]
+    times = np.unique(sample.y.time)
+    gaps = np.diff(times)
+    at, after, before = (
+        ask_probabilities(model, X, t) for t in (times[:-1], times[:-1] + gaps / 1e3, times[1:] - gaps / 1e3)
+    )
+    if model.smooth:
+        jump = np.abs(ask_probabilities(model, X, times[1:]) - before)[..., times[1:] > np.median(times)].sum(axis=-1)
+        # A smooth curve makes a thousandth of its moves in a thousandth of the time.
+        yield Finding.within(jump.max(), 0.05, "The model declares smooth = True, but its curves jump.", "smooth")
+        return
+    # A model's own grid may put a jump into any gap, but hardly into most of these narrow ones.
+    middle = times[:-1] + gaps / np.e
+    early, late = ask_probabilities(model, X, middle), ask_probabilities(model, X, middle + gaps / 1e3)
+    sloping = (np.abs(late - early).max(axis=(0, 1)) > min(tolerance, 1e-9)).mean()
+    complaint = (
+        f"The curves slope in {sloping:.0%} of the gaps between observed times. A step curve must not be "
+        "interpolated; a continuous one needs smooth = True."
+    )
+    yield Finding.within(sloping, 0.2, complaint, "flat")
+    if sloping <= 0.2:
+        late_steps = (np.abs(after - at).max(axis=(0, 1)) > tolerance).mean()
+        complaint = (
+            f"At {late_steps:.0%} of the observed times the curves move just after the time, not at it, so they are "
+            'one step late. Look steps up with np.searchsorted(..., side="right").'
+        )
+        yield Finding.within(late_steps, 0.05, complaint, "right-continuous")
+
+
+def other_times_change_nothing(trial: Trial) -> Finding:
+    sample = trial.sample
+    model, X, times = trial.fit(sample), sample.X.iloc[probe_rows(len(sample), 10)], probe_times(sample.y, 4)
+    dense = np.union1d(times, _all_times(sample.y))
+    together = ask_probabilities(model, X, dense)[..., np.searchsorted(dense, times)]
+    alone = np.concatenate([ask_probabilities(model, X, times[[j]]) for j in range(len(times))], axis=-1)
+    return Finding.compare(
+        alone, together, trial.spec.precision, "The answer at a time depends on the other times asked for."
+    )
+
+
+def other_rows_change_nothing(trial: Trial) -> Iterator[Finding]:
+    sample, tolerance = trial.sample, trial.spec.precision
+    model, rows, times = trial.fit(sample), probe_rows(len(sample)), probe_times(sample.y)
+    complaint = "The answer for a row depends on the other rows in the batch."
+    alone = np.concatenate([ask_probabilities(model, sample.X.iloc[[row]], times) for row in rows], axis=1)
+    yield Finding.compare(alone, ask_probabilities(model, sample.X, times)[:, rows], tolerance, complaint, "curves")
+    cause = model.causes_[0]
+    risks = [model.predict(sample.X.iloc[[row]], cause=cause)[0] for row in rows]
+    yield Finding.compare(risks, model.predict(sample.X, cause=cause)[rows], tolerance, complaint, "risk")
+
+
+def inputs_are_left_alone(trial: Trial) -> Finding:
+    sample, times = trial.sample, probe_times(trial.sample.y)
+    X = sample.X.select_dtypes("number").to_numpy(dtype=float) if sample.X.select_dtypes("number").size else None
+    X = trial.random().normal(size=(len(sample), 2)) if X is None else X
+    inputs = (X, times, sample.y.time, sample.y.event, sample.y.weight)
+    before = np.concatenate([array.ravel() for array in inputs])
+    ask(trial.create().fit(X, sample.y), X, times)
+    after = np.concatenate([array.ravel() for array in inputs])
+    return Finding.compare(after, before, 0, "The model changes its inputs in place.")
+
+
+def refitting_starts_afresh(trial: Trial) -> Iterator[Finding]:
+    sample, tolerance = trial.sample, trial.spec.precision
+    other, times = sample.changed(time=sample.y.time[::-1] / 3), probe_times(sample.y)
+    model = trial.fit(sample)
+    first = ask_probabilities(model, sample.X, times)
+    reused = trial.fit(other)
+    elsewhere = ask_probabilities(reused, sample.X, times)
+    complaint = "The answers change on a second call, or when another model is fitted."
+    yield Finding.compare(ask_probabilities(model, sample.X, times), first, tolerance, complaint, "repeat")
+    again = ask_probabilities(reused.fit(sample.X, sample.y), sample.X, times)
+    complaint = "The answers depend on an earlier fit, or on random numbers that random_state does not fix."
+    yield Finding.compare(again, first, tolerance, complaint, "earlier fit")
+    if np.array_equal(elsewhere, first):
+        yield Finding(
+            Verdict.FAILED, "Other data give the very same answers. Is an earlier fit kept?", quantity="new data"
+        )
+
+
+def pickling_changes_nothing(trial: Trial) -> Finding:
+    import cloudpickle
+
+    sample = trial.sample
+    model, times = trial.fit(sample), probe_times(sample.y)
+    copy = pickle.loads(cloudpickle.dumps(model))
+    before, after = (ask_probabilities(each, sample.X, times) for each in (model, copy))
+    return Finding.compare(after, before, 0, "The answers change when the model is pickled.")
+
+
+CHECKS = [
+    Check("valid-curves", curves_are_valid),
+    Check("total-probability", incidences_sum_to_at_most_one),
+    Check("risk-direction", higher_risk_means_earlier),
+    Check("steps", steps_are_flat_and_right_continuous),
+    Check("other-times", other_times_change_nothing),
+    Check("other-rows", other_rows_change_nothing),
+    Check("inputs-unchanged", inputs_are_left_alone),
+    Check("refit", refitting_starts_afresh),
+    Check("pickle", pickling_changes_nothing),
+]

@@ -1,0 +1,127 @@
+"""A check, and the trial of one model on one dataset that it is given."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+import riskset as rs
+from riskset_validation.datasets.dataset import Dataset, Sample
+from riskset_validation.results import Finding
+
+KINDS = ("contract", "agreement", "truth", "skill")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model on one dataset.
+
+    Attributes:
+        dataset: The dataset's name, or that of the simulation that the check makes for itself.
+        load: Gives the data of a registered dataset; `sample` calls it.
+        settings: Parameters that the user set, over the spec's `check_params`.
+        seed: For the check's own random numbers, and the model's `random_state`.
+    """
+
+    spec: rs.ModelSpec
+    dataset: str
+    load: Callable[[], Sample]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    full: bool = False
+
+    @property
+    def sample(self) -> Sample:
+        return self.load()
+
+    @property
+    def is_random(self) -> bool:
+        return "random_state" in self.spec.model.parameter_names()
+
+    @property
+    def takes_causes(self) -> bool:
+        return self.spec.estimand is not rs.Estimand.HAZARD
+
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def lacks(self, needs: rs.Supports) -> str:
+        """Why the model cannot take data with these needs, or "" if it can."""
+        lacking = [str(support.name).lower() for support in needs & ~self.spec.model.supports]
+        return f"The model does not declare support for {' or '.join(lacking)}." if lacking else ""
+
+    def create(self, draw: int = 0, **parameters: Any) -> rs.Model:
+        """An unfitted model. Each `draw` has another `random_state`."""
+        seeded = {"random_state": 1_000 * self.seed + draw} if self.is_random else {}
+        return self.spec.model().set_params(**{**self.spec.check_params, **parameters, **self.settings, **seeded})
+
+    def fit(self, sample: Sample, draw: int = 0, **parameters: Any) -> rs.Model:
+        return self.create(draw, **sample.roles, **parameters).fit(sample.X, sample.y)
+
+
+def usual_datasets(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) -> list[str]:
+    """One real and one simulated dataset that suit the model's interface."""
+    if spec.estimand is rs.Estimand.HAZARD:
+        return ["veteran", "one-cause", *["gbsg2", "rossi"] * full]
+    return ["bmt", "two-causes", *["two-causes+tied", "veteran"] * full]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One promise, and the function that puts a model to it.
+
+    Args:
+        run: Takes a `Trial`, and returns a `Finding` or several.
+        kind: One of `KINDS`.
+        datasets: Given a model, the registered datasets and whether the run is full, names the datasets to run
+            on. With none, the check does not apply to that model.
+    """
+
+    name: str
+    run: Callable[[Trial], Finding | Iterable[Finding]]
+    kind: str = "contract"
+    datasets: Callable[[rs.ModelSpec, Sequence[Dataset], bool], Iterable[str]] = usual_datasets
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise rs.PluginError(f"The check {self.name!r} has the kind {self.kind!r}; choose from {KINDS}.")
+
+
+def on(*names: str) -> Callable[..., Sequence[str]]:
+    """For a check that runs on the same datasets for every model."""
+    return lambda *_: names
+
+
+def probe_times(y: rs.Outcome, count: int = 6) -> np.ndarray:
+    """Event times from the first to late in follow-up, and a time between each and the one before it."""
+    events = np.unique(y.time[y.event])
+    chosen = np.unique(np.linspace(0, 0.9 * (len(events) - 1), count).round().astype(int))
+    return np.unique([events[chosen], (events[chosen] + np.append(0, events)[chosen]) / 2])
+
+
+def probe_rows(rows: int, count: int = 4) -> np.ndarray:
+    return np.unique(np.linspace(0, rows - 1, count).round().astype(int))
+
+
+def ask(model: rs.Model, X: Any, times: np.ndarray, hazards: bool = True) -> dict[str, np.ndarray]:
+    """Every curve that the model's estimand gives, as rows × times, by name."""
+    several = len(model.causes_) > 1
+    questions: dict[str, tuple[Callable[..., rs.Curves], Any]] = {}
+    one_cause_only = bool(model.training_.competing) or model.training_.recurrent
+    gives_hazards = model.estimand_ is not rs.Estimand.CUMULATIVE_INCIDENCE
+    if gives_hazards and not one_cause_only:
+        questions["survival"] = (model.predict_survival, None)
+    for cause in model.causes_:
+        suffix = f" of cause {cause}" if several else ""
+        if not one_cause_only:
+            questions[f"incidence{suffix}"] = (model.predict_incidence, cause)
+        if gives_hazards and (hazards or one_cause_only):
+            questions[f"cumulative hazard{suffix}"] = (model.predict_cumulative_hazard, cause)
+    return {name: predict(X, times, cause=cause, extend=True).values for name, (predict, cause) in questions.items()}
+
+
+def ask_probabilities(model: rs.Model, X: Any, times: np.ndarray) -> np.ndarray:
+    """Questions × rows × times of `ask`, with hazards as exp(−H), so that one tolerance suits them all."""
+    answers = ask(model, X, times)
+    return np.stack([np.exp(-values) if "hazard" in name else values for name, values in answers.items()])

@@ -1,0 +1,153 @@
+"""Promises that two ways of writing the same data give the same fit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+import riskset as rs
+from riskset_validation.checks.check import Check, Trial, ask_probabilities, probe_rows, probe_times, usual_datasets
+from riskset_validation.datasets.dataset import Dataset, Sample
+from riskset_validation.results import Finding, Verdict
+
+# With 24 seeds a side, the gap between two seeds is 4.9 standard errors of the gap between the means.
+SEEDS = (3, 24)
+
+
+def same_fit(trial: Trial, first: Sample, second: Sample, complaint: str, unit: float = 1.0) -> Finding:
+    """Compare fits to two samples. A random model is held to the gap between two of its own seeds."""
+    X, times = first.X.iloc[probe_rows(len(first), 30)], probe_times(first.y)
+    left: list[np.ndarray] = []
+    right: list[np.ndarray] = []
+
+    def draw(seeds: int) -> None:
+        for seed in range(len(left), seeds):
+            left.append(ask_probabilities(trial.fit(first, seed), X, times))
+            right.append(ask_probabilities(trial.fit(second, seed), X, times * unit))
+
+    draw(1)
+    # An optimum found from function values is known to the square root of their precision.
+    finding = Finding.compare(right[0], left[0], np.sqrt(trial.spec.precision), complaint)
+    for seeds in SEEDS if trial.is_random else ():
+        if finding.verdict is Verdict.AGREES:
+            break
+        draw(seeds)
+        gap = np.sqrt(np.mean((np.mean(left, axis=0) - np.mean(right, axis=0)) ** 2))
+        spread = np.sqrt(np.mean(np.var(left, axis=0, ddof=1) + np.var(right, axis=0, ddof=1)))
+        detail = f"{complaint} Over {seeds} seeds the curves differ by {gap:.3g}, and two seeds by {spread:.3g}."
+        finding = Finding.within(gap, spread, detail)
+    return finding
+
+
+def row_order(trial: Trial) -> Finding:
+    sample = trial.sample
+    shuffled = sample.rows(trial.random().permutation(len(sample)))
+    return same_fit(trial, sample, shuffled, "The fit depends on the order of the rows.")
+
+
+def column_order(trial: Trial) -> Finding:
+    sample = trial.sample
+    return same_fit(
+        trial, sample, replace(sample, X=sample.X.iloc[:, ::-1]), "The fit depends on the order of the columns."
+    )
+
+
+def time_unit(trial: Trial) -> Finding:
+    sample, unit = trial.sample, 8.0  # A power of 2 changes no digit.
+    return same_fit(
+        trial, sample, sample.changed(time=sample.y.time * unit), "The fit depends on the unit of time.", unit
+    )
+
+
+def zero_weight(trial: Trial) -> Finding:
+    sample = trial.sample
+    kept = np.arange(len(sample)) % 5 > 0
+    return same_fit(trial, sample.rows(kept), sample.changed(weight=kept), "Weight 0 differs from leaving the row out.")
+
+
+def double_weight(trial: Trial) -> Finding:
+    sample = trial.sample
+    counts = 1 + ~sample.y.event
+    repeated = sample.changed(np.repeat(np.arange(len(sample)), counts))
+    complaint = "Weight 2 on a censored row differs from repeating the row. Are the weights ignored?"
+    return same_fit(trial, repeated, sample.changed(weight=counts), complaint)
+
+
+def split_rows(trial: Trial) -> Finding:
+    sample = trial.sample.rows(trial.sample.y.time > 0)
+    y, rows = sample.y, np.arange(len(sample))
+    cut, labels = y.time * trial.random().uniform(0.3, 0.9, len(y)), np.array([None, *y.causes])[y.cause]
+    split = sample.changed(
+        np.tile(rows, 2),
+        time=np.append(cut, y.time),
+        entry=np.append(0 * cut, cut),
+        event=np.append(np.full(len(y), None), labels),
+        subject=np.tile(rows, 2),
+    )
+    complaint = "Splitting a subject's row in two changes the fit. Is the entry time ignored?"
+    return same_fit(trial, sample, split, complaint)
+
+
+def strata_have_their_own_baseline(trial: Trial) -> Finding:
+    """Stretch time in one stratum only. Within a stratum that is just another unit of time."""
+    base = trial.sample
+    stretched = np.arange(len(base)) % 2 == 1
+    sample = replace(base, X=base.X.assign(stratum=stretched), strata="stratum")
+    model = trial.fit(sample.changed(time=base.y.time * np.where(stretched, 8, 1)))
+    time = np.median(base.y.time[base.y.event], keepdims=True)
+    quick, slow = (ask_probabilities(model, base.X.assign(stratum=value), time) for value in (False, True))
+    gap = np.abs(quick - slow).mean()
+    complaint = f"Events come 8 times sooner in one stratum, yet the curves differ by {gap:.3f}. Are strata ignored?"
+    return Finding.within(max(0.05 - gap, 0), 0, complaint)
+
+
+def offset_raises_the_hazard(trial: Trial) -> Iterator[Finding]:
+    base = trial.sample
+    offset = trial.random().normal(0, 0.3, len(base))
+    sample = replace(base, X=base.X.assign(offset=offset), offset="offset")
+    model, times = trial.fit(sample), probe_times(base.y)
+    cause = model.causes_[0]
+    low, high = (model.predict_incidence(sample.X.assign(offset=v), times, cause=cause).values for v in (0.0, 1.0))
+    complaint = "Adding 1 to a row's offset does not change its curves. Is the offset ignored?"
+    yield Finding.within(float(np.allclose(low, high)), 0, complaint, "prediction")
+    ignoring = trial.fit(replace(sample, X=sample.X.assign(offset=0.0)))
+    without = ignoring.predict_incidence(sample.X.assign(offset=0.0), times, cause=cause).values
+    yield Finding.within(float(np.allclose(low, without)), 0, "The offset changes nothing in the fit.", "fit")
+
+
+def missing_values_are_taken(trial: Trial) -> Finding:
+    sample = trial.sample
+    gappy = replace(sample, X=sample.X.mask(trial.random().random(sample.X.shape) < 0.1))
+    answers = ask_probabilities(trial.fit(gappy, missing="keep"), gappy.X, probe_times(sample.y))
+    return Finding.compare(answers, np.clip(answers, 0, 1), trial.spec.precision, "A row with NaN gets no valid curve.")
+
+
+def level_names(trial: Trial) -> Finding:
+    """A model that takes categories as such must not read an order into their codes."""
+    sample = trial.sample
+    X = sample.X.copy()
+    for name in X.select_dtypes(exclude="number"):
+        column = X[name].astype("category")
+        X[name] = column.cat.reorder_categories(np.roll(column.cat.categories, 1))
+    return same_fit(trial, sample, replace(sample, X=X), "The fit depends on the order of a predictor's levels.")
+
+
+def _if_supported(support: rs.Supports) -> Callable[..., list[str]]:
+    def datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
+        return usual_datasets(spec, known, full) if support in spec.model.supports else []
+
+    return datasets
+
+
+CHECKS = [
+    Check("row-order", row_order),
+    Check("column-order", column_order),
+    Check("time-unit", time_unit),
+    Check("weights-zero", zero_weight, datasets=_if_supported(rs.Supports.WEIGHTS)),
+    Check("weights-repeat", double_weight, datasets=_if_supported(rs.Supports.WEIGHTS)),
+    Check("entry-split", split_rows, datasets=_if_supported(rs.Supports.ENTRY)),
+    Check("strata", strata_have_their_own_baseline, datasets=_if_supported(rs.Supports.STRATA)),
+    Check("offset", offset_raises_the_hazard, datasets=_if_supported(rs.Supports.OFFSET)),
+    Check("missing", missing_values_are_taken, datasets=_if_supported(rs.Supports.MISSING)),
+    Check("level-order", level_names, datasets=_if_supported(rs.Supports.CATEGORIES)),
+]

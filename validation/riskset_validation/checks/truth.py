@@ -1,0 +1,154 @@
+"""Simulations whose true curves are known, and which any correct model can get right."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import riskset as rs
+from riskset_validation.checks.check import Check, Trial, ask, on
+from riskset_validation.datasets.dataset import Dataset, Sample
+from riskset_validation.results import Finding, Verdict
+
+ROWS = 2_048
+CENSORING = 2.0
+RATES = (0.35, 0.65)
+# Times and censorings come from a Sobol sequence, which keeps Kaplan-Meier within about 0.01 of the truth. The
+# rest is for the bias of a model that smooths.
+TOLERANCE = 0.02
+
+
+def _noise(trial: Trial, rows: int) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(trial.random().normal(size=(rows, 2)), columns=["a", "b"])
+
+
+def _uniforms(trial: Trial) -> np.ndarray:
+    from scipy.stats import qmc
+
+    return trial.random().permutation(qmc.Sobol(4, seed=trial.seed).random(ROWS)).T
+
+
+def simulate(trial: Trial) -> Sample:
+    """Exponential times with rate 1, which the predictors do not affect, censored uniformly on (0, 2)."""
+    u, v, w, z = _uniforms(trial)
+    entry = z * (z > 0.25) if trial.dataset == "delayed-entry" else np.zeros(ROWS)
+    weight, time = np.ones(ROWS), -np.log(u)
+    if trial.dataset == "biased-sample":
+        time = time * 1.6  # Drawn too long, and weighted back.
+        weight = 1.6 * np.exp(-time * (1 - 1 / 1.6))
+    time, censoring = entry + time, entry + CENSORING * v
+    cause = 1 + (w > RATES[0]) if trial.takes_causes or trial.dataset == "competing-causes" else 1
+    y = rs.Outcome(np.minimum(time, censoring), cause * (time <= censoring), entry if entry.any() else None, weight)
+    return Sample(_noise(trial, ROWS), y.for_cause(1) if len(y.causes) > 1 and not trial.takes_causes else y)
+
+
+def recovers_true_curves(trial: Trial) -> Iterator[Finding]:
+    sample, times = simulate(trial), np.linspace(0, 0.75 * CENSORING, 76)[1:]
+    model, several = trial.fit(sample), len(sample.y.all_causes().causes) > 1
+    for name, values in ask(model, sample.X.iloc[:400], times).items():
+        if name == "survival":
+            continue
+        rate = RATES[name.endswith("cause 2")] if several else 1.0
+        if "hazard" in name:
+            got, truth = -np.expm1(-values.mean(axis=0)), -np.expm1(-rate * times)
+        else:
+            got, truth = values.mean(axis=0), -rate * np.expm1(-times)
+        finding = _judge(got, truth, times, model.smooth, name)
+        if finding.verdict is Verdict.FAILED:
+            finding = replace(
+                finding, detail=f"{finding.detail} {_diagnose(got, truth, times, rate, trial, name)}".strip()
+            )
+        yield finding
+
+
+def _judge(got: np.ndarray, truth: np.ndarray, times: np.ndarray, smooth: bool, name: str) -> Finding:
+    # A coarse step curve lags the truth until its next step.
+    following = got if smooth else np.append(got, np.inf)[np.searchsorted(got, got + 1e-12, side="right")]
+    if not smooth:
+        following = np.minimum(following, got + np.diff(got, prepend=0).max())
+    error = np.where(truth < got, got - truth, np.minimum(following - truth, 0))
+    worst = np.abs(error).argmax()
+    if abs(error[worst]) <= TOLERANCE:
+        return Finding(Verdict.AGREES, "", abs(error[worst]), TOLERANCE, name)
+    # A family that cannot take the true shape still gets the number of events right.
+    shown = "1 − exp(−H)" if "hazard" in name else name
+    values = f"At time {times[worst]:.2f} the {shown} is {got[worst]:.3f}, and the truth is {truth[worst]:.3f}."
+    finding = Finding.within(abs(error.mean()), TOLERANCE, f"The curves are off on average. {values}", name)
+    if finding.verdict is Verdict.AGREES:
+        return replace(finding, detail=f"Right on average, but not in shape. {values}")
+    return finding
+
+
+def _diagnose(got: np.ndarray, truth: np.ndarray, times: np.ndarray, rate: float, trial: Trial, name: str) -> str:
+    """Name the known mistake whose curve this is, if there is one."""
+    fine = np.linspace(0, CENSORING, 2_001)
+    observed = np.cumsum(np.exp(-fine) * (1 - fine / CENSORING))
+    factor = float(np.median(np.log1p(-np.minimum(got, 1 - 1e-12)) / np.log1p(-truth)))
+    mistakes = {
+        "It looks as if censored rows were dropped.": rate * np.interp(times, fine, observed / observed[-1]),
+        "It looks as if events and censorings were swapped.": times / CENSORING,
+        "It looks as if censorings counted as events.": rate * (1 - np.exp(-times) * (1 - times / CENSORING)),
+    }
+    if rate < 1:
+        mistakes["It looks as if the causes were swapped."] = (
+            -np.expm1((rate - 1) * times) if "hazard" in name else (rate - 1) * np.expm1(-times)
+        )
+        mistakes["It looks like 1 − Kaplan-Meier, which treats the other causes as censoring."] = -np.expm1(
+            -rate * times
+        )
+    if trial.dataset == "biased-sample":
+        mistakes["It matches ignoring the weights."] = -rate * np.expm1(-times / 1.6)
+    mistakes[f"The cumulative hazard looks off by a constant factor of {factor:.2f}."] = 1 - (1 - truth) ** factor
+    matches = [mistake for mistake, curve in mistakes.items() if np.abs(curve - got).max() < 1.5 * TOLERANCE]
+    if trial.dataset == "delayed-entry" and (got < truth).mean() > 0.9:
+        return "The hazard is too low under delayed entry, as when entry is ignored."
+    return matches[0] if matches else ""
+
+
+def steps_come_on_time(trial: Trial) -> Finding:
+    """With events only at times 1 to 5, a step that is looked up one place off is far from the truth."""
+    if trial.spec.model.smooth:
+        return Finding.skipped("A smooth model has no steps.")
+    u, *_ = _uniforms(trial)
+    period = np.ceil(-np.log(u) / 0.3)
+    sample = Sample(_noise(trial, ROWS), rs.Outcome(np.minimum(period, 6), period <= 5))
+    periods = np.arange(1, 5)
+    got = trial.fit(sample).predict_incidence(sample.X.iloc[:400], periods + 0.99).values.mean(axis=0)
+    errors = {shift: np.abs(got + np.expm1(-0.3 * (periods + shift))).mean() for shift in (-1, 0, 1)}
+    shift = min(errors, key=errors.__getitem__)
+    complaint = (
+        f"The curves are one step {'late' if shift < 0 else 'early'}: between times 1 and 2 the incidence is "
+        f"{got[0]:.3f}, and the truth is {-np.expm1(-0.3):.3f}."
+    )
+    return Finding.within(errors[0] - errors[shift], 0, complaint)
+
+
+def effects_point_the_right_way(trial: Trial) -> Finding:
+    X, (u, v, w, _) = _noise(trial, ROWS), _uniforms(trial)
+    rate = np.exp(X.a.to_numpy())
+    other = 0.5 * trial.takes_causes
+    time, censoring = -np.log(u) / (rate + other), CENSORING * v
+    cause = np.where(w < rate / (rate + other), 1, 2)
+    model = trial.fit(Sample(X, rs.Outcome(np.minimum(time, censoring), cause * (time <= censoring))))
+    low, high = (model.predict_incidence(X[:100].assign(a=a), [0.5], cause=1).values.mean() for a in (-1.0, 1.0))
+    complaint = f"A predictor that raises the hazard takes the incidence from {low:.3f} down to {high:.3f}."
+    return Finding.within(max(low - high, 0), TOLERANCE, complaint)
+
+
+def _simulations(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) -> list[str]:
+    return [
+        "censored",
+        *["competing-causes"] * (spec.estimand is rs.Estimand.HAZARD),
+        *["delayed-entry"] * (rs.Supports.ENTRY in spec.model.supports),
+        *["biased-sample"] * (rs.Supports.WEIGHTS in spec.model.supports),
+    ]
+
+
+CHECKS = [
+    Check("true-curves", recovers_true_curves, "truth", _simulations),
+    Check("step-timing", steps_come_on_time, "truth", on("five-periods")),
+    Check("effect-direction", effects_point_the_right_way, "truth", on("one-effect")),
+]

@@ -1,0 +1,110 @@
+"""`riskset speed`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from riskset.files import write_atomically
+from riskset.terminal import Cell, print_table, progress
+from riskset_validation.extras import require, versions
+
+if TYPE_CHECKING:
+    from riskset_validation.speed.case import Case
+
+
+@click.command()
+@click.argument("cases", nargs=-1)
+@click.option("--list", "list_only", is_flag=True, help="List the cases without running them.")
+@click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Multiply the rows of every case.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=60.0,
+    show_default=True,
+    metavar="S",
+    help="Seconds after which a library is given up.",
+)
+@click.option(
+    "--json",
+    "json_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write every timing there.",
+)
+def speed(cases: tuple[str, ...], list_only: bool, scale: float, timeout: float, json_path: Path | None) -> None:
+    """Time riskset beside the fastest peer that is installed.
+
+    CASES are names or families from --list; by default all. The ratio is the peer's time over riskset's, each
+    the best of at least three warm runs. The exit status is 1 if riskset fails, or differs from that peer.
+
+    \b
+    Example:
+      riskset speed cox-tied cox-small
+    """
+    from riskset_validation.speed.catalog import find_cases
+
+    chosen = find_cases(cases)
+    if list_only:
+        print_table(["case", "rows", "work"], [[c.name, f"{c.rows:,}", c.description] for c in chosen], right=[1])
+        return
+    require()
+    records = []
+    with progress("Timing", len(chosen)) as advance:
+        for case in chosen:
+            records.append(_record(case, max(round(case.rows * scale), 50), timeout))
+            advance()
+    header = ["case", "rows", "riskset", "cold", "MB", "peer", "its time", "ratio", "target", "same"]
+    print_table(header, map(_line, records), right=[1, 2, 3, 4, 6, 7, 8])
+    notes: dict[str, list[str]] = {}
+    for record in records:
+        for name, timing in record["timings"].items():
+            if timing["note"]:
+                notes.setdefault(f"{name}: {timing['note']}", []).append(record["case"])
+    for note, names in notes.items():
+        click.echo(f"{note} ({', '.join(names)})")
+    if json_path:
+        document = {"cases": records, "versions": versions("survival", "comprisk", "rftvc")}
+        write_atomically(json_path, json.dumps(document, indent=1).encode())
+    raise SystemExit(int(any(r["same"] is False or r["timings"]["riskset"]["best"] is None for r in records)))
+
+
+def _record(case: "Case", rows: int, timeout: float) -> dict[str, Any]:
+    from riskset_validation.speed.timing import time_case
+
+    timings = time_case(case, rows, timeout)
+    ours = timings["riskset"].best
+    finished = {name: timing.best for name, timing in timings.items() if name != "riskset" and timing.best}
+    peer = min(finished, key=finished.__getitem__, default=None)
+    gap = timings[peer].gap if peer else None
+    return {
+        "case": case.name,
+        "rows": rows,
+        "peer": peer,
+        "ratio": finished[peer] / ours if peer and ours else None,
+        "target": case.target,
+        "same": None if gap is None else gap <= case.tolerance,
+        "timings": {name: asdict(timing) for name, timing in timings.items()},
+    }
+
+
+def _line(record: dict[str, Any]) -> list[Cell]:
+    ours, theirs, ratio = record["timings"]["riskset"], record["timings"].get(record["peer"], {}), record["ratio"]
+    return [
+        record["case"],
+        f"{record['rows']:,}",
+        _seconds(ours["best"]),
+        _seconds(ours["cold"]),
+        "" if ours["allocated_bytes"] is None else f"{ours['allocated_bytes'] / 1e6:.0f}",
+        record["peer"] or "",
+        _seconds(theirs.get("best")),
+        "" if ratio is None else (f"{ratio:.3g}×", "green" if ratio >= record["target"] else "red"),
+        f"{record['target']:g}×",
+        {True: "yes", False: "NO", None: ""}[record["same"]],
+    ]
+
+
+def _seconds(value: float | None) -> str:
+    return "" if value is None else f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"

@@ -1,0 +1,95 @@
+"""A named source of data, and the data that it loads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import riskset as rs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FEATURES = ("ties", "entry", "start/stop", "recurrent", "causes", "categories", "wide", "large")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Predictors and their outcome. `strata` and `offset` name columns of X that are no predictors."""
+
+    X: "pd.DataFrame"
+    y: rs.Outcome
+    strata: str | None = None
+    offset: str | None = None
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The parameters that tell a model about those columns."""
+        return {role: name for role, name in (("strata", self.strata), ("offset", self.offset)) if name}
+
+    @property
+    def predictors(self) -> "pd.DataFrame":
+        return self.X.drop(columns=list(self.roles.values()))
+
+    @property
+    def needs(self) -> rs.Supports:
+        needed = {
+            rs.Supports.ENTRY: self.y.entry.any(),
+            rs.Supports.WEIGHTS: self.y.has_weights,
+            rs.Supports.STRATA: self.strata,
+            rs.Supports.OFFSET: self.offset,
+        }
+        return rs.Supports(sum(support.value for support, present in needed.items() if present))
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def rows(self, rows: np.ndarray) -> "Sample":
+        return replace(self, X=self.X.iloc[rows], y=self.y[rows])
+
+    def changed(self, rows: np.ndarray | None = None, **changes: Any) -> "Sample":
+        """The sample rebuilt from some rows, which may repeat, with some arguments of its `Outcome` replaced."""
+        y = self.y.all_causes()
+        columns = {
+            "time": y.time,
+            "event": np.array([None, *y.causes], dtype=object)[y.cause],
+            "entry": y.entry if y.has_entry else None,
+            "weight": y.weight if y.has_weights else None,
+            "subject": y.subject,
+            "cluster": y.cluster if y.has_clusters else None,
+        }
+        rows = np.arange(len(y)) if rows is None else rows
+        arguments: dict[str, Any] = {k: v[rows] for k, v in columns.items() if v is not None} | changes
+        # Causes may be any labels, so censoring gets one of the same type that no cause has.
+        label = "" if isinstance(y.causes[0], str) else min(0, min(y.causes) - 1)
+        is_censored = np.equal(arguments["event"], None)  # type: ignore[call-overload]
+        arguments["event"] = np.where(is_censored, label, arguments["event"])
+        outcome = rs.Outcome(**arguments, censored=label if is_censored.any() else None)
+        outcome = outcome.for_cause(self.y.causes[0]) if self.y.competing else outcome
+        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), y=outcome)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Data under a name.
+
+    Args:
+        load: Returns the `Sample`. It is called only when the data are needed.
+        source: Who collected the data, and where they come from.
+        features: Which of `FEATURES` the data have. "wide" means more columns than events, and "large" more
+            than 2,000 rows.
+        simulated: Simulated data serve the checks that name them, and no others.
+    """
+
+    name: str
+    load: Callable[[], Sample]
+    source: str
+    features: tuple[str, ...] = ()
+    simulated: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.features).difference(FEATURES):
+            raise rs.PluginError(f"The dataset {self.name!r} has the features {unknown}; choose from {FEATURES}.")
+        if "+" in self.name:
+            raise rs.PluginError(f"The dataset name {self.name!r} has a '+', which marks a variant of a dataset.")

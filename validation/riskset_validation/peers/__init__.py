@@ -1,0 +1,1 @@
+"""lifelines, scikit-survival and statsmodels, called with their stopping rules tightened."""

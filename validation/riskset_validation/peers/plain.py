@@ -1,0 +1,80 @@
+"""Data and answers as the peers see them. Nothing here uses riskset's encoding or arithmetic."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import riskset as rs
+from riskset_validation.datasets.dataset import Sample
+
+
+class Unsupported(Exception):
+    """A library cannot take these data."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A peer's value.
+
+    Attributes:
+        mapping: The convention that had to be translated to get it, if any.
+        fault: The known fault of the peer that these data can trigger, if any.
+    """
+
+    value: Any
+    mapping: str = ""
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A sample as arrays. What the data do not have is None."""
+
+    X: np.ndarray
+    time: np.ndarray
+    cause: np.ndarray
+    entry: np.ndarray | None
+    weight: np.ndarray | None
+    strata: np.ndarray | None
+    offset: np.ndarray | None
+    cluster: np.ndarray | None
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Plain":
+        import pandas as pd
+
+        columns = [pd.get_dummies(sample.predictors[[name]], drop_first=True) for name in sample.predictors]
+        strata = None if sample.strata is None else pd.factorize(sample.X[sample.strata], sort=True)[0]
+        offset = None if sample.offset is None else sample.X[sample.offset].to_numpy()
+        return cls.from_arrays(pd.concat(columns, axis=1).to_numpy(dtype=float), sample.y, strata, offset)
+
+    @classmethod
+    def from_arrays(
+        cls, X: np.ndarray, y: rs.Outcome, strata: np.ndarray | None = None, offset: np.ndarray | None = None
+    ) -> "Plain":
+        entry, weight = y.entry.copy() if y.entry.any() else None, y.weight.copy() if y.has_weights else None
+        return cls(np.array(X), y.time.copy(), y.cause.copy(), entry, weight, strata, offset, y.cluster)
+
+    @property
+    def event(self) -> np.ndarray:
+        return self.cause > 0
+
+    @property
+    def has_ties(self) -> bool:
+        return len(np.unique(self.time[self.event])) < self.event.sum()
+
+    @property
+    def structured(self) -> np.ndarray:
+        return np.asarray(np.rec.fromarrays([self.event, self.time], dtype=[("event", "?"), ("time", "f8")]))
+
+    def refuse(self, library: str, *features: str) -> None:
+        if present := [feature for feature in features if getattr(self, feature) is not None]:
+            raise Unsupported(f"{library} does not take {' or '.join(present)}.")
+
+
+def step(jumps: Any, values: Any, times: np.ndarray, start: float) -> np.ndarray:
+    """Look up step functions, given along the last axis, by counting the jumps so far."""
+    values = np.asarray(values, dtype=float)
+    padded = np.concatenate([np.full((*values.shape[:-1], 1), start), values], axis=-1)
+    return padded[..., (np.asarray(jumps, dtype=float)[:, None] <= times).sum(axis=0)]

@@ -1,0 +1,1 @@
+"""Timing riskset beside its peers."""
