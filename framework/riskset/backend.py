@@ -5,17 +5,22 @@ from riskset.baseline_hazard import BaselineHazard
 from riskset.coefficients import Coefficients, cluster_scores, ratio_table
 from riskset.errors import check_choice, listing, suggest, warn
 from riskset.inference import normal_quantile, probability_interval
+from riskset.kernels import kernel
 from riskset.linear_algebra import independent_columns, invert, quadratic_form
 from riskset.models.proportional import CentredRows, ProportionalCurves, ProportionalHazards
 from riskset.newton import Optimum, maximise
 from riskset.nonparametric.life_table import LifeTable
 from riskset.nonparametric.survival import HazardSum, ProductLimit
-from riskset.partial_likelihood import TIES, Evaluation, PartialLikelihood
+from riskset.partial_likelihood import TIES, Evaluation, PartialLikelihood, gram
+from riskset.plots.style import COLORS, GUIDE, axes, line_style, literal
 from riskset.risk_sets import RiskSets
-from riskset.steps import StepTimes
+from riskset.steps import StepTimes, step_values
+from riskset.terminal import progress
 from riskset.threads import blas_for, count_threads, map_in_threads, one_blas_thread
 
 __all__ = [
+    "COLORS",
+    "GUIDE",
     "TIES",
     "Array",
     "BaselineHazard",
@@ -34,23 +39,30 @@ __all__ = [
     "ProportionalHazards",
     "RiskSets",
     "StepTimes",
+    "axes",
     "blas_for",
     "check_choice",
     "cluster_scores",
     "count_threads",
     "distinct",
+    "gram",
     "independent_columns",
     "invert",
+    "kernel",
+    "line_style",
     "listing",
+    "literal",
     "map_in_threads",
     "maximise",
     "normal_quantile",
     "one_blas_thread",
     "probability_interval",
+    "progress",
     "quadratic_form",
     "ratio_table",
     "row_blocks",
     "sort_values",
+    "step_values",
     "suggest",
     "sum_by",
     "warn",

@@ -3,13 +3,12 @@
 from typing import Any
 
 import riskset as rs
+from riskset_validation.discovery import collect
 
 
 @rs.hookimpl
 def riskset_models() -> list[rs.ModelSpec]:
-    from riskset_validation.peers.adapters import SPECS
-
-    return SPECS
+    return collect("peers", "SPECS")
 
 
 @rs.hookimpl
@@ -21,10 +20,7 @@ def riskset_datasets() -> list[Any]:
 
 @rs.hookimpl
 def riskset_checks() -> list[Any]:
-    from riskset_validation.agreement import cox, curves
-    from riskset_validation.checks import answers, invariance, truth
-
-    return [*answers.CHECKS, *invariance.CHECKS, *cox.CHECKS, *curves.CHECKS, *truth.CHECKS]
+    return [*collect("checks", "CHECKS"), *collect("agreement", "CHECKS")]
 
 
 @rs.hookimpl

@@ -37,7 +37,7 @@ class CentredRows:
         risk_sets, order = risk_sets.in_time_order()
         matrix = design.matrix
         centre = np.full(len(matrix), 1 / len(matrix)) @ matrix
-        X = np.empty(matrix.shape)
+        X: Floats = np.empty(matrix.shape)
         if matrix.flags.c_contiguous:
             for block in row_blocks(len(X), X.shape[1]):
                 np.subtract(matrix.take(order[block], axis=0), centre, out=X[block])

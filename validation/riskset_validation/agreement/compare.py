@@ -25,6 +25,7 @@ class KnownEstimator:
         peers: Each peer's answers, by quantity.
         suits: Whether a dataset that a plugin added can be used too.
         claim: The name in `implements` that this check is for, if it is not its own.
+        for_r: What R's script needs to know about a case beyond its data.
         tolerances: For quantities that are not held to `tolerance`.
     """
 
@@ -36,6 +37,7 @@ class KnownEstimator:
     suits: Callable[[Dataset], bool] = lambda dataset: False
     claim: str = ""
     tolerances: Mapping[str, float] = field(default_factory=dict)
+    for_r: Callable[[Sample], dict[str, Any]] = lambda sample: {}
 
     def check(self) -> Check:
         return Check(self.name, self.run, "agreement", self.datasets)

@@ -34,7 +34,17 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Write every timing there.",
 )
-def speed(cases: tuple[str, ...], list_only: bool, scale: float, timeout: float, json_path: Path | None) -> None:
+@click.option(
+    "--peer", "peers", multiple=True, metavar="MODULE", help="Time only this peer, such as survival. May be repeated."
+)
+def speed(
+    cases: tuple[str, ...],
+    list_only: bool,
+    scale: float,
+    timeout: float,
+    json_path: Path | None,
+    peers: tuple[str, ...],
+) -> None:
     """Time riskset beside the fastest peer that is installed.
 
     CASES are names or families from --list; by default all. The ratio is the peer's time over riskset's, each
@@ -54,7 +64,7 @@ def speed(cases: tuple[str, ...], list_only: bool, scale: float, timeout: float,
     records = []
     with progress("Timing", len(chosen)) as advance:
         for case in chosen:
-            records.append(_record(case, max(round(case.rows * scale), 50), timeout))
+            records.append(_record(case, max(round(case.rows * scale), 50), timeout, peers))
             advance()
     header = ["case", "rows", "riskset", "cold", "MB", "peer", "its time", "ratio", "target", "same"]
     print_table(header, map(_line, records), right=[1, 2, 3, 4, 6, 7, 8])
@@ -71,10 +81,10 @@ def speed(cases: tuple[str, ...], list_only: bool, scale: float, timeout: float,
     raise SystemExit(int(any(r["same"] is False or r["timings"]["riskset"]["best"] is None for r in records)))
 
 
-def _record(case: "Case", rows: int, timeout: float) -> dict[str, Any]:
+def _record(case: "Case", rows: int, timeout: float, peers: tuple[str, ...]) -> dict[str, Any]:
     from riskset_validation.speed.timing import time_case
 
-    timings = time_case(case, rows, timeout)
+    timings = time_case(case, rows, timeout, peers)
     ours = timings["riskset"].best
     finished = {name: timing.best for name, timing in timings.items() if name != "riskset" and timing.best}
     peer = min(finished, key=finished.__getitem__, default=None)

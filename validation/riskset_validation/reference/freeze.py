@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from riskset_validation.agreement import cox, curves
 from riskset_validation.checks.check import probe_rows, probe_times
 from riskset_validation.datasets.variants import load
+from riskset_validation.discovery import collect
 from riskset_validation.reference.frozen import VALUES, checksum
 
-ESTIMATORS = {estimator.name: estimator for module in (cox, curves) for estimator in module.ESTIMATORS}
+ESTIMATORS = {estimator.name: estimator for estimator in collect("agreement", "ESTIMATORS")}
 
 
 def describe(case: str) -> dict[str, Any]:
@@ -48,7 +48,10 @@ def describe(case: str) -> dict[str, Any]:
 
 
 def freeze(names: Sequence[str]) -> None:
-    request = {name: {case: describe(case) for case in ESTIMATORS[name].cases} for name in names or ESTIMATORS}
+    request = {
+        name: {case: describe(case) | ESTIMATORS[name].for_r(load(case)) for case in ESTIMATORS[name].cases}
+        for name in names or ESTIMATORS
+    }
     with tempfile.TemporaryDirectory() as folder:
         asked, answered = Path(folder, "request.json"), Path(folder, "answers.json")
         asked.write_text(json.dumps(request), encoding="utf-8")

@@ -4,6 +4,7 @@ import sys
 import time
 import tracemalloc
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
@@ -40,9 +41,11 @@ class Timing:
     note: str = ""
 
 
-def time_case(case: Case, rows: int, timeout: float, only_riskset: bool = False) -> dict[str, Timing]:
+def time_case(case: Case, rows: int, timeout: float, peers: Sequence[str] = ()) -> dict[str, Timing]:
     timings, answers = {}, {}
-    for name in ["riskset"] if only_riskset else case.contestants:
+    for name in case.contestants:
+        if peers and name not in ("riskset", *peers):
+            continue
         if find_spec(name) is None:
             timings[name] = Timing(note="Not installed; the extra 'speed' has it.")
             continue

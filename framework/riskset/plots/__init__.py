@@ -1,0 +1,1 @@
+"""Plots. Each takes a matplotlib axes, or makes one, and returns it."""
