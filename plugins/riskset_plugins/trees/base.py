@@ -1,0 +1,112 @@
+"""What the tree models share: their parameters, growing, and reading curves from the leaves."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+import riskset as rs
+from riskset.backend import Array, Floats, check_choice
+from riskset_plugins.trees.ensemble import Bags, Trees, grow_trees
+from riskset_plugins.trees.layout import Rules
+from riskset_plugins.trees.preparation import level_counts, prepare, row_sizes
+from riskset_plugins.trees.soundness import check_trees
+
+
+class TreeModel(rs.Model):
+    """A model made of trees. Each subclass sets its own defaults and documents them."""
+
+    min_samples_leaf: float | str = "auto"
+    max_features: int | float | str | None = "sqrt"
+    max_depth: int | None = None
+    max_bins: int | None = 255
+    random_state: int | None = 0
+
+    supports = rs.Supports.WEIGHTS | rs.Supports.ENTRY | rs.Supports.MISSING | rs.Supports.CATEGORIES
+
+    def _grow(
+        self, X: rs.Design, y: rs.Outcome, seeds: Array, bootstrap: bool, n_jobs: int | None, focus: int = 0
+    ) -> Floats:
+        """Set `trees_` and `min_samples_leaf_`, and return the statistic of each node's split."""
+        if not X.columns:
+            raise rs.DataError(f'{type(self).__name__} needs a predictor. For none, use rs.create("kaplan-meier").')
+        max_bins = None if self.max_bins is None else whole_number("max_bins", self.max_bins, 2, ", or None")
+        max_depth = len(y) if self.max_depth is None else whole_number("max_depth", self.max_depth, 0, ", or None")
+        self.min_samples_leaf_ = self._leaf_size(y)
+        rules = Rules(
+            min_size=self.min_samples_leaf_,
+            max_columns=self._columns_per_split(len(X.columns)),
+            max_depth=min(max_depth, len(y)),
+            bootstrap=bootstrap,
+            exact=max_bins is None and not focus,
+            focus=focus,
+        )
+        levels = level_counts(X.terms, X.columns)
+        data = prepare(X.matrix, levels, y, max_bins, n_jobs)
+        trees, statistics = grow_trees(data, rules, seeds, levels, self.training_.event_times, len(y.causes), n_jobs)
+        self.trees_: Trees = trees
+        return statistics
+
+    def _seeds(self, trees: int) -> Array:
+        """One for each tree, so that no tree depends on which thread grows it, or on how many others there are."""
+        state = None if self.random_state is None else whole_number("random_state", self.random_state, 0, ", or None")
+        return np.random.SeedSequence(state).generate_state(trees, np.uint64)
+
+    def _leaf_size(self, y: rs.Outcome) -> float:
+        size = self.min_samples_leaf
+        if isinstance(size, str) and size == "auto":
+            sizes = row_sizes(y)
+            return float(self._automatic_leaf_size(round(sizes.sum(), 6)))
+        if isinstance(size, bool) or not isinstance(size, Real) or not 1 <= size < math.inf:
+            raise rs.DataError(f'min_samples_leaf must be a number of subjects, 1 or more, or "auto", not {size!r}.')
+        return float(size)
+
+    def _automatic_leaf_size(self, subjects: float) -> int:
+        raise NotImplementedError
+
+    def _columns_per_split(self, columns: int) -> int:
+        wanted = self.max_features
+        if wanted is None:
+            return columns
+        if isinstance(wanted, str):
+            check_choice("max_features", wanted, ("sqrt", "log2"))
+            return max(int(math.sqrt(columns) if wanted == "sqrt" else math.log2(columns)), 1)
+        if not isinstance(wanted, bool):
+            if isinstance(wanted, Integral) and 1 <= wanted <= columns:
+                return int(wanted)
+            if isinstance(wanted, Real) and 0 < wanted <= 1:
+                return max(int(wanted * columns), 1)
+        raise rs.DataError(
+            f'max_features must be a count from 1 to the {columns} predictors, a share up to 1.0, "sqrt", "log2", '
+            f"or None for all, not {wanted!r}."
+        )
+
+    def _walk(self, X: rs.Design) -> tuple[Bags | None, int | None]:
+        """Which trees may answer for these rows, and on how many threads."""
+        return None, None
+
+    def _check_state(self) -> None:
+        """Raise `ValueError` unless compiled code can safely follow the fitted state."""
+        levels = level_counts(self.encoder_.terms, self.columns_)
+        check_trees(vars(self).get("trees_"), levels, len(self.causes_))
+
+
+class HazardTrees(TreeModel, rs.HazardModel):
+    """Trees of one hazard, with Kaplan-Meier and Nelson-Aalen leaves."""
+
+    def _cumulative_hazard(self, X: rs.Design, times: Floats) -> Floats:
+        return self.trees_.cumulative_hazard(X.matrix, times, *self._walk(X))
+
+    def _survival(self, X: rs.Design, times: Floats) -> Floats:
+        incidence = self.trees_.incidence(X.matrix, times, 0, *self._walk(X))
+        return np.subtract(1, incidence, out=incidence)
+
+    def _risk(self, X: rs.Design) -> Floats:
+        return self.trees_.mortality(X.matrix, *self._walk(X))
+
+
+def whole_number(name: str, value: Any, least: int, otherwise: str = "") -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise rs.DataError(f"{name} must be a whole number, {least} or more{otherwise}, not {value!r}.")
+    return int(value)

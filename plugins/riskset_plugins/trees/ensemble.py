@@ -1,0 +1,143 @@
+"""Grown trees as flat arrays: growing them on threads, and predicting from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskset.backend import Array, Bools, Floats, Ints, count_threads, map_in_threads, progress, row_blocks
+from riskset_plugins.trees.layout import Rows, Rules, allocate
+
+# Rows × trees in one task. Ctrl-C waits for the tasks that have started.
+TASK_ROWS = 50_000
+# Rows × trees from which a fit shows its progress, and from which a prediction repays starting threads.
+LONG_FIT, THREADED_PREDICTION = 5_000_000, 20_000
+# A probability this close to 1 is 1, but for the rounding of its sum.
+CERTAIN = 1 - 1e-12
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Which trees were grown on which units (trees × units), and the unit of each row to predict for."""
+
+    in_bag: Bools
+    unit: Array
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Trees laid end to end. Every position stored in a tree counts from that tree's own start.
+
+    A leaf keeps one step for each time and cause at which it has events. A step's hazard is its events over the
+    weight at risk, less the events of earlier causes at that time. Multiplying the steps out in order then gives
+    Kaplan-Meier and Aalen-Johansen.
+
+    Attributes:
+        nodes: Nodes × 4, with the columns that `layout` names. A right child follows its sibling.
+        thresholds: For each node that splits numbers, the greatest value that goes left.
+        step_keys: Each step's position in `times`, times `causes`, plus its cause from 0.
+        subsets: For each node that splits levels, one bit per level, set if it goes right.
+        starts: (Trees + 1) × 3: where each tree's nodes, steps and subsets start.
+        levels: The number of levels of each column; 0 for numbers.
+        times: The training event times.
+    """
+
+    nodes: Array
+    thresholds: Floats
+    step_keys: Array
+    step_hazards: Floats
+    subsets: Array
+    starts: Array
+    levels: Ints
+    times: Floats
+    causes: int
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def leaves(self, X: Floats) -> Ints:
+        """Rows × trees: the node in which each row ends."""
+        from riskset_plugins.trees.walking import descend
+
+        X, found = _as_compiled(X), np.empty((len(self), len(X)), dtype=np.uint32)
+        for at, (node, _, byte) in zip(found, self.starts, strict=False):
+            rows = np.arange(len(X), dtype=np.uint32)
+            descend(X, self.nodes[node:], self.thresholds[node:], self.subsets[byte:], rows, len(X), at)
+        return found.T.astype(np.intp)
+
+    def cumulative_hazard(self, X: Floats, times: Floats, bags: Bags | None, n_jobs: int | None) -> Floats:
+        """Rows × sorted times: the mean of the leaves' Nelson-Aalen curves."""
+        return self._average(X, times, np.ones(len(self.times)), False, bags, n_jobs)
+
+    def mortality(self, X: Floats, bags: Bags | None, n_jobs: int | None) -> Floats:
+        """The cumulative hazard summed over the training event times."""
+        times_left = np.arange(len(self.times), 0.0, -1)
+        return self._average(X, np.array([np.inf]), times_left, False, bags, n_jobs)[:, 0]
+
+    def incidence(self, X: Floats, times: Floats, cause: int, bags: Bags | None, n_jobs: int | None) -> Floats:
+        """Rows × sorted times: the mean of the leaves' Aalen-Johansen curves for a cause, counted from 0."""
+        counted = np.tile(np.arange(self.causes) == cause, len(self.times))
+        return self._average(X, times, counted, True, bags, n_jobs)
+
+    def _average(
+        self, X: Floats, times: Floats, factor: Array, as_probability: bool, bags: Bags | None, n_jobs: int | None
+    ) -> Floats:
+        from riskset_plugins.trees.walking import average_curves
+
+        passed = np.searchsorted(self.times, times, side="right") * self.causes
+        column = np.repeat(np.arange(len(times), dtype=np.uint32), np.diff(passed, prepend=0))
+        column = np.pad(column, (0, len(factor) - len(column)))
+        factor = factor.astype(np.float64)
+        factor[passed[-1] :] = 0
+        arrays = (self.nodes, self.thresholds, self.step_keys, self.step_hazards, self.subsets, self.starts)
+        out, (most_nodes, most_steps, _) = np.zeros((len(X), len(times))), np.diff(self.starts, axis=0).max(axis=0)
+
+        def predict(rows: slice) -> None:
+            block, values = _as_compiled(X[rows]), out[rows]
+            indices = (2 * len(block) + 1, len(block), len(block), most_nodes)
+            room = (*(np.zeros(length, dtype=np.uint32) for length in indices), np.empty(len(times)))
+            in_bag = np.empty((0, 0), dtype=bool) if bags is None else bags.in_bag
+            unit = np.empty(0, dtype=np.uint32) if bags is None else bags.unit[rows]
+            average_curves(block, arrays, column, factor, as_probability, in_bag, unit, room, values)  # type: ignore[arg-type]
+            if as_probability:
+                values[values > CERTAIN] = 1
+
+        # A block should stay in the cache, yet have enough rows to repay reading every tree.
+        threads = count_threads(n_jobs) if len(X) * (len(self) + len(times) // 8) > THREADED_PREDICTION else 1
+        block_rows = max(2**17 // (len(times) + X.shape[1]), most_steps // 8, 256)
+        blocks = -(-len(X) // (block_rows * threads)) * threads
+        map_in_threads(predict, row_blocks(len(X), 1, -(-len(X) // max(blocks, 1))), threads)
+        return out
+
+
+def grow_trees(
+    data: Rows, rules: Rules, seeds: Array, levels: Ints, times: Floats, causes: int, n_jobs: int | None
+) -> tuple[Trees, Floats]:
+    """One tree for each seed, and the statistic of every node's split."""
+    from riskset_plugins.trees.growing import grow
+
+    rows = len(data.stop)
+    with progress("Growing trees", len(seeds), show=rows * len(seeds) >= LONG_FIT) as advance:
+
+        def grow_some(trees: slice) -> list[Array]:
+            *room, grown = allocate(data, rules, causes, len(seeds[trees]))
+            grow(data, rules, seeds[trees], *room, grown)  # type: ignore[arg-type, call-arg]
+            for _ in seeds[trees]:
+                advance()
+            kinds = zip(grown[:-1], grown.used.T[[0, 0, 0, 1, 1, 2]], strict=True)
+            return [np.concatenate([tree[:n] for tree, n in zip(*kind, strict=True)]) for kind in kinds] + [grown.used]
+
+        per_task = min(TASK_ROWS // rows, -(-len(seeds) // count_threads(n_jobs)))
+        parts = map_in_threads(grow_some, row_blocks(len(seeds), 1, per_task), n_jobs)
+    # One kind of array at a time, so that the pieces of each are freed before the next is joined.
+    used, subsets, hazards, keys, statistics, thresholds, nodes = (
+        np.concatenate([part.pop() for part in parts]) for _ in range(len(parts[0]))
+    )
+    starts = np.cumsum(np.pad(used, ((1, 0), (0, 0))), axis=0)
+    return Trees(nodes, thresholds, keys, hazards, subsets, starts, levels, times, causes), statistics
+
+
+def _as_compiled(X: Floats) -> Floats:
+    """X in the one layout that the kernels are compiled for: by rows, and read-only."""
+    view = np.ascontiguousarray(X).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,359 @@
+"""The tree grower. `layout` describes its arrays.
+
+A cut is scored by the log-rank statistic U²/V, summed over causes. U, the observed less the expected events on the
+left, is a sum over rows, so one histogram of a column scores all its cuts. V is either the Poisson variance
+E_left E_right / E, which the histogram also gives, or the exact Σ c (Y_left/Y)(1 − Y_left/Y) over event times,
+where Y are at risk, d have the event, and c = d (Y − d)/(Y − 1).
+"""
+
+import numpy as np
+
+from riskset.backend import Array, Floats, kernel
+from riskset_plugins.trees.layout import (
+    COLUMN,
+    END_STEP,
+    FIRST_STEP,
+    LEAF,
+    LEFT,
+    MISSING_RIGHT,
+    NO_SUBSET,
+    SUBSET,
+    Grown,
+    Rows,
+    Rules,
+    Scratch,
+    Sums,
+    Table,
+    Variance,
+)
+
+# Statistics and sizes this close are equal, so that the order of a sum decides nothing.
+ROUNDING = 1e-9
+
+
+@kernel
+def _random_below(seed: int, draw: int, bound: int) -> int:
+    """The `draw`th number of SplitMix64's stream, scaled to below `bound`."""
+    z = np.uint64(seed) + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(((z >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
+
+
+@kernel
+def draw_units(seed: int, draws: Array) -> None:
+    """Count how often a tree's bootstrap sample has each unit."""
+    for unit in range(len(draws)):
+        draws[unit] = 0
+    for draw in range(len(draws)):
+        draws[_random_below(seed, draw, len(draws))] += 1
+
+
+@kernel
+def _tabulate(data: Rows, table: Table, start: int, end: int) -> int:
+    """Fill in the life table of a node, and return the number of its event times."""
+    rows, ending, times, previous = table.rows[start:end], table.ending, 0, -1
+    room = len(rows) + 1 if len(rows) < len(table.slot) else len(table.slot)
+    for cause in range(len(ending)):
+        for m in range(room):
+            ending[cause, m] = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        table.slot[times + 1] = stop = data.stop[row]
+        times += (data.cause[row] > 0) & (stop != previous)
+        table.stop[i], previous = times, stop
+        ending[data.cause[row], times] += table.weight[row]
+    if len(data.by_entry):
+        for m in range(times + 1):
+            table.entering[m] = 0
+        m = 0
+        for i in range(start, end):
+            row = table.by_entry[i]
+            while m < times and table.slot[m + 1] <= data.first[row]:
+                m += 1
+            table.first[row] = m
+            table.entering[m] += table.weight[row]
+    at_risk = entered = 0.0
+    for m in range(times, 0, -1):
+        events = 0.0
+        for cause in range(1, len(ending)):
+            events += ending[cause, m]
+        at_risk += events + ending[0, m] - table.entering[m]
+        entered += table.entering[m]
+        table.events[m] = events
+        table.at_risk[m] = at_risk if at_risk - events > 1e-13 * entered else events
+    return times
+
+
+@kernel
+def _expect(data: Rows, table: Table, sums: Sums, rows: Array, times: int, focus: int) -> None:
+    """Give each of a node's rows its observed and expected events.
+
+    With a `focus` the hazard is Gray's, of the subdistribution: a competing event stays at risk, and its weight
+    follows that of the rows still event-free as these are censored or joined by late entries.
+    """
+    hazard, later = sums.hazard, sums.later
+    for test in range(len(sums.expected)):
+        cause, total, staying, observed = focus if focus else test + 1, 0.0, 0.0, 0.0
+        for m in range(1, times + 1):
+            events = table.ending[cause, m]
+            observed += events
+            total += events / (table.at_risk[m] + staying)
+            hazard[m] = total
+            if focus:
+                survivors = table.at_risk[m] - table.events[m]
+                later[m] = table.at_risk[m + 1] / survivors if m < times and survivors > 0 else 0.0
+                staying = (staying + table.events[m] - events) * later[m]
+        for m in range(times - 1 if focus else 0, 0, -1):
+            later[m] *= hazard[m + 1] - hazard[m] + later[m + 1]
+        sums.expected[test] = observed
+        for i in range(len(rows)):
+            row, stop = rows[i], table.stop[i]
+            met = hazard[stop] - hazard[table.first[row]] if len(data.by_entry) else hazard[stop]
+            if focus:
+                met += later[stop] * ((data.cause[row] > 0) & (data.cause[row] != cause))
+            sums.by_row[test, i, 0] = data.size[row]
+            sums.by_row[test, i, 1] = table.weight[row] * ((data.cause[row] == cause) - met)
+            sums.by_row[test, i, 2] = table.weight[row] * met
+
+
+@kernel
+def _sort(keys: Floats, order: Array, count: int) -> None:
+    """Shell's sort of the first `count` codes by their keys. NumPy's sorts take seconds to compile."""
+    gap = count
+    while gap > 1:
+        gap = (gap * 5 - 1) // 11 if gap > 4 else 1
+        for i in range(gap, count):
+            key, code, j = keys[i], order[i], i
+            while j >= gap and keys[j - gap] > key:
+                keys[j], order[j] = keys[j - gap], order[j - gap]
+                j -= gap
+            keys[j], order[j] = key, code
+
+
+@kernel
+def _histogram(codes: Array, column: int, n_codes: int, rows: Array, sums: Sums) -> int:
+    """Sum the rows by their code in a column. List the codes that occur, in order, and return their number."""
+    by_row, by_code, order, count = sums.by_row, sums.by_code, sums.order, 0
+    sparse = n_codes > 32 * len(rows)
+    for test in range(len(by_row)):
+        for i in range(len(rows)):
+            code = codes[rows[i], column]
+            if sparse and test == 0 and by_code[0, code, 0] == 0:
+                sums.keys[count] = order[count] = code
+                count += 1
+            by_code[test, code, 0] += by_row[test, i, 0]
+            by_code[test, code, 1] += by_row[test, i, 1]
+            by_code[test, code, 2] += by_row[test, i, 2]
+    if sparse:
+        _sort(sums.keys, order, count)
+    else:
+        for each in range(n_codes + 1):
+            order[count] = each
+            count += by_code[0, each, 0] > 0
+    return count
+
+
+@kernel
+def _score_exactly(
+    codes: Array, column: int, rows: Array, table: Table, sums: Sums, variance: Variance, times: int, count: int
+) -> None:
+    """Score each cut with V = Σ (c/Y) Y_left − Σ (c/Y²) Y_left², updated in log time as each row moves left.
+
+    A row's time at risk is that up to its stop less that up to its entry: two points, with opposite weights.
+    For points at s and t, Σ (c/Y²) Y_left² has the product of their weights times A(min(s, t)), A = Σ c/Y².
+    """
+    terms, fenwick, end = variance.terms, variance.fenwick, len(rows)
+    for j in range(count):
+        variance.last_row[sums.order[j]], sums.scores[j] = end, 0
+    for i in range(len(rows)):
+        code = codes[rows[i], column]
+        variance.previous_row[i], variance.last_row[code] = variance.last_row[code], i
+    for test in range(len(terms)):
+        for m in range(1, times + 1):
+            d, y = table.ending[test + 1, m], table.at_risk[m]
+            c = d * (y - d) / (y - (d if d < 1 else 1.0)) if y > d else 0.0
+            terms[test, m, 0] = terms[test, m - 1, 0] + c / y
+            terms[test, m, 1] = terms[test, m - 1, 1] + c / (y * y)
+            fenwick[m, 0] = fenwick[m, 1] = 0
+        excess = linear = square = moved = 0.0
+        for j in range(count - 1):
+            i = variance.last_row[sums.order[j]]
+            while i < end:
+                for is_entry in range(2):
+                    point = np.int64(table.first[rows[i]] if is_entry else table.stop[i])
+                    if point == 0:
+                        continue
+                    weight, area = table.weight[rows[i]] * (1 - 2 * is_entry), terms[test, point, 1]
+                    earlier, earlier_area, m = 0.0, 0.0, int(point)
+                    while m > 0:
+                        earlier, earlier_area, m = earlier + fenwick[m, 0], earlier_area + fenwick[m, 1], m & (m - 1)
+                    square += weight * (2 * earlier_area + area * (2 * (moved - earlier) + weight))
+                    linear, moved, m = linear + weight * terms[test, point, 0], moved + weight, int(point)
+                    while m <= times:
+                        fenwick[m, 0] += weight
+                        fenwick[m, 1] += weight * area
+                        m += m & -m
+                i = variance.previous_row[i]
+            excess += sums.by_code[test, sums.order[j], 1]
+            if linear - square > ROUNDING * sums.expected[test]:
+                sums.scores[j] += excess * excess / (linear - square)
+
+
+@kernel
+def _score_quickly(sums: Sums, count: int) -> None:
+    """Score each cut with the Poisson variance."""
+    for test in range(len(sums.expected)):
+        excess, left, total = 0.0, 0.0, sums.expected[test]
+        for j in range(count - 1):
+            excess += sums.by_code[test, sums.order[j], 1]
+            left += sums.by_code[test, sums.order[j], 2]
+            spread = left * (total - left)
+            score = excess * excess * total / spread if spread > ROUNDING * total * total else 0.0
+            sums.scores[j] = sums.scores[j] + score if test else score
+
+
+@kernel
+def _best_cut(sums: Sums, count: int, size: float, min_size: float, best: float) -> tuple[int, bool]:
+    """The best cut that beats `best` and leaves enough on each side, or −1; and whether its right is larger."""
+    cut, left, left_of_cut, bar = -1, 0.0, 0.0, best + ROUNDING * best + ROUNDING**2
+    for j in range(count - 1):
+        left += sums.by_code[0, sums.order[j], 0]
+        if (sums.scores[j] > bar) & (left >= min_size) & (size - left >= min_size):
+            cut, left_of_cut, bar = j, left, sums.scores[j] * (1 + ROUNDING)
+    return cut, size - left_of_cut > left_of_cut * (1 + ROUNDING)
+
+
+@kernel
+def _partition(rows: Array, goes_right: Array, spare: Array) -> int:
+    """Put the rows that go left first, keeping their order, and return their number."""
+    left = right = 0
+    for i in range(len(rows)):
+        rows[left] = spare[right] = row = rows[i]
+        left, right = left + 1 - goes_right[row], right + goes_right[row]
+    for i in range(right):
+        rows[left + i] = spare[i]
+    return left
+
+
+@kernel
+def grow(
+    data: Rows, rules: Rules, seeds: Array, table: Table, sums: Sums, variance: Variance, scratch: Scratch, out: Grown
+) -> None:
+    """Grow one tree from each seed, depth first."""
+    codes, order, columns, pending = data.codes, sums.order, scratch.columns, scratch.pending
+    causes, min_size = len(table.ending) - 1, rules.min_size * (1 - ROUNDING)
+    for tree in range(len(seeds)):
+        if rules.bootstrap:
+            draw_units(seeds[tree], scratch.draws)
+        sampled = entered = 0
+        for row in range(len(codes)):
+            table.weight[row] = data.weight[row] * (scratch.draws[data.unit[row]] if rules.bootstrap else 1)
+            table.rows[sampled] = row
+            sampled += table.weight[row] > 0
+        for i in range(len(data.by_entry)):
+            table.by_entry[entered] = data.by_entry[i]
+            entered += table.weight[data.by_entry[i]] > 0
+        for j in range(len(columns)):
+            columns[j] = j
+
+        nodes, subsets = out.nodes[tree], out.subsets[tree]
+        n_nodes, n_steps, n_bytes, waiting, draw = 1, 0, 0, 1, len(scratch.draws)
+        scratch.stack[0], pending[0, 0], pending[0, 1], pending[0, 2] = 0, 0, sampled, 0
+        while waiting:
+            waiting -= 1
+            node = scratch.stack[waiting]
+            start, end, depth = pending[node, 0], pending[node, 1], pending[node, 2]
+            rows, times, size = table.rows[start:end], _tabulate(data, table, start, end), 0.0
+            for i in range(len(rows)):
+                size += data.size[rows[i]]
+            can_split = times > 0 and depth < rules.max_depth and size >= 2 * min_size
+            if can_split:
+                _expect(data, table, sums, rows, times, rules.focus)
+
+            best, chosen, last_left, missing_right = 0.0, LEAF, 0, False
+            for tried in range(len(columns) if can_split else 0):
+                if tried >= rules.max_columns and chosen != LEAF:
+                    break
+                other, draw = tried + _random_below(seeds[tree], draw, len(columns) - tried), draw + 1
+                columns[tried], columns[other] = columns[other], columns[tried]
+                column = int(np.int64(columns[tried]))
+                missing, categorical = data.n_codes[column], data.is_categorical[column]
+                count = _histogram(codes, column, missing, rows, sums)
+                has_missing = order[count - 1] == missing
+
+                # Levels are tried in the order of each test's observed/expected, with "missing" as one more.
+                # Numbers are tried with the missing ones last, and then first.
+                for attempt in range(len(sums.expected) if categorical else 1 + has_missing):
+                    if categorical or attempt:
+                        for j in range(count):
+                            ratio = sums.by_code[attempt * categorical, order[j], 1]
+                            ratio /= sums.by_code[attempt * categorical, order[j], 2] + 1e-6
+                            sums.keys[j] = ratio if categorical else (j + 1) % count
+                        _sort(sums.keys, order, count)
+                    if rules.exact:
+                        _score_exactly(codes, column, rows, table, sums, variance, times, count)
+                    else:
+                        _score_quickly(sums, count)
+                    if attempt and not categorical:
+                        sums.scores[0] = 0  # The missing against the rest, which the first attempt had.
+                    cut, right_is_larger = _best_cut(sums, count, size, min_size, best)
+                    if cut < 0:
+                        continue
+                    best, chosen, last_left = sums.scores[cut], column, int(np.int64(order[cut]))
+                    missing_right = attempt == 0 if has_missing else right_is_larger
+                    if categorical:
+                        for j in range(missing // 8 + 1):
+                            subsets[n_bytes + j] = 255 * right_is_larger
+                        for j in range(count):
+                            if (j > cut) != right_is_larger:
+                                subsets[n_bytes + order[j] // 8] ^= 1 << order[j] % 8
+                        missing_right = subsets[n_bytes + missing // 8] >> missing % 8 & 1 == 1
+                        out.thresholds[tree, node] = 0
+                    elif order[cut + 1] == missing:
+                        out.thresholds[tree, node] = np.inf
+                    else:
+                        below = data.high[data.code_start[column] + last_left]
+                        above = data.low[data.code_start[column] + order[cut + 1]]
+                        middle = below / 2 + above / 2
+                        out.thresholds[tree, node] = middle if below <= middle < above else below
+                for test in range(len(sums.expected)):
+                    for j in range(count):
+                        code = order[j]
+                        sums.by_code[test, code, 0] = sums.by_code[test, code, 1] = sums.by_code[test, code, 2] = 0
+
+            nodes[node, COLUMN], nodes[node, SUBSET], out.statistics[tree, node] = chosen, NO_SUBSET, best
+            if chosen == LEAF:
+                nodes[node, FIRST_STEP] = n_steps
+                for m in range(1, times + 1):
+                    survivors, events = table.at_risk[m] - table.events[m], 0.0
+                    for cause in range(1, causes + 1):
+                        if table.ending[cause, m] > 0:
+                            events = 0.0
+                            for same_or_later in range(cause, causes + 1):
+                                events += table.ending[same_or_later, m]
+                            out.step_keys[tree, n_steps] = (table.slot[m] - 1) * causes + cause - 1
+                            out.step_hazards[tree, n_steps] = table.ending[cause, m] / (survivors + events)
+                            n_steps += 1
+                nodes[node, END_STEP] = n_steps
+                continue
+
+            missing = data.n_codes[chosen]
+            if data.is_categorical[chosen]:
+                for i in range(len(rows)):
+                    level = codes[rows[i], chosen]
+                    scratch.goes_right[rows[i]] = subsets[n_bytes + level // 8] >> level % 8 & 1
+                nodes[node, SUBSET], n_bytes = n_bytes, n_bytes + missing // 8 + 1
+            else:
+                for i in range(len(rows)):
+                    value = codes[rows[i], chosen]
+                    scratch.goes_right[rows[i]] = (value > last_left) & (missing_right | (value != missing))
+            boundary = start + _partition(rows, scratch.goes_right, scratch.spare)
+            if len(data.by_entry):
+                _partition(table.by_entry[start:end], scratch.goes_right, scratch.spare)
+            nodes[node, LEFT], nodes[node, MISSING_RIGHT] = n_nodes, missing_right
+            pending[n_nodes, 0], pending[n_nodes, 1], pending[n_nodes, 2] = start, boundary, depth + 1
+            pending[n_nodes + 1, 0], pending[n_nodes + 1, 1], pending[n_nodes + 1, 2] = boundary, end, depth + 1
+            scratch.stack[waiting], scratch.stack[waiting + 1] = n_nodes + 1, n_nodes
+            n_nodes, waiting = n_nodes + 2, waiting + 2
+        out.used[tree, 0], out.used[tree, 1], out.used[tree, 2] = n_nodes, n_steps, n_bytes

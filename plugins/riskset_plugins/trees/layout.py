@@ -1,0 +1,174 @@
+"""The arrays that the compiled grower reads, works in and writes. They are all allocated here, in NumPy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riskset.backend import Array, Floats
+
+# The columns of a node. A leaf has the column LEAF, and keeps the range of its steps in the next two places.
+COLUMN, LEFT, MISSING_RIGHT, SUBSET = range(4)
+FIRST_STEP, END_STEP = 1, 2
+LEAF = NO_SUBSET = -1
+
+
+class Rows(NamedTuple):
+    """The training rows, sorted by `stop`, with events before censorings.
+
+    Attributes:
+        codes: Rows × columns of bins or levels. The code `n_codes[j]` means that column j is missing.
+        low, high: The least and greatest value in each bin. Column j's bins start at `code_start[j]`.
+        first, stop: A row is at risk at the event times `first <= k < stop`.
+        by_entry: The rows in order of `first`; empty if nobody enters late.
+        cause: 0 for no event, else 1..K.
+        size: What a row counts towards `min_samples_leaf`.
+        unit: The cluster with which a row is resampled.
+    """
+
+    codes: Array
+    n_codes: Array
+    is_categorical: Array
+    code_start: Array
+    low: Floats
+    high: Floats
+    first: Array
+    stop: Array
+    by_entry: Array
+    cause: Array
+    weight: Floats
+    size: Floats
+    unit: Array
+
+
+class Rules(NamedTuple):
+    """How to grow.
+
+    Attributes:
+        exact: Whether to use the hypergeometric variance of the log-rank test in place of the Poisson one.
+        focus: The cause, from 1, on whose incidence to split; or 0 to split on the hazards of all causes.
+    """
+
+    min_size: float
+    max_columns: int
+    max_depth: int
+    bootstrap: bool
+    exact: bool
+    focus: int
+
+
+class Table(NamedTuple):
+    """One node's rows, and its life table. Its event times are numbered from 1.
+
+    Attributes:
+        rows, by_entry: A tree's rows in both orders. Each node has the same range of the two.
+        weight: Each row's weight times the number of its draws.
+        first, stop: The node's ith row is at risk at its event times `first[rows[i]] < m <= stop[i]`.
+        slot: The training data's event time, from 1, that each of the node's is.
+        ending: (1 + causes) × times: the weight censored before the next time, then that of each cause's events.
+        entering: The weight that enters before the next time.
+    """
+
+    rows: Array
+    by_entry: Array
+    weight: Floats
+    first: Array
+    stop: Array
+    slot: Array
+    ending: Floats
+    entering: Floats
+    events: Floats
+    at_risk: Floats
+
+
+class Sums(NamedTuple):
+    """What the splits of one node are scored from. There is one test for each cause that counts.
+
+    Attributes:
+        by_row, by_code: Tests × rows, or codes, × (size, observed − expected events, expected events).
+        expected: Each test's expected events in the whole node.
+        hazard, later: The cumulative hazard, and what a competing event is still to meet of it, by time.
+        order: The codes in the node, in the order in which to cut them; `keys` is for sorting them.
+        scores: The statistic of the cut after each of those.
+    """
+
+    by_row: Floats
+    by_code: Floats
+    expected: Floats
+    hazard: Floats
+    later: Floats
+    order: Array
+    keys: Floats
+    scores: Floats
+
+
+class Variance(NamedTuple):
+    """Room for the exact variance.
+
+    Attributes:
+        terms: Tests × times × 2: the running sums of c/Y and c/Y², with c as in `growing`.
+        last_row, previous_row: A linked list of the node's rows for each code.
+        fenwick: Times × 2: Fenwick trees of the weight moved left, and of that weight times Σ c/Y².
+    """
+
+    terms: Floats
+    last_row: Array
+    previous_row: Array
+    fenwick: Floats
+
+
+class Scratch(NamedTuple):
+    """The rest of the grower's room. `pending` holds each node's (start, end, depth)."""
+
+    draws: Array
+    columns: Array
+    goes_right: Array
+    spare: Array
+    pending: Array
+    stack: Array
+
+
+class Grown(NamedTuple):
+    """Room for some trees, one along the first axis of each array, as `Trees` describes them.
+
+    `used` counts each tree's nodes, steps and bytes of `subsets`.
+    """
+
+    nodes: Array
+    thresholds: Floats
+    statistics: Floats
+    step_keys: Array
+    step_hazards: Floats
+    subsets: Array
+    used: Array
+
+
+def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, Sums, Variance, Scratch, Grown]:
+    """Room for one thread to grow `trees` trees."""
+    rows, events = len(data.stop), int(np.count_nonzero(data.cause))
+    times, codes, tests = int(data.stop[-1]) + 2, int(data.n_codes.max(initial=0)) + 2, 1 if rules.focus else causes
+    leaves = max(int(min(rows, data.size.sum() / rules.min_size + 1, 2.0 ** min(rules.max_depth, 40))), 1)
+    subset_bytes = int(data.n_codes[data.is_categorical].max(initial=-1)) // 8 + 1
+
+    def indices(*shape: int) -> Array:
+        # Unsigned, which spares compiled code the test for a negative index.
+        return np.empty(shape, dtype=np.uint32)
+
+    table = Table(
+        *(indices(rows + 1), indices(rows + 1), np.empty(rows), np.zeros(rows, dtype=np.uint32), indices(rows)),
+        *(indices(times), np.empty((causes + 1, times)), np.zeros(times), np.empty(times), np.empty(times)),
+    )
+    sums = Sums(
+        *(np.empty((tests, rows, 3)), np.zeros((tests, codes, 3)), np.empty(tests), np.zeros(times), np.zeros(times)),
+        *(indices(codes), np.empty(codes), np.empty(codes)),
+    )
+    variance = Variance(np.zeros((tests, times, 2)), indices(codes), indices(rows), np.empty((times, 2)))
+    scratch = Scratch(
+        *(indices(int(data.unit.max()) + 1), indices(len(data.n_codes)), np.empty(rows, dtype=np.uint8)),
+        *(indices(rows + 1), np.empty((2 * leaves, 3), dtype=np.int64), np.empty(leaves + 1, dtype=np.int64)),
+    )
+    grown = Grown(
+        *(np.empty((trees, 2 * leaves, 4), dtype=np.int32), np.zeros((trees, 2 * leaves))),
+        *(np.zeros((trees, 2 * leaves)), indices(trees, events), np.empty((trees, events))),
+        *(np.empty((trees, leaves * subset_bytes), dtype=np.uint8), np.zeros((trees, 3), dtype=np.int64)),
+    )
+    return table, sums, variance, scratch, grown

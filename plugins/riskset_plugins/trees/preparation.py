@@ -1,0 +1,90 @@
+"""From a design and an outcome to the sorted, binned rows that every tree of a forest is grown on."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+import riskset as rs
+from riskset.backend import Array, Floats, Ints, RiskSets, distinct, map_in_threads, sort_values, sum_by
+from riskset_plugins.trees.layout import Rows
+
+THREADED_CELLS = 100_000
+
+
+def level_counts(terms: Mapping[str, rs.Term], columns: Sequence[str]) -> Ints:
+    """The number of levels of each column that holds level codes, and 0 for the others."""
+    counts = np.zeros(len(columns), dtype=np.intp)
+    for term in terms.values():
+        # A formula makes indicators instead, and names them after their levels.
+        if term.levels is not None and [columns[j] for j in term.columns] == [term.name]:
+            counts[term.columns.start] = len(term.levels)
+    return counts
+
+
+def counts_rows(y: rs.Outcome) -> bool:
+    """Whether the weights are whole numbers, and so count copies of their rows, as in R."""
+    return not (y.weight % 1).any()
+
+
+def row_sizes(y: rs.Outcome) -> Floats:
+    """How many subjects each row stands for: its share of its subject's follow-up, times its copies."""
+    size = y.weight if y.has_weights and counts_rows(y) else np.ones(len(y))
+    if not y.is_split:
+        return size
+    length, subject = y.time - y.entry, y.cluster_codes
+    return size * (length / sum_by(subject, length, 0)[subject])
+
+
+def bin_column(values: Floats, size: Floats, max_bins: int | None) -> tuple[Ints, Floats, Floats]:
+    """Each value's bin, and each bin's least and greatest value. NaN gets the number after the last bin.
+
+    Bins hold about equal `size`. With few enough distinct values, each has its own.
+    """
+    if (missing := np.isnan(values)).any():
+        known, low, high = bin_column(values[~missing], size[~missing], max_bins)
+        codes = np.full(len(values), len(low))
+        codes[~missing] = known
+        return codes, low, high
+    levels, rank = distinct(values)
+    if max_bins is None or len(levels) <= max_bins:
+        return rank, levels, levels
+    mass = sum_by(rank, size, len(levels))
+    so_far = np.cumsum(mass)
+    # The nudge keeps a value whose middle is exactly on an edge from changing bin with rounding.
+    quantile = np.minimum(((so_far - mass / 2) * (max_bins / so_far[-1]) + 1e-9).astype(np.intp), max_bins - 1)
+    starts = np.append(True, quantile[1:] != quantile[:-1])
+    return (np.cumsum(starts) - 1)[rank], levels[starts], levels[np.append(starts[1:], True)]
+
+
+def prepare(matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n_jobs: int | None) -> Rows:
+    risk_sets, size = RiskSets(y), row_sizes(y)
+    _, order = sort_values(2 * risk_sets.stop + ~y.event)
+
+    def encode(j: int) -> tuple[Array, Floats, Floats]:
+        values = np.ascontiguousarray(matrix[:, j])
+        if levels[j]:
+            codes, low, high = np.nan_to_num(values, nan=levels[j]), np.zeros(levels[j]), np.zeros(levels[j])
+        else:
+            codes, low, high = bin_column(values, size, max_bins)  # type: ignore[assignment]
+        return codes.astype(np.uint16 if len(low) < 2**16 else np.uint32)[order], low, high
+
+    columns = map_in_threads(encode, range(len(levels)), n_jobs if matrix.size > THREADED_CELLS else 1)
+    codes, low, high = zip(*columns, strict=True)
+    n_codes = np.array(list(map(len, low)), dtype=np.int64)
+    first = np.zeros(len(y), dtype=np.intp) if risk_sets.first is None else risk_sets.first[order]
+    return Rows(
+        codes=np.ascontiguousarray(np.array(codes).T),
+        n_codes=n_codes,
+        is_categorical=levels > 0,
+        code_start=np.cumsum(n_codes) - n_codes,
+        low=np.concatenate(low),
+        high=np.concatenate(high),
+        first=first.astype(np.uint32),
+        stop=risk_sets.stop[order].astype(np.uint32),
+        by_entry=(sort_values(first)[1] if first.any() else first[:0]).astype(np.uint32),
+        cause=y.cause[order].astype(np.uint32),
+        # The exact variance reads weights as counts, so others are brought to the scale of one subject.
+        weight=y.weight[order] / (1 if counts_rows(y) else np.average(y.weight, weights=size)),
+        size=size[order],
+        unit=y.cluster_codes[order].astype(np.uint32),
+    )
