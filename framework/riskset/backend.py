@@ -2,21 +2,27 @@
 
 from riskset.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
 from riskset.baseline_hazard import BaselineHazard
-from riskset.coefficients import Coefficients, cluster_scores, ratio_table
+from riskset.coefficients import Coefficients, cluster_scores, ratio_table, summary_table
+from riskset.data.timeline import read_times
 from riskset.errors import check_choice, listing, suggest, warn
+from riskset.fold_planning import read_folds
 from riskset.inference import normal_quantile, probability_interval
 from riskset.kernels import kernel
 from riskset.linear_algebra import independent_columns, invert, quadratic_form
 from riskset.models.proportional import CentredRows, ProportionalCurves, ProportionalHazards
 from riskset.newton import Optimum, maximise
+from riskset.nonparametric.aalen_johansen import Incidence
 from riskset.nonparametric.life_table import LifeTable
 from riskset.nonparametric.survival import HazardSum, ProductLimit
 from riskset.partial_likelihood import TIES, Evaluation, PartialLikelihood, gram
+from riskset.plots.regression import plot_profile, plot_ratios
 from riskset.plots.style import COLORS, GUIDE, axes, line_style, literal
+from riskset.residuals import ProportionalHazardsTest
 from riskset.risk_sets import RiskSets
 from riskset.steps import StepTimes, step_values
 from riskset.terminal import progress
 from riskset.threads import blas_for, count_threads, map_in_threads, one_blas_thread
+from riskset.time_interaction import TimeInteraction
 
 __all__ = [
     "COLORS",
@@ -30,6 +36,7 @@ __all__ = [
     "Evaluation",
     "Floats",
     "HazardSum",
+    "Incidence",
     "Ints",
     "LifeTable",
     "Optimum",
@@ -37,8 +44,10 @@ __all__ = [
     "ProductLimit",
     "ProportionalCurves",
     "ProportionalHazards",
+    "ProportionalHazardsTest",
     "RiskSets",
     "StepTimes",
+    "TimeInteraction",
     "axes",
     "blas_for",
     "check_choice",
@@ -56,14 +65,19 @@ __all__ = [
     "maximise",
     "normal_quantile",
     "one_blas_thread",
+    "plot_profile",
+    "plot_ratios",
     "probability_interval",
     "progress",
     "quadratic_form",
     "ratio_table",
+    "read_folds",
+    "read_times",
     "row_blocks",
     "sort_values",
     "step_values",
     "suggest",
     "sum_by",
+    "summary_table",
     "warn",
 ]

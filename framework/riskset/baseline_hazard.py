@@ -47,6 +47,17 @@ class BaselineHazard:
         with np.errstate(over="ignore"):
             return self.relative_risk(linear_predictor)[:, None] * baseline
 
+    def gathered(self, stratum: int, since: float, times: Floats) -> tuple[Floats, Floats, Floats]:
+        """What `cumulative`, `variance` and `slope` gain in (since, t], in one stratum."""
+        assert self.variance is not None
+        assert self.slope is not None
+        own = self.steps.of(stratum)
+        position = np.searchsorted(self.steps.times[own], np.append(since, np.maximum(times, since)), side="right") - 1
+        hazard, variance, slope = (
+            take_steps(values[own], position) for values in (self.cumulative, self.variance, self.slope)
+        )
+        return hazard[1:] - hazard[0], variance[1:] - variance[0], slope[1:] - slope[0]
+
     def cumulative_hazard_variance(
         self,
         X: Floats,
@@ -60,21 +71,13 @@ class BaselineHazard:
 
         It is exp(2η) (variance + qᵀVq), with q = H₀ x − slope. X has the centre that the fit used.
         """
-        assert self.variance is not None
-        assert self.slope is not None
         present, group = distinct(np.zeros(len(X), dtype=np.intp) if strata is None else strata)
-        position = self.steps.locate(present[:, None], times)
-        start = self.steps.locate(present[:, None], np.array([-np.inf if since is None else since]))
-        position = np.maximum(position, start)
         spread = X @ covariance
         own = np.einsum("ij,ij->i", spread, X)
         result = np.empty((len(X), len(times)))
         order = np.argsort(group, kind="stable")
         for g, rows in enumerate(np.split(order, np.cumsum(np.bincount(group))[:-1])):
-            hazard, variance, slope = (
-                take_steps(values, position[g]) - take_steps(values, start[g])
-                for values in (self.cumulative, self.variance, self.slope)
-            )
+            hazard, variance, slope = self.gathered(present[g], -np.inf if since is None else since, times)
             shared = variance + np.einsum("ij,ij->i", slope @ covariance, slope)
             result[rows] = shared + hazard * (own[rows, None] * hazard - 2 * spread[rows] @ slope.T)
         with np.errstate(over="ignore", invalid="ignore"):

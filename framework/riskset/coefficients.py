@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from riskset.arrays import Floats, Ints, sum_by
-from riskset.data.design import Term
-from riskset.errors import DataError, listing, suggest
+from riskset.errors import DataError, check_choice, listing, suggest
 from riskset.estimands import Estimand
 from riskset.inference import ChiSquareTest, normal_quantile, two_sided_p
 from riskset.linear_algebra import quadratic_form
@@ -33,7 +32,7 @@ class Coefficients:
     """Estimates and their covariance, both NaN for a column that could not be estimated."""
 
     names: tuple[str, ...]
-    terms: Mapping[str, Term]
+    terms: Mapping[str, Sequence[int]]
     estimate: Floats
     covariance: Floats
     estimand: Estimand
@@ -49,13 +48,27 @@ class Coefficients:
             if name not in self.terms and name not in self.names:
                 known = dict.fromkeys([*self.terms, *self.names])
                 raise DataError(f"The model has no term {name!r}.{suggest(name, known)} It has: {listing(known, 20)}.")
-            found += self.terms[name].columns if name in self.terms else [self.names.index(name)]
+            found += self.terms[name] if name in self.terms else [self.names.index(name)]
         return np.array(list(dict.fromkeys(found)), dtype=np.intp)
 
     def wald_test(self, names: str | Sequence[str] | None = None) -> ChiSquareTest:
         at = np.arange(len(self.names)) if names is None else self.positions(names)
         at = at[~np.isnan(self.estimate[at])]
         return ChiSquareTest("Wald test", *quadratic_form(self.estimate[at], self.covariance[np.ix_(at, at)]))
+
+    def contrast(self, weights: Mapping[str, float], level: float) -> "Summary":
+        row = np.zeros((1, len(self.names)))
+        for name, weight in weights.items():
+            check_choice("A contrast's column", name, self.names)
+            row[0, self.names.index(name)] = weight
+        return self.combine([" ".join(f"{weight:+g} {name}" for name, weight in weights.items())], row, level)
+
+    def combine(self, labels: Any, weights: Floats, level: float, offset: Floats | float = 0.0) -> "Summary":
+        """The ratio for each row of weights. It is NaN where a weight falls on a column that was not estimated."""
+        unknown = np.where((weights[:, np.isnan(self.estimate)] != 0).any(axis=1), np.nan, 0)
+        variance = np.einsum("ij,ij->i", weights @ np.nan_to_num(self.covariance), weights)
+        estimate, se = weights @ np.nan_to_num(self.estimate) + offset, np.sqrt(np.maximum(variance, 0))
+        return ratio_table(labels, estimate + unknown, se + unknown, self.estimand, level, "")
 
     def table(self, title: str, notes: Sequence[str], level: float) -> "Summary":
         return ratio_table(self.names, self.estimate, self.se, self.estimand, level, title, notes)
@@ -71,8 +84,6 @@ def ratio_table(
     notes: Sequence[str] = (),
 ) -> "Summary":
     """A row for each log ratio: the ratio under its proper name and, given `se`, its interval and Wald test."""
-    from riskset.summary import Summary
-
     with np.errstate(all="ignore"):
         columns = {"coef": estimate, estimand.ratio_name: np.exp(estimate)}
         if se is not None:
@@ -81,7 +92,16 @@ def ratio_table(
             columns = {"coef": estimate, "se": se} | columns | interval | {"z": z, "p": two_sided_p(z)}
             notes = [f"lower and upper bound a {100 * level:g}% interval for the ratio.", *notes]
     meaning = [MEANING[estimand]] if estimand in MEANING else []
-    return Summary.of(columns, list(names), title, [*notes, *meaning])
+    return summary_table(columns, list(names), title, [*notes, *meaning])
+
+
+def summary_table(columns: Mapping[str, Any], index: Any, title: str, notes: Sequence[str] = ()) -> "Summary":
+    """A pandas table that prints with a title and notes. Only now is pandas imported."""
+    from riskset.summary import Summary
+
+    summary = Summary(columns, index=index)
+    summary.title, summary.notes = title, tuple(notes)
+    return summary
 
 
 def cluster_scores(residuals: Floats, weight: Floats, cluster: Ints) -> Floats:

@@ -1,5 +1,6 @@
 """Survival, cumulative-hazard and incidence curves, tagged with what they estimate."""
 
+import html
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -80,7 +81,9 @@ class Curves:
         rows = np.atleast_1d(np.arange(len(self))[rows])
         by_row = {name: getattr(self, name) for name in (*SURFACES, "end", "given")}
         chosen: dict[str, Any] = {name: value[rows] for name, value in by_row.items() if value is not None}
-        return replace(self, labels=[self.labels[row] for row in rows], estimator=None, **chosen)
+        labels: Any = self.labels
+        labels = labels[rows] if hasattr(labels, "take") else [labels[row] for row in rows.tolist()]
+        return replace(self, labels=labels, estimator=None, **chosen)
 
     def at(self, times: Any, *, extend: bool = False) -> Floats:
         """Rows × times of the values. Past follow-up they are NaN, or with `extend` the last value."""
@@ -144,6 +147,36 @@ class Curves:
             | counts
             | {name: surface[row, column] for name, surface in surfaces.items() if surface is not None}
         )
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        band: bool = True,
+        marks: bool = True,
+        at_risk: bool | None = None,
+        label: str | None = None,
+    ) -> Any:
+        """Draw the curves on a matplotlib axes, and return it.
+
+        Args:
+            band: Shade the intervals, if there are any.
+            marks: Tick the censoring times, for curves estimated without a model.
+            at_risk: Put the numbers at risk under the plot. By default this is done for up to six such curves.
+            label: A name for the legend, when several sets of curves share the axes.
+        """
+        from riskset.plots.curves import plot_curves
+
+        return plot_curves(self, ax, band, marks, at_risk, label)
+
+    def plot_log_minus_log(self, ax: Any = None) -> Any:
+        """Draw the log cumulative hazard against log time. Proportional hazards give curves a constant gap apart."""
+        from riskset.plots.curves import plot_log_minus_log
+
+        return plot_log_minus_log(self, ax)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
     def __repr__(self) -> str:
         shown = np.arange(len(self.times))

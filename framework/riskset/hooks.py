@@ -69,6 +69,11 @@ def riskset_models() -> Iterable[ModelSpec]:  # type: ignore[empty-body]
 
 
 @hookspec
+def riskset_metrics() -> Iterable[Any]:  # type: ignore[empty-body]
+    """The `rs.MetricSpec`s that the plugin adds to scorers, cross-validation and the benchmark."""
+
+
+@hookspec
 def riskset_datasets() -> Iterable[Any]:  # type: ignore[empty-body]
     """The `riskset_validation.Dataset`s that the plugin adds to the harness and the benchmark."""
 

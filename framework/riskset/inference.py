@@ -1,6 +1,7 @@
 """Test results, normal intervals and the transforms that keep a curve's interval in range."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from statistics import NormalDist
@@ -28,6 +29,38 @@ class ChiSquareTest:
 
     def __repr__(self) -> str:
         return f"{self.name}: chi-square {self.statistic:.4g} on {self.df} df, p = {self.p_value:.3g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A difference, or an array of them, with a normal interval and the test that it is 0."""
+
+    name: str
+    value: Any
+    se: Any
+    level: float = 0.95
+    labels: Sequence[str] | None = None
+
+    @property
+    def lower(self) -> Any:
+        return self.value - normal_quantile(self.level) * self.se
+
+    @property
+    def upper(self) -> Any:
+        return self.value + normal_quantile(self.level) * self.se
+
+    @property
+    def p_value(self) -> Any:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            p = two_sided_p(np.atleast_1d(np.where(np.equal(self.value, 0), 0, np.divide(self.value, self.se))))
+        return p if np.ndim(self.value) else float(p[0])
+
+    def __repr__(self) -> str:
+        rows = zip(*map(np.atleast_1d, (self.value, self.lower, self.upper, self.p_value)), strict=True)
+        lines = [f"{v:.4g} ({100 * self.level:g}% interval {a:.4g} to {b:.4g}), p = {p:.3g}" for v, a, b, p in rows]
+        if self.labels is None:
+            return f"{self.name}: {lines[0]}"
+        return "\n".join([self.name, *(f"{label}: {line}" for label, line in zip(self.labels, lines, strict=True))])
 
 
 def chi_square_tail(statistic: Any, df: Any) -> Floats:

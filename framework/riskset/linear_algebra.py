@@ -8,12 +8,12 @@ from riskset.arrays import Bools, Floats
 REDUNDANT = float(np.finfo(np.float64).eps ** 0.75)
 
 
-def independent_columns(matrix: Floats, scale: Floats | None = None) -> Bools:
+def independent_columns(matrix: Floats, scale: Floats | float | None = None) -> Bools:
     """Mark the columns of a positive semi-definite matrix that the columns before them do not explain.
 
     `scale` is the size of the terms whose difference each diagonal entry is; by default the diagonal.
     """
-    floor = REDUNDANT * (np.diag(matrix) if scale is None else scale)
+    floor = REDUNDANT * (np.diag(matrix) if scale is None else np.broadcast_to(scale, len(matrix)))
     try:
         if (np.diag(np.linalg.cholesky(matrix)) ** 2 > floor).all():
             return np.ones(len(matrix), dtype=bool)
@@ -33,7 +33,7 @@ def invert(matrix: Floats) -> Floats:
     return root @ root.T
 
 
-def quadratic_form(vector: Floats, covariance: Floats) -> tuple[float, int]:
+def quadratic_form(vector: Floats, covariance: Floats, scale: Floats | float | None = None) -> tuple[float, int]:
     """vᵀ C⁻ v and the rank of C: a Wald or score statistic with its degrees of freedom."""
-    keep = independent_columns(covariance)
+    keep = independent_columns(covariance, scale)
     return float(vector[keep] @ invert(covariance[np.ix_(keep, keep)]) @ vector[keep]), int(keep.sum())

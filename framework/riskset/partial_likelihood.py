@@ -5,6 +5,7 @@ the events. The slot adds Σ weight × η − (W / d) Σⱼ log(D − fⱼ E), f
 fⱼ = j / d, and Breslow's has fⱼ = 0.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +29,8 @@ class PartialLikelihood:
         check_choice("ties", ties, TIES)
         self.risk_sets = risk_sets
         self.event_weight = risk_sets.weight * risk_sets.event
-        self.total_events = float(risk_sets.events.sum())
+        self.events, self.event_factor = risk_sets.events, risk_sets.event
+        self.total_events = float(self.events.sum())
         counts = np.bincount(risk_sets.event_slot, minlength=len(risk_sets))
         is_tied = counts > 1 if ties == "efron" else np.zeros(len(risk_sets), dtype=bool)
 
@@ -46,6 +48,15 @@ class PartialLikelihood:
     def at(self, linear_predictor: Floats) -> "Evaluation":
         """The likelihood at η, which includes any offset."""
         return Evaluation(self, linear_predictor)
+
+    def weighted(self, by_slot: Floats) -> "PartialLikelihood":
+        """The likelihood with each slot's term multiplied by a factor that is not negative."""
+        other = copy.copy(self)
+        other.event_factor = np.zeros(len(self.event_weight))  # type: ignore[assignment]
+        other.event_factor[self.risk_sets.event_rows] = by_slot[self.risk_sets.event_slot]
+        other.events, other.event_weight = self.events * by_slot, self.event_weight * other.event_factor
+        other.term_weight, other.total_events = self.term_weight * by_slot[self.tied_slots], float(other.events.sum())
+        return other
 
     def for_terms(self, by_tie: np.ndarray) -> np.ndarray:
         return np.repeat(by_tie, self.tie_size)
@@ -83,9 +94,9 @@ class Evaluation:
         self.shift = top - min(max(top, 0.0), LARGEST_EXPONENT)
         self.linear_predictor = linear_predictor
         self._means: tuple[Floats, RiskSetMeans] | None = None
-        self.relative_risk = np.exp(linear_predictor - self.shift if self.shift else linear_predictor)
+        self.relative_risk = np.exp(self._own(linear_predictor - self.shift if self.shift else linear_predictor))
         self._risk = self.relative_risk * self.risk_sets.weight
-        self._total = self.risk_sets.sum_at_risk(self._risk)
+        self._total = self._sum_at_risk()
         self._tied_total = self._total[likelihood.tied_slots]
         # For each of Efron's terms, the share fⱼ E / D that is removed, and the inflation D / (D − fⱼ E).
         self._tied_risk = self._removed = self._inflation = self._tied_total
@@ -101,8 +112,8 @@ class Evaluation:
         if not self._total.min(initial=1) > UNDERFLOW:
             return -np.inf
         likelihood = self.likelihood
-        value = _dot(likelihood.event_weight, self.linear_predictor) - self.shift * likelihood.total_events
-        value -= _dot(self.risk_sets.events, np.log(self._total))
+        value = _dot(likelihood.event_weight, self._own(self.linear_predictor)) - self.shift * likelihood.total_events
+        value -= _dot(self.likelihood.events, np.log(self._total))
         return value + float(likelihood.sum_terms(np.log(self._inflation)).sum())
 
     @lazy
@@ -130,6 +141,11 @@ class Evaluation:
         return self._risk * self.exposure
 
     @property
+    def martingale(self) -> Floats:
+        """Each row's events less its expected events."""
+        return self.risk_sets.event - self.relative_risk * self.exposure
+
+    @property
     def gradient(self) -> Floats:
         """The derivative in each row's η: its weight times its martingale residual."""
         return self.likelihood.event_weight - self.expected
@@ -141,7 +157,7 @@ class Evaluation:
     def information(self, X: Floats) -> Floats:
         """Minus the second derivative: Xᵀ diag(expected) X, less the outer products of the risk-set means."""
         means = self.means(X)
-        information = gram(X, self.expected) - gram(means.at_risk, self.risk_sets.events)
+        information = self._second_moments(X) - gram(means.at_risk, self.likelihood.events)
         if len(means.gap):
             sum_terms, tied = self.likelihood.sum_terms, means.at_risk[self.likelihood.tied_slots]
             cross = tied.T @ (means.gap * sum_terms(self._pull)[:, None])
@@ -160,19 +176,23 @@ class Evaluation:
 
     def _find_means(self, X: Floats) -> RiskSetMeans:
         likelihood = self.likelihood
-        at_risk = self.risk_sets.sum_at_risk(self._risk, X)
+        at_risk = self._sum_at_risk(X)
         at_risk /= self._total[:, None]
         if len(likelihood.tied_slots) == 0:
             return RiskSetMeans(at_risk, at_risk[:0])
         rows = likelihood.tied_rows
-        own = scatter_rows(likelihood.tie_of_row[:, None], self._risk[rows], X, len(self._tied_risk), rows)
+        own = scatter_rows(likelihood.tie_of_row[:, None], self._risk[rows], self._own(X), len(self._tied_risk), rows)
         own /= np.maximum(self._tied_risk, np.finfo(np.float64).tiny)[:, None]
         return RiskSetMeans(at_risk, at_risk[likelihood.tied_slots] - own)
 
     def event_means(self, X: Floats) -> Floats:
         """Slots × columns: the mean that an event is compared with, averaged over Efron's terms."""
         means = self.means(X)
-        return self._pulled(means.at_risk.copy(), means, self._pull / self._for_tied(self.risk_sets.events))
+        likelihood, averaged = self.likelihood, means.at_risk.copy()
+        if len(means.gap):
+            pull = np.add.reduceat(self._pull, likelihood.tie_start) / likelihood.tie_size
+            averaged[likelihood.tied_slots] += means.gap * pull[:, None]
+        return averaged
 
     def hazard_slope(self, X: Floats, last_use: bool = False) -> Floats:
         """Slots × columns: minus the derivative of `hazard` in the coefficients.
@@ -183,21 +203,43 @@ class Evaluation:
         slope = np.multiply(means.at_risk, self.hazard[:, None], out=means.at_risk if last_use else None)
         if last_use:
             self._means = None
-        return self._pulled(slope, means, self._pull * self._inflation / self._for_tied(self._total))
+        pull = self.likelihood.sum_terms(self._pull * self._inflation) / self._tied_total
+        slope[self.likelihood.tied_slots] += means.gap * pull[:, None]
+        return slope
 
     def score_residuals(self, X: Floats) -> Floats:
         """Rows × columns: the derivative of the score in each row's weight."""
-        likelihood, risk_sets, means = self.likelihood, self.risk_sets, self.means(X)
-        residuals = risk_sets.sum_while_at_risk(self.hazard_slope(X))
-        spared = means.at_risk[likelihood.tied_slots] * self._spared[:, None]
+        likelihood, own, means = self.likelihood, self._own(X), self.means(X)
+        residuals = self._compensators(X)
+        residuals *= -1
+        tied, tie = likelihood.tied_rows, likelihood.tie_of_row
         pulled = likelihood.sum_terms(likelihood.fraction * self._inflation * self._pull) / self._tied_total
-        residuals[likelihood.tied_rows] -= (spared + means.gap * pulled[:, None])[likelihood.tie_of_row]
-        residuals *= self.relative_risk[:, None]
-        martingale = risk_sets.event - self.relative_risk * self.exposure
-        for block in row_blocks(len(X), X.shape[1]):
-            residuals[block] += X[block] * martingale[block, None]
-        residuals[risk_sets.event_rows] -= self.event_means(X).take(risk_sets.event_slot, axis=0)
+        spared_mean = means.at_risk[likelihood.tied_slots] * self._spared[:, None] + means.gap * pulled[:, None]
+        residuals[tied] += self.relative_risk[tied, None] * (own[tied] * self._spared[tie, None] - spared_mean[tie])
+        rows, slots = self.risk_sets.event_rows, self.risk_sets.event_slot
+        surprise = own.take(rows, axis=0) - self.event_means(X).take(slots, axis=0)
+        residuals[rows] += surprise * likelihood.event_factor[rows, None]
         return residuals
+
+    # These four are all that changes when predictors move with time.
+
+    def _own(self, values: Floats) -> Floats:
+        """Each row as it is when it ends."""
+        return values
+
+    def _sum_at_risk(self, X: Floats | None = None) -> Floats:
+        return self.risk_sets.sum_at_risk(self._risk, X)
+
+    def _second_moments(self, X: Floats) -> Floats:
+        return gram(X, self.expected)
+
+    def _compensators(self, X: Floats) -> Floats:
+        """Rows × columns of Σ exp(η) (x × hazard − slope) over the slots at risk, as if each were lived in full."""
+        lived = self.risk_sets.sum_while_at_risk
+        sums, hazard = lived(self.hazard_slope(X)), lived(self.hazard)
+        for block in row_blocks(len(X), X.shape[1]):
+            sums[block] = (X[block] * hazard[block, None] - sums[block]) * self.relative_risk[block, None]
+        return sums
 
     @lazy
     def _pull(self) -> Floats:
@@ -208,21 +250,13 @@ class Evaluation:
         """For each tied slot, the part of its step that its own events do not live through."""
         return self.likelihood.sum_terms(self.likelihood.fraction * self._inflation) / self._tied_total
 
-    def _for_tied(self, by_slot: Floats) -> Floats:
-        return self.likelihood.for_terms(by_slot[self.likelihood.tied_slots])
-
     def _by_slot(self, by_term: Floats) -> Floats:
         """(W / d) Σⱼ of a factor that is 1 at untied slots."""
         if len(by_term) == 0:
-            return self.risk_sets.events
-        sums = self.risk_sets.events.copy()
+            return self.likelihood.events
+        sums = self.likelihood.events.copy()
         sums[self.likelihood.tied_slots] = self.likelihood.sum_terms(by_term)
         return sums
-
-    def _pulled(self, by_slot: Floats, means: RiskSetMeans, by_term: Floats) -> Floats:
-        """Add Efron's correction, (W / d) Σⱼ by_term × gap, to the tied slots."""
-        by_slot[self.likelihood.tied_slots] += means.gap * self.likelihood.sum_terms(by_term)[:, None]
-        return by_slot
 
 
 def gram(X: Floats, weight: Floats) -> Floats:

@@ -10,6 +10,7 @@ import pluggy
 from riskset import hooks
 from riskset.errors import DataError, PluginError, listing, suggest
 from riskset.hooks import ModelSpec
+from riskset.metrics import catalog
 from riskset.models.base import Model
 
 
@@ -129,6 +130,7 @@ class Registry:
 def registry() -> Registry:
     """The registry of this process, with every installed plugin."""
     found = Registry()
+    found.add(catalog, Origin(catalog.__name__, "riskset"))
     found.load_entry_points()
     return found
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
@@ -13,12 +13,6 @@ class Summary(pd.DataFrame):  # type: ignore[misc]
     _metadata: ClassVar[list[str]] = ["title", "notes"]
     title = ""
     notes: Sequence[str] = ()
-
-    @classmethod
-    def of(cls, columns: Any, index: Any, title: str, notes: Sequence[str] = ()) -> "Summary":
-        summary = cls(columns, index=index)
-        summary.title, summary.notes = title, tuple(notes)
-        return summary
 
     def __repr__(self) -> str:
         table = pd.DataFrame(self).to_string(float_format=_number, max_rows=200) if len(self) else ""

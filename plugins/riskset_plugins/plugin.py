@@ -1,12 +1,13 @@
 """Registers the built-in models, through the same hook that any other package uses."""
 
 import riskset as rs
-from riskset_plugins import Cox, KaplanMeier
+from riskset_plugins import Cox, KaplanMeier, TimeVaryingCox
 
 
 @rs.hookimpl
 def riskset_models() -> list[rs.ModelSpec]:
     return [
         rs.ModelSpec("cox", Cox, implements={"cox-efron": {"ties": "efron"}, "cox-breslow": {"ties": "breslow"}}),
-        rs.ModelSpec("kaplan-meier", KaplanMeier, implements="kaplan-meier"),
+        rs.ModelSpec("time-varying-cox", TimeVaryingCox, implements="cox-log-time"),
+        rs.ModelSpec("kaplan-meier", KaplanMeier, implements={"kaplan-meier": {}, "metrics": {}, "group-tests": {}}),
     ]

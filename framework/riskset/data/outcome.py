@@ -1,6 +1,7 @@
 """The time-to-event outcome: who was at risk when, and what ended each row."""
 
 import copy
+import zlib
 from typing import Any
 
 import numpy as np
@@ -143,6 +144,26 @@ class Outcome:
         return len(self._consecutive_rows[0]) > 0
 
     @property
+    def starts_subject(self) -> Bools:
+        """Marks each subject's first row."""
+        first = np.ones(len(self), dtype=bool)
+        first[self._consecutive_rows[1]] = False
+        return first
+
+    @property
+    def has_late_entry(self) -> bool:
+        """Whether some subject's first row starts after time 0."""
+        return self.has_entry and bool(self.entry[self.starts_subject].any())
+
+    @lazy
+    def fingerprint(self) -> int:
+        """A checksum of the rows, by which results on different rows are told apart."""
+        checksum = 0
+        for array in (self.time, self.event, *[self.entry] * self.has_entry, *[self.weight] * self.has_weights):
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+        return checksum
+
+    @property
     def is_recurrent(self) -> bool:
         """Whether some row follows an event of its own subject."""
         return bool(self._code[self._consecutive_rows[0]].any())
@@ -172,6 +193,35 @@ class Outcome:
         if len(self._all_causes) == 1:
             return self
         return self._changed(_target=None, _all_causes=("any",), _code=np.minimum(self._code, 1))
+
+    def unweighted(self) -> "Outcome":
+        return self._changed(_weight=None)
+
+    def censoring(self) -> "Outcome":
+        """The outcome with censoring as its event. Events leave before censorings at the same time."""
+        censored = self.censored
+        return self._changed(
+            grid=np.repeat(self.grid, 2),
+            rank=2 * self.rank + (self._code == 0),
+            entry_rank=None if self.entry_rank is None else 2 * self.entry_rank + 1,
+            _all_causes=(1,),
+            _target=None,
+            _code=censored.astype(np.intp),
+            _subject=None,
+        )
+
+    def cut_into(self, source: Ints, entry: Floats, time: Floats, is_last: Bools) -> "Outcome":
+        """Start/stop rows made from the rows `source`. Only the last piece of a row keeps its event."""
+        pieces = self[source]
+        grid, ranks = rank_times(np.concatenate([time, entry]))
+        return pieces._changed(
+            grid=grid,
+            rank=ranks[: len(source)],
+            entry_rank=ranks[len(source) :],
+            index=None,
+            _code=pieces._code * is_last,
+            _subject=pieces._subject or (np.arange(len(self)), source),
+        )
 
     def __len__(self) -> int:
         return len(self.rank)

@@ -62,7 +62,9 @@ class Model(Parameterised):
         estimand = self._estimand_of(y)
         roles = self._roles(table)
         self._refuse_unsupported(roles, y)
-        table, y, gaps = usable_rows(table, y, roles)
+        used, gaps = usable_rows(table, y, roles)
+        if not used.all():
+            table, y = table[used], y[used]
         refuse_outcome_as_predictor(table, roles.used, y)
         encoder = Encoder.learn(table, roles, level_codes=Supports.CATEGORIES in self.supports)
         design = encoder.encode(table)
@@ -129,6 +131,38 @@ class Model(Parameterised):
     ) -> Curves:
         """The probability of having had the event, or one cause. The arguments are as for `predict_survival`."""
         return self._predict(Quantity.INCIDENCE, X, times, cause, level, given, extend)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's concordance, averaged over the causes. A stratified fit compares rows within strata."""
+        from riskset.metrics.concordance import concordance
+
+        y = self.outcome_to_score(y)
+        design, complete = self._encode(as_table(X, y))
+        y = y if complete.all() else y[complete]
+        scores = (
+            concordance(
+                y, self._risk_scores(design, cause), cause=cause if len(y.causes) > 1 else None, strata=design.strata
+            )
+            for cause in self.causes_
+            if len(self.causes_) == 1 or y.for_cause(cause).event.any()
+        )
+        return float(np.mean([score.value for score in scores]))
+
+    def outcome_to_score(self, y: Any) -> Outcome:
+        """The outcome with the same causes set aside as in the fit."""
+        y = as_outcome(y)
+        return (
+            y.for_cause(self.causes_[0])
+            if self.estimand_ is Estimand.CAUSE_SPECIFIC_HAZARD and self.training_.competing
+            else y
+        )
+
+    def usable(self, X: Any, y: Outcome) -> Bools:
+        """Mark the rows that `fit` would use, and warn of those with missing values."""
+        table = as_table(X, y)
+        used, gaps = usable_rows(table, y, self._roles(table))
+        warn_of_gaps(gaps, "were left out")
+        return used
 
     @property
     def causes_(self) -> tuple[Any, ...]:
@@ -218,6 +252,17 @@ class Model(Parameterised):
         warn_of_gaps(gaps, "get NaN")
         complete = ~incomplete_rows(gaps, len(table))
         return encoder.encode(table[complete] if gaps else table), complete
+
+    def _training_rows(self, X: Any, y: Any) -> tuple[Design, Outcome, Bools]:
+        """The rows of the fit again, from the user's X and y, since a model does not keep them."""
+        y = self.outcome_to_score(y)
+        table = self.encoder_.match(as_table(X, y))
+        used, _ = usable_rows(table, y, self.encoder_.roles)
+        if not used.all():
+            table, y = table[used], y[used]
+        if y.fingerprint != self.training_.fingerprint:
+            raise DataError("This needs the very rows that the model was fitted on, in the same order. These differ.")
+        return self.encoder_.encode(table), y, used
 
     def writes(self, method: str) -> bool:
         """Whether the backend has its own version of an optional method, such as "_survival"."""

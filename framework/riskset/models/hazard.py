@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from riskset.arrays import Floats, row_blocks
 from riskset.curves import Curves
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome
+from riskset.data.timeline import read_times
 from riskset.errors import DataError
 from riskset.estimands import Estimand, Quantity
 from riskset.inference import hazard_interval, probability_interval
@@ -23,6 +25,49 @@ class HazardModel(Model):
     Write `_fit`, and `_cumulative_hazard` or `_survival` or both. Optionally write `_risk(X)` for a risk score
     of your own, and `_hazard_variance` for intervals.
     """
+
+    def predict_history(
+        self, X: Any, starts: Any, times: Any = None, *, level: float | None = None, extend: bool = False
+    ) -> Curves:
+        """The curve of one subject whose predictors are row j of X from `starts[j]` on.
+
+        It is survival from the first start or, where the fit gives no survival, the cumulative hazard. It is a
+        probability only for a history that does not itself depend on being alive, such as a planned treatment.
+        """
+        only_hazard = self.training_.competing or self.training_.recurrent
+        quantity = Quantity.CUMULATIVE_HAZARD if only_hazard else Quantity.SURVIVAL
+        cause, starts = self._check_question(quantity, None, level), read_times(starts, "starts")
+        design, complete = self._encode(X)
+        if len(starts) != len(complete) or not complete.all() or (np.diff(starts) <= 0).any():
+            raise DataError("A history needs complete rows of X, each with a start that is later than the one before.")
+        grid = self.training_.times
+        if self.smooth:
+            grid = np.union1d(grid, starts if times is None else np.append(starts, read_times(times)))
+        bounds, hazard = np.concatenate([[starts[0] or -np.inf], starts[1:], [np.inf]]), np.zeros((1, len(grid)))
+        for j in range(len(design)):
+            own, column = np.unique(np.minimum(grid, bounds[j + 1]), return_inverse=True)
+            given = starts[[j]] if starts[j] else None
+            hazard += hazard_since(partial(self._hazard, of_survival=not only_hazard), design[j : j + 1], own, given)[
+                :, column
+            ]
+        end = self.training_.follow_up[[0 if design.strata is None else design.strata[-1]]]
+        curves = Curves(
+            quantity=quantity,
+            estimand=self.estimand_,
+            cause=cause if self.training_.competing else None,
+            times=grid,
+            values=hazard if only_hazard else np.exp(-hazard),
+            labels=("history",),
+            end=np.array([np.inf]) if extend else end,
+            given=starts[:1] if starts[0] else None,
+            level=level,
+        )
+        if level is not None:
+            curves = hazard_intervals(curves, np.sqrt(self._history_variance(design, bounds, grid))[None], level)
+        return curves if times is None else curves.select(times)
+
+    def _history_variance(self, X: Design, bounds: Floats, times: Floats) -> Floats:
+        raise self._has_no_intervals()
 
     def _cumulative_hazard(self, X: Any, times: Floats) -> Any:
         """Rows × sorted times; or a pair of the model's own times and rows × those times."""
@@ -62,7 +107,7 @@ class HazardModel(Model):
         if quantity is Quantity.SURVIVAL and given is None and self.writes("_survival"):
             return self._ask("_survival", 1.0, design, times)
         of_survival = quantity is not Quantity.CUMULATIVE_HAZARD
-        hazard = hazard_since(lambda rows, at: self._hazard(rows, at, of_survival), design, times, given)
+        hazard = hazard_since(partial(self._hazard, of_survival=of_survival), design, times, given)
         if quantity is Quantity.CUMULATIVE_HAZARD:
             return hazard
         result = np.negative(hazard)

@@ -5,14 +5,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints, row_blocks
+from riskset.arrays import Bools, Floats, Ints, row_blocks
 from riskset.baseline_hazard import BaselineHazard
 from riskset.data.design import Design
-from riskset.data.outcome import Outcome
+from riskset.data.outcome import Outcome, as_outcome
+from riskset.data.table import as_table
+from riskset.errors import DataError, check_choice
 from riskset.estimands import Supports
 from riskset.models.base import restore_rows
 from riskset.models.hazard import HazardModel
 from riskset.partial_likelihood import PartialLikelihood
+from riskset.residuals import Diagnosis
 from riskset.risk_sets import RiskSets
 
 
@@ -33,7 +36,10 @@ class CentredRows:
     offset_centre: float
 
     @classmethod
-    def prepare(cls, design: Design, risk_sets: RiskSets, ties: str) -> "CentredRows":
+    def prepare(cls, design: Design, y: Outcome | RiskSets, ties: str) -> "CentredRows":
+        if not y.event.any():
+            raise DataError("The outcome has no events, so there is no hazard to model. Check the event coding.")
+        risk_sets = y if isinstance(y, RiskSets) else RiskSets(y, design.strata, design.n_strata)
         risk_sets, order = risk_sets.in_time_order()
         matrix = design.matrix
         centre = np.full(len(matrix), 1 / len(matrix)) @ matrix
@@ -79,6 +85,18 @@ class ProportionalCurves:
         covariance = covariance[np.ix_(known, known)]
         return self.baseline.cumulative_hazard_variance(X, predictor, design.strata, covariance, times, since)
 
+    def history_variance(self, design: Design, covariance: Floats, bounds: Floats, times: Floats) -> Floats:
+        """The variance of one subject's cumulative hazard, where row j holds from `bounds[j]` to `bounds[j + 1]`."""
+        known, baseline = ~np.isnan(self.coef), self.baseline
+        X, risk = (design.matrix - self.centre)[:, known], baseline.relative_risk(self.centred_predictor(design))
+        variance, gradient = np.zeros(len(times)), np.zeros((len(times), X.shape[1]))
+        for j in range(len(design)):
+            stratum = 0 if design.strata is None else design.strata[j]
+            hazard, own, slope = baseline.gathered(stratum, bounds[j], np.minimum(times, bounds[j + 1]))
+            variance += risk[j] ** 2 * own
+            gradient += risk[j] * (hazard[:, None] * X[j] - slope)
+        return variance + np.einsum("ij,ij->i", gradient @ covariance[np.ix_(known, known)], gradient)
+
 
 class ProportionalHazards(HazardModel):
     """A hazard model of the form h₀(t) exp(xβ). Its `_fit` sets `curves_`.
@@ -101,8 +119,61 @@ class ProportionalHazards(HazardModel):
         design, complete = self._encode(X)
         return restore_rows(self._risk(design), complete)
 
+    def residuals(self, X: Any, y: Any, kind: str = "martingale") -> Floats:
+        """R's residuals, on the rows of the fit.
+
+        Args:
+            kind: "martingale" and "deviance" give a value for each row of X, and "score" and "dfbeta" rows ×
+                columns; a row that the fit left out has NaN. "schoenfeld" and "scaled_schoenfeld" give events ×
+                columns, in order of stratum and time. Only dfbeta is multiplied by the weights.
+        """
+        table = as_table(X, as_outcome(y))
+        return self._diagnose(table, y).residuals(kind, len(table))
+
+    def plot_schoenfeld(self, X: Any, y: Any, column: str, ax: Any = None, transform: str = "km") -> Any:
+        """Plot a column's scaled Schoenfeld residuals. Their smooth estimates the coefficient over time."""
+        from riskset.plots.regression import plot_schoenfeld
+
+        check_choice("column", column, self.columns_)
+        diagnosis, j = self._diagnose(X, y), self.columns_.index(column)
+        times, residuals = diagnosis.event_times, diagnosis.scaled_schoenfeld()[:, j]
+        if np.isnan(residuals).any():
+            raise DataError(f"{column} has no coefficient in this fit, so it has no scaled residuals.")
+        label = f"log {self.estimand_.ratio_name} of {column}"
+        return plot_schoenfeld(diagnosis.time_scale(transform, times), times, residuals, self.coef_[j], label, ax)
+
+    def plot_martingale(self, X: Any, y: Any, against: str, ax: Any = None) -> Any:
+        """Plot martingale residuals against any column of X. A trend shows a form that the model misses."""
+        from riskset.plots.regression import plot_martingale
+
+        table = as_table(X, as_outcome(y))
+        table.require([against], "is to be plotted")
+        column, residuals = table.column(against), self.residuals(table, y)
+        levels, values = (None, column.values) if column.levels is None else column.labelled()
+        known = ~column.missing & ~np.isnan(residuals)
+        return plot_martingale(
+            values[known].astype(float), None if levels is None else list(levels), residuals[known], against, ax
+        )
+
+    def _prepared_again(self, X: Any, y: Any) -> tuple[CentredRows, Outcome, Bools]:
+        design, y, used = self._training_rows(X, y)
+        rows = self._prepare(design, y)
+        if not np.allclose(rows.centre, self.curves_.centre, rtol=1e-6, atol=1e-9):
+            raise DataError("This needs the predictors that the model was fitted on. These have other values.")
+        return rows, y, used
+
+    def _diagnose(self, X: Any, y: Any) -> Diagnosis:
+        rows, y, used = self._prepared_again(X, y)
+        fitted = rows.likelihood.at(rows.X @ np.nan_to_num(self.coef_) + (0 if rows.offset is None else rows.offset))
+        return Diagnosis(
+            fitted, rows.X, self.coef_, self._free_columns(), y[rows.order], np.flatnonzero(used)[rows.order]
+        )
+
+    def _free_columns(self) -> Bools:
+        return np.nan_to_num(self.coef_) != 0
+
     def _prepare(self, design: Design, y: Outcome) -> CentredRows:
-        return CentredRows.prepare(design, RiskSets(y, design.strata, design.n_strata), self.ties)
+        return CentredRows.prepare(design, y, self.ties)
 
     def _keep(self, rows: CentredRows, coef: Floats, baseline: BaselineHazard) -> None:
         self.curves_ = ProportionalCurves(coef, rows.centre, rows.offset_centre, baseline)

@@ -1,6 +1,5 @@
 """Choosing the rows to fit on, and what every fit remembers about them."""
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -61,7 +60,7 @@ class Training:
             recurrent=y.is_recurrent,
             event_times=y.grid[has_event],
             follow_up=follow_up,
-            fingerprint=fingerprint(y),
+            fingerprint=y.fingerprint,
         )
 
     @property
@@ -89,16 +88,14 @@ class Training:
         return times[np.linspace(0, len(times) - 1, min(len(times), SUMMARY_TIMES)).round().astype(np.intp)]
 
 
-def usable_rows(table: Table, y: Outcome, roles: Roles) -> tuple[Table, Outcome, dict[str, Bools]]:
-    """Leave out rows of weight 0, then rows with the missing values that `roles` drops; and return the gaps."""
-    if y.has_weights and not (kept := y.weight > 0).all():
-        table, y = table[kept], y[kept]
-    if gaps := roles.gaps(table):
-        kept = ~incomplete_rows(gaps, len(y))
-        table, y = table[kept], y[kept]
-    if len(y) == 0:
+def usable_rows(table: Table, y: Outcome, roles: Roles) -> tuple[Bools, dict[str, Bools]]:
+    """Mark the rows that have a weight and lack no value that `roles` needs; and return the gaps among them."""
+    used = y.weight > 0
+    if gaps := roles.gaps(table if used.all() else table[used]):
+        used[used] = ~incomplete_rows(gaps, 0)
+    if not used.any():
         raise DataError(f"No rows are left to fit on: {describe_gaps(gaps) or 'every weight is 0'}.")
-    return table, y, gaps
+    return used, gaps
 
 
 def incomplete_rows(gaps: Mapping[str, Bools], rows: int) -> Bools:
@@ -113,10 +110,3 @@ def warn_of_gaps(gaps: Mapping[str, Bools], consequence: str) -> None:
     if gaps:
         rows = incomplete_rows(gaps, 0)
         warn(f"{int(rows.sum()):,} of {len(rows):,} rows {consequence}: {describe_gaps(gaps)}.", DataWarning)
-
-
-def fingerprint(y: Outcome) -> int:
-    checksum = 0
-    for array in (y.time, y.event, *[y.entry] * y.has_entry, *[y.weight] * y.has_weights):
-        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-    return checksum

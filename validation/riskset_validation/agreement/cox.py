@@ -44,11 +44,6 @@ def measure(trial: Trial, sample: Sample, ties: str) -> Getters:
             raise Unsupported("The model has no parameter robust.")
         return model
 
-    def model_se() -> Any:
-        if hasattr(model, "model_covariance_") and not hasattr(model, "se_"):
-            return np.sqrt(np.diag(model.model_covariance_))
-        return offered(with_robust(False), "se_")
-
     def own_baseline() -> rs.Model:
         if getattr(model, "baseline", None) not in (None, ties) and Plain.of(sample).has_ties:
             raise Unsupported(f"The model declares baseline={model.baseline!r}.")
@@ -67,7 +62,7 @@ def measure(trial: Trial, sample: Sample, ties: str) -> Getters:
 
     return {
         "coefficients": lambda: offered(model, "coef_"),
-        "standard errors": model_se,
+        "standard errors": lambda: offered(with_robust(False), "se_"),
         "robust standard errors": lambda: offered(with_robust(True), "se_"),
         "log likelihood": lambda: offered(model, "loglik_"),
         "Wald test": lambda: offered(model, "wald_test")().statistic,

@@ -18,7 +18,7 @@ class LifelinesCox(rs.HazardModel):
         require("lifelines")
         self.fitted_ = lifelines_fits.fit_cox(Plain.from_arrays(X.matrix, y, X.strata))
         self.coef_, self.loglik_ = self.fitted_.params_.to_numpy(), self.fitted_.log_likelihood_
-        self.model_covariance_ = self.fitted_.variance_matrix_.to_numpy()
+        self.se_ = self.fitted_.standard_errors_.to_numpy()
 
     def _cumulative_hazard(self, X: rs.Design, times: np.ndarray) -> np.ndarray:
         return lifelines_fits.cox_cumulative_hazard(self.fitted_, X.matrix, X.strata, times)

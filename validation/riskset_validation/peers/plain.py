@@ -62,7 +62,7 @@ class Plain:
 
     @property
     def has_ties(self) -> bool:
-        return len(np.unique(self.time[self.event])) < self.event.sum()
+        return len(np.unique(self.time[self.event])) < int(self.event.sum())
 
     @property
     def structured(self) -> np.ndarray:

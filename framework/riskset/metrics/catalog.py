@@ -1,0 +1,86 @@
+"""Metrics by name, as scorers, cross-validation and the benchmark use them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Array, Floats, Ints
+from riskset.curves import Curves
+from riskset.data.outcome import Outcome
+from riskset.errors import DataError
+from riskset.hooks import hookimpl
+from riskset.metrics.auc import auc
+from riskset.metrics.brier import brier, integrated_brier
+from riskset.metrics.calibration import calibration
+from riskset.metrics.concordance import concordance
+
+GRID_POINTS = 40
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What a model predicted for the rows that are scored.
+
+    Attributes:
+        risk: The risk scores for `cause`.
+        curves: Its incidence at rising times, the last of which is the `horizon`; None if no metric needs it.
+        fold: Where several fitted models made the predictions, which made each. Pairs must not cross folds.
+    """
+
+    risk: Floats
+    curves: Curves | None
+    cause: Any
+    horizon: float | None
+    fold: Ints | None = None
+
+    def __getitem__(self, rows: Array) -> "Predictions":
+        curves = None if self.curves is None else self.curves[rows]
+        return replace(self, risk=self.risk[rows], curves=curves, fold=None if self.fold is None else self.fold[rows])
+
+
+@dataclass(frozen=True)
+class MetricSpec:
+    """A metric under a name.
+
+    Args:
+        compute: Takes an `Outcome` and `Predictions`, and returns a number or a `Metric`.
+        needs_curves: Whether it reads `curves` and `horizon`, and so needs subjects followed from time 0.
+    """
+
+    name: str
+    compute: Callable[[Outcome, Any], Any]
+    higher_is_better: bool = True
+    needs_curves: bool = True
+
+
+def default_horizon(y: Outcome) -> float:
+    """The time by which 80% of the rows have ended, or the last time before the end of follow-up if sooner."""
+    earlier = y.time[y.time < y.time.max()]
+    if len(earlier) == 0:
+        raise DataError("Every row ends at the same time, so there is no horizon within follow-up. Give one.")
+    return float(min(np.quantile(y.time, 0.8, method="lower"), earlier.max()))
+
+
+def time_grid(horizon: float) -> Floats:
+    return np.linspace(0, horizon, GRID_POINTS + 1)
+
+
+@hookimpl
+def riskset_metrics() -> list[MetricSpec]:
+    return [
+        MetricSpec(
+            "concordance", lambda y, p: concordance(y, p.risk, cause=p.cause, strata=p.fold), needs_curves=False
+        ),
+        MetricSpec(
+            "uno",
+            lambda y, p: concordance(
+                y, p.risk, True, p.horizon, p.cause, p.fold, censoring=None if p.fold is None else y
+            ),
+        ),
+        MetricSpec("auc", lambda y, p: auc(y, p.curves, p.horizon, strata=p.fold)),
+        MetricSpec("brier", lambda y, p: brier(y, p.curves.select([p.horizon])), higher_is_better=False),
+        MetricSpec("integrated_brier", lambda y, p: integrated_brier(y, p.curves), higher_is_better=False),
+        MetricSpec("calibration", lambda y, p: calibration(y, p.curves, p.horizon, groups=5), higher_is_better=False),
+    ]

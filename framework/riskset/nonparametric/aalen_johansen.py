@@ -1,0 +1,82 @@
+"""The Aalen-Johansen estimator of cumulative incidence."""
+
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Floats
+from riskset.curves import Curves
+from riskset.data.outcome import as_outcome, find_cause
+from riskset.estimands import Estimand, Quantity
+from riskset.influence import curve_variance
+from riskset.lazy import lazy
+from riskset.nonparametric.life_table import Estimator, LifeTable
+from riskset.refusals import recurrent_events_have_no_survival
+
+
+def aalen_johansen(
+    y: Any,
+    cause: Any = None,
+    by: Any = None,
+    level: float | None = 0.95,
+    *,
+    transform: str = "log",
+    extend: bool = False,
+) -> Curves:
+    """The probability of having had `cause` by each time, F(t) = Σ S(u−) × events / at risk, one curve per group.
+
+    S is survival free of every cause. Tied causes need no ordering. Standard errors are R's: the infinitesimal
+    jackknife, summed within `y.cluster`. The other arguments are those of `kaplan_meier`.
+    """
+    y = as_outcome(y)
+    cause = find_cause(y.causes[0] if cause is None and y.competing else cause, y.all_causes().causes)
+    if y.is_recurrent:
+        raise recurrent_events_have_no_survival("rs.nelson_aalen(y.for_cause(...))")
+    return Incidence(LifeTable.by(y.all_causes(), by), cause).curves(level, transform, extend)
+
+
+class Incidence(Estimator):
+    quantity = Quantity.INCIDENCE
+    estimand = Estimand.CUMULATIVE_INCIDENCE
+
+    def __init__(self, table: LifeTable, cause: Any) -> None:
+        super().__init__(table, robust=True)
+        self.cause = cause if len(table.y.causes) > 1 else None
+        self.rows = table.y.for_cause(cause).event
+
+    @lazy
+    def events(self) -> Floats:
+        return self.table.risk_sets.sum_ending(self.table.y.weight, self.rows)
+
+    @lazy
+    def values(self) -> Floats:
+        table = self.table
+        return np.minimum(table.risk_sets.accumulate(table.survival_before * self.events / table.at_risk), 1)
+
+    def variance(self) -> Floats:
+        # An event of this cause adds S(u−) / at risk. An event of any cause shrinks all later gains, F(t) − F(u).
+        table, slot = self.table, self.table.risk_sets.stop - 1
+        gain = table.survival_before / table.at_risk
+        shrink = np.column_stack([self.values, -np.ones(len(gain))]) * table.inverse_survivors[:, None]
+        jump, drift = shrink[slot] * table.y.event[:, None], shrink * table.hazard[:, None]
+        jump[:, 0] += gain[slot] * self.rows
+        drift[:, 0] += gain * self.events / table.at_risk
+        loading = np.column_stack([np.ones(len(gain)), self.values])
+        return curve_variance(table.risk_sets, table.y.cluster_codes, jump, drift, loading)
+
+    def influence_at(self, t: float) -> Floats:
+        """Each row's weighted influence on its own group's incidence at `t`."""
+        steps = self.table.steps
+        reached = steps.table(self.values, np.arange(steps.n_strata), np.array([t]))[:, 0]
+        return self._influence((steps.times <= t).astype(float), reached[steps.strata] * (steps.times <= t))
+
+    def area_influence(self, t: float) -> Floats:
+        return self._influence(np.maximum(t - self.table.steps.times, 0), self.table.area_after(self.values, t))
+
+    def _influence(self, mass_after: Floats, total_after: Floats) -> Floats:
+        """The influence on ∫ F dμ, given ∫ dμ and ∫ F dμ from each slot on."""
+        table = self.table
+        later_gains = (total_after - self.values * mass_after) * table.at_risk * table.inverse_survivors
+        return table.influence(self.rows, table.survival_before * mass_after) - table.influence(
+            table.y.event, later_gains
+        )

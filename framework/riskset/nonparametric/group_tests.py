@@ -1,0 +1,131 @@
+"""Comparing groups: the log-rank test, and differences in restricted mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riskset.arrays import Floats, Ints, distinct, sum_by
+from riskset.coefficients import cluster_scores
+from riskset.data.outcome import Outcome, as_outcome
+from riskset.data.table import read_groups
+from riskset.data.timeline import is_past
+from riskset.errors import DataError
+from riskset.inference import ChiSquareTest, Estimate
+from riskset.linear_algebra import quadratic_form
+from riskset.nonparametric.aalen_johansen import aalen_johansen
+from riskset.nonparametric.life_table import LifeTable
+from riskset.nonparametric.survival import kaplan_meier
+from riskset.partial_likelihood import PartialLikelihood, gram
+from riskset.refusals import require_one_cause
+
+MAX_GROUPS = 200
+
+
+@dataclass(frozen=True, repr=False)
+class GroupTest(ChiSquareTest):
+    """A test that groups do not differ, with each group's observed and expected events (weighted as the test is)."""
+
+    labels: Sequence[Any]
+    observed: Floats
+    expected: Floats
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """The rows of positive weight, with their groups and strata numbered from 0."""
+
+    y: Outcome
+    labels: tuple[Any, ...]
+    group: Ints
+    strata: Ints | None
+    n_strata: int
+
+    @classmethod
+    def read(cls, y: Outcome, by: Any, strata: Any) -> "Grouped":
+        kept = y.weight > 0
+        labels, group = read_groups(by, y, "by")
+        present, group = distinct(group[kept]) if y.has_weights else (np.arange(len(labels)), group)
+        if not 2 <= len(present) <= MAX_GROUPS:
+            raise DataError(
+                f"by must have from 2 to {MAX_GROUPS} groups, not {len(present):,}. For a measurement, use Cox."
+            )
+        levels, codes = ((0,), None) if strata is None else distinct(read_groups(strata, y, "strata")[1][kept])
+        return cls(y if kept.all() else y[kept], tuple(labels[g] for g in present), group, codes, len(levels))
+
+    @property
+    def indicators(self) -> Floats:
+        return np.eye(len(self.labels))[self.group]
+
+    def test(self, name: str, observed: Floats, expected: Floats, covariance: Floats) -> GroupTest:
+        statistic, df = quadratic_form((observed - expected)[1:], covariance[1:, 1:], observed.sum())
+        if df == 0:
+            raise DataError("The groups cannot be compared: no event happens while two of them are at risk.")
+        return GroupTest(name, statistic, df, self.labels, observed, expected)
+
+
+def logrank(y: Any, by: Any, strata: Any = None, *, rho: float = 0.0, gamma: float = 0.0) -> GroupTest:
+    """Test that all groups have the same hazard, as R's `survdiff` does.
+
+    Whole-number weights count as repeated rows. With clusters, other weights or recurrent events the variance is
+    robust, by the rule that `Cox` follows.
+
+    Args:
+        by, strata: Columns, or tables of columns. Groups are compared within strata.
+        rho, gamma: Fleming and Harrington's weights S(t−)^rho (1 − S(t−))^gamma, with S the pooled Kaplan-Meier
+            curve of the stratum. rho = 1 stresses early differences, and gamma = 1 late ones.
+    """
+    y = as_outcome(y)
+    require_one_cause(y, "rs.logrank({y}, by)", f"rs.gray_test(y, by, cause={y.causes[0]!r})")
+    if not (rho >= 0 and gamma >= 0):
+        raise DataError(f"rho and gamma must be 0 or more, not {rho!r} and {gamma!r}.")
+    rows = Grouped.read(y, by, strata)
+    y, X, table = rows.y, rows.indicators, LifeTable(rows.y, rows.strata, range(rows.n_strata))
+    sets, at_risk, events = table.risk_sets, table.at_risk, table.events
+    stress = table.survival_before**rho * (1 - table.survival_before) ** gamma
+    shares = sets.sum_at_risk(y.weight, X) / at_risk[:, None]
+    observed = sum_by(rows.group, y.weight * y.event * stress[sets.stop - 1], len(rows.labels))
+    if y.needs_robust_variance:
+        residuals = PartialLikelihood(sets, "breslow").weighted(stress).at(np.zeros(len(y))).score_residuals(X)
+        scores = cluster_scores(residuals, y.weight, y.cluster_codes)
+        covariance = scores.T @ scores
+    else:
+        spread = stress**2 * events * (at_risk - events) / np.maximum(at_risk - 1, 1)
+        covariance = np.diag(spread @ shares) - gram(shares, spread)
+    name = "Log-rank test" if rho == gamma == 0 else f"Fleming-Harrington({rho:g}, {gamma:g}) test"
+    name += f" of the cause-specific hazard of {y.causes[0]}" if y.competing else ""
+    return rows.test(name, observed, (stress * events) @ shares, covariance)
+
+
+def restricted_mean_difference(y: Any, by: Any, t: float, cause: Any = None, level: float = 0.95) -> Estimate:
+    """Each group's mean time lived up to `t`, less the first group's; for a `cause`, the mean time lost to it.
+
+    Two groups give one number, and more give an array. Clusters may span groups.
+    """
+    y = as_outcome(y)
+    curves = kaplan_meier(y, by, None) if cause is None else aalen_johansen(y, cause, by, None)
+    estimator, groups = curves.estimator, len(curves)
+    assert estimator is not None
+    assert curves.end is not None
+    if groups < 2:
+        raise DataError("by must have two groups or more.")
+    if (short := is_past(t, curves.end)).any():
+        raise DataError(
+            f"The horizon {t:g} is past the follow-up of the group {curves.labels[int(short.argmax())]!r}. The latest "
+            f"that all groups support is {curves.end.min():g}."
+        )
+    means, variances = curves.restricted_mean(t), estimator.area_variance(t)
+    variance, table = variances[1:] + variances[0], estimator.table
+    if estimator.robust and table.y.cluster is not None:
+        cluster, influence, group = table.y.cluster_codes, estimator.area_influence(t), table.risk_sets.strata
+        assert group is not None
+        of_first = sum_by(cluster, influence * (group == 0), int(cluster.max()) + 1)
+        variance = variance - 2 * sum_by(group, influence * of_first[cluster], groups)[1:]
+    what = "survival" if cause is None else f"time lost to cause {cause}"
+    labels = [f"{label} − {curves.labels[0]}" for label in curves.labels[1:]]
+    value, se = means[1:] - means[0], np.sqrt(np.maximum(variance, 0))
+    name = f"Difference in restricted mean {what} up to {t:g}"
+    if groups == 2:
+        return Estimate(name, float(value[0]), float(se[0]), level, labels)
+    return Estimate(name, value, se, level, labels)

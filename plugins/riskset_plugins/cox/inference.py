@@ -1,0 +1,159 @@
+"""What can be said about the coefficients of an unpenalised Cox fit."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import riskset as rs
+from riskset.backend import Coefficients, Floats, plot_ratios, ratio_table, warn
+from riskset_plugins.cox.estimation import Estimates
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class CoxInference(rs.HazardModel):
+    """The results that `Cox` and `TimeVaryingCox` share. Their `_fit` sets `estimates_`.
+
+    Args:
+        ties: How events at the same time enter the likelihood: "efron" or "breslow".
+        robust: Use the sandwich variance, summed within `y.cluster`. By default it is used for clusters, for
+            weights that are not whole numbers and for subjects with several events, as in R.
+        max_iter: The most Newton steps to take.
+    """
+
+    ties: str = "efron"
+    robust: bool | None = None
+    max_iter: int = 100
+
+    @property
+    def _estimates(self) -> Estimates:
+        return self.estimates_  # type: ignore[attr-defined]
+
+    @property
+    def coef_(self) -> Floats:
+        """The log hazard ratios, in the order of `columns_`; NaN for a column that cannot be estimated."""
+        return self._estimates.coef
+
+    @property
+    def robust_(self) -> bool:
+        return self._estimates.robust_covariance is not None
+
+    @property
+    def covariance_(self) -> Floats:
+        model, robust = self.model_covariance_, self._estimates.robust_covariance
+        return model if robust is None else robust
+
+    @property
+    def model_covariance_(self) -> Floats:
+        """The inverse of the information, also when `covariance_` is robust."""
+        self._refuse_errors_after_imputing()
+        return self._estimates.model_covariance
+
+    @property
+    def se_(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance_))
+
+    @property
+    def loglik_(self) -> float:
+        """The log partial likelihood at the estimate."""
+        return self._estimates.loglik
+
+    @property
+    def df_(self) -> int:
+        """The number of coefficients that were estimated."""
+        return int((~np.isnan(self.coef_)).sum())
+
+    @property
+    def aic_(self) -> float:
+        return 2 * (self.df_ - self.loglik_)
+
+    @property
+    def converged_(self) -> bool:
+        """False if a coefficient may be infinite, or was still moving."""
+        return self._estimates.converged
+
+    def summary(self, level: float = 0.95) -> "pd.DataFrame":
+        """A row per coefficient: its estimate, standard error, ratio, the ratio's interval, z and p."""
+        cause = f" of {self.causes_[0]}" if self.training_.competing else ""
+        title = f"Cox model of the {self.estimand_}{cause}, {self.ties.title()} ties: {self.training_}"
+        notes = [] if self.converged_ else ["The fit did not converge: a coefficient may be infinite."]
+        if self.training_.imputed:
+            notes.append("Missing values were imputed, so there are no standard errors.")
+            return ratio_table(self.columns_, self.coef_, None, self.estimand_, level, title, notes)
+        if self.robust_:
+            notes.append("Standard errors are robust.")
+        if self.df_:
+            likelihood_ratio = [] if self.robust_ else [self.likelihood_ratio_test()]
+            notes += map(str, [*likelihood_ratio, self.wald_test(), self.score_test()])
+        return self._coefficients().table(title, notes, level)
+
+    def plot(self, ax: Any = None, level: float = 0.95) -> Any:
+        """Plot each ratio with its interval."""
+        return plot_ratios(self.summary(level), self.estimand_.ratio_name, ax)
+
+    def contrast(self, weights: Mapping[str, float], level: float = 0.95) -> "pd.DataFrame":
+        """The ratio for a weighted sum of coefficients, such as {"age": 10} or {"g[T.b]": 1, "g[T.c]": -1}."""
+        return self._coefficients().contrast(weights, level)
+
+    def wald_test(self, terms: str | Sequence[str] | None = None) -> rs.ChiSquareTest:
+        """Test that the coefficients of some terms or columns, by default all, are 0."""
+        return self._coefficients().wald_test(terms)
+
+    def score_test(self, robust: bool | None = None) -> rs.ChiSquareTest:
+        """Test that all coefficients are 0, from the slope there. By default it is robust if the variance is."""
+        self._refuse_errors_after_imputing()
+        if not (self.robust_ if robust is None else robust):
+            return rs.ChiSquareTest("Score test", self._estimates.score_statistic, self.df_)
+        if self._estimates.robust_score_statistic is None:
+            raise rs.DataError("A robust score test needs a fit with robust=True.")
+        return rs.ChiSquareTest("Robust score test", self._estimates.robust_score_statistic, self.df_)
+
+    def likelihood_ratio_test(self, other: "CoxInference | None" = None, X: Any = None) -> rs.ChiSquareTest:
+        """Test that all coefficients are 0; or compare with `other`, when one of the two is nested in the other.
+
+        Args:
+            X: The training table. It is needed to confirm nesting that the column names do not show, such as a
+                straight line within a spline.
+        """
+        self._require_independent_rows("A likelihood-ratio test")
+        if other is None:
+            return rs.ChiSquareTest("Likelihood-ratio test", 2 * (self.loglik_ - self._estimates.null_loglik), self.df_)
+        small, large = sorted([self, other], key=lambda model: model.df_)
+        large._require_nested(small, X)
+        return rs.ChiSquareTest("Likelihood-ratio test", 2 * (large.loglik_ - small.loglik_), large.df_ - small.df_)
+
+    def _coefficients(self) -> Coefficients:
+        terms = {name: term.columns for name, term in self.encoder_.terms.items()}
+        return Coefficients(self.columns_, terms, self.coef_, self.covariance_, self.estimand_)
+
+    def _require_independent_rows(self, what: str) -> None:
+        self._refuse_errors_after_imputing()
+        if self.robust_:
+            message = f"{what} takes the rows to be independent, and this fit's variance is robust. Prefer wald_test."
+            warn(message, rs.FitWarning)
+
+    def _require_nested(self, small: "CoxInference", X: Any) -> None:
+        if small.training_.fingerprint != self.training_.fingerprint:
+            raise rs.DataError(
+                f"The two models were fitted on different rows ({small.training_.rows:,} and {self.training_.rows:,}), "
+                "so their likelihoods cannot be compared. Fit both on the rows that are complete for both."
+            )
+        ours, theirs = ((m.ties, m.encoder_.roles.strata, m.encoder_.roles.offset) for m in (self, small))
+        if ours != theirs:
+            raise rs.DataError(f"The two models differ in their ties, strata or offset: {ours} and {theirs}.")
+        if small.df_ == self.df_:
+            raise rs.DataError("The two models have equally many coefficients, so neither is nested. Compare aic_.")
+        if set(small.columns_) <= set(self.columns_) and small.loglik_ <= self.loglik_ + 1e-6:
+            return
+        if X is None:
+            raise rs.DataError("The column names do not show that one model is nested in the other. Pass X to check.")
+        inner, outer = (model._encode(X)[0].matrix for model in (small, self))
+        is_nested = len(inner) == len(outer) and len(small.columns_) == inner.shape[1]
+        if is_nested:
+            inner, outer = inner - inner.mean(axis=0), outer - outer.mean(axis=0)
+            unexplained = inner - outer @ np.linalg.lstsq(outer, inner)[0]
+            is_nested = bool((np.linalg.norm(unexplained, axis=0) <= 1e-7 * np.linalg.norm(inner, axis=0)).all())
+        if not is_nested:
+            raise rs.DataError("Neither model is nested in the other, so this test does not apply. Compare aic_.")

@@ -1,0 +1,151 @@
+"""riskset's own metrics and tests. They need no model, so they are checked along with the baselines."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import riskset as rs
+from riskset_validation.agreement.compare import Getters, KnownEstimator
+from riskset_validation.checks.check import Trial, probe_times
+from riskset_validation.datasets.dataset import Sample
+from riskset_validation.peers.plain import Answer, Plain, Unsupported
+
+EARLIER = "Event times are moved just before tied censorings, since scikit-survival weights by G(T), not G(T−)."
+
+
+def inputs(sample: Sample) -> dict[str, Any]:
+    """A risk score with ties, predicted risks that follow it, and three groups: all made without a model."""
+    X, times = Plain.of(sample).X, probe_times(sample.y)[[4, 5, 8]]
+    risk = np.round(((X - X.mean(axis=0)) / X.std(axis=0)) @ np.cos(np.arange(X.shape[1])), 1)
+    predicted = np.round(-np.expm1(-np.outer(np.exp(risk / 2), times / times[-1])), 8)
+    return {
+        "risk": risk,
+        "horizons": times,
+        "predicted": predicted,
+        "arm": np.argsort(np.argsort(X[:, 0], kind="stable")) * 3 // len(X),
+    }
+
+
+def measure_metrics(trial: Trial, sample: Sample) -> Getters:
+    y, given = sample.y, inputs(sample)
+    risk, times, cause = given["risk"], given["horizons"], y.causes[0]
+    curves, strata = rs.Curves.incidence(times, given["predicted"], cause), sample.X.get(sample.strata)
+
+    def with_error(metric: rs.metrics.Metric) -> list[float]:
+        return [metric.value, metric.se]
+
+    def harrell(score: np.ndarray = risk) -> rs.metrics.Metric:
+        return rs.metrics.concordance(y.for_cause(cause), score, strata=strata)
+
+    def uno() -> rs.metrics.Metric:
+        return rs.metrics.concordance(y, risk, ipcw=True, horizon=times[-1], strata=strata)
+
+    return {
+        "Harrell's C": lambda: harrell().value,
+        "its error": lambda: harrell().se,
+        "paired difference": lambda: with_error(rs.metrics.difference(harrell(), harrell(given["arm"]))),  # type: ignore[arg-type]
+        "Uno's C": lambda: uno().value,
+        "Uno's error": lambda: uno().se,
+        "Brier score": lambda: rs.metrics.brier(y, curves).value,
+        "integrated Brier score": lambda: rs.metrics.integrated_brier(y, curves).value,
+        "AUC": lambda: rs.metrics.auc(y, curves, times).value,
+    }
+
+
+def metrics_from_lifelines(sample: Sample) -> dict[str, Answer]:
+    from lifelines.utils import concordance_index
+
+    data = Plain.of(sample)
+    data.refuse("lifelines' concordance", "entry", "weight", "strata")
+    value = concordance_index(data.time, -inputs(sample)["risk"], data.cause == 1)
+    return {"Harrell's C": Answer(value, "The risk is negated: lifelines scores predicted times.")}
+
+
+def metrics_from_sksurv(sample: Sample) -> dict[str, Answer]:
+    from sksurv import metrics
+
+    data, given = Plain.of(sample), inputs(sample)
+    data.refuse("scikit-survival's metrics", "entry", "weight", "strata")
+    if len(sample.y.causes) > 1:
+        raise Unsupported("scikit-survival has no metrics for competing risks.")
+    risk, times, survival = given["risk"], given["horizons"], 1 - given["predicted"]
+    y = replace(data, time=data.time - 1e-7 * data.event).structured
+    return {
+        "Harrell's C": Answer(metrics.concordance_index_censored(data.event, data.time, risk, tied_tol=0)[0]),
+        "Uno's C": Answer(metrics.concordance_index_ipcw(y, y, risk, tau=times[-1], tied_tol=0)[0], EARLIER),
+        "Brier score": Answer(metrics.brier_score(y, y, survival, times)[1], EARLIER),
+        "integrated Brier score": Answer(metrics.integrated_brier_score(y, y, survival, times), EARLIER),
+        "AUC": Answer(metrics.cumulative_dynamic_auc(y, y, given["predicted"], times, tied_tol=0)[0], EARLIER),
+    }
+
+
+def measure_tests(trial: Trial, sample: Sample) -> Getters:
+    y, given, strata = sample.y, inputs(sample), sample.X.get(sample.strata)
+    arm = given["arm"]
+
+    def mean_difference() -> Any:
+        found = rs.restricted_mean_difference(y, arm, given["horizons"][1])
+        return [found.value, found.se]
+
+    return {
+        "log-rank": lambda: rs.logrank(y, arm, strata).statistic,
+        "early weights": lambda: rs.logrank(y, arm, strata, rho=1).statistic,
+        "late weights": lambda: rs.logrank(y, arm, strata, rho=0.5, gamma=1).statistic,
+        "restricted mean difference": mean_difference,
+    }
+
+
+def tests_from_lifelines(sample: Sample) -> dict[str, Answer]:
+    from lifelines.statistics import multivariate_logrank_test
+
+    data, arm = Plain.of(sample), inputs(sample)["arm"]
+    data.refuse("lifelines' log-rank test", "entry", "strata", "weight", "cluster")
+
+    def test(**options: Any) -> Answer:
+        return Answer(multivariate_logrank_test(data.time, arm, data.event, **options).test_statistic)
+
+    weighted = {"weightings": "fleming-harrington"}
+    return {
+        "log-rank": test(),
+        "early weights": test(p=1, q=0, **weighted),
+        "late weights": test(p=0.5, q=1, **weighted),
+    }
+
+
+def tests_from_sksurv(sample: Sample) -> dict[str, Answer]:
+    from sksurv.compare import compare_survival
+
+    data = Plain.of(sample)
+    data.refuse("scikit-survival's log-rank test", "entry", "strata", "weight", "cluster")
+    return {"log-rank": Answer(compare_survival(data.structured, inputs(sample)["arm"])[0])}
+
+
+def _for_r(sample: Sample) -> dict[str, Any]:
+    return {name: values.tolist() for name, values in inputs(sample).items()}
+
+
+VARIED = ["lung+entry", "lung+strata", "lung+counts", "lung+weights+clusters", "lung+entry+strata+weights+clusters"]
+METRIC_PEERS = {"lifelines": metrics_from_lifelines, "scikit-survival": metrics_from_sksurv}
+TEST_PEERS = {"lifelines": tests_from_lifelines, "scikit-survival": tests_from_sksurv}
+
+ESTIMATORS = [
+    KnownEstimator(
+        "metrics",
+        ["rossi", "gbsg2", "whas500", "veteran", "stanford", *VARIED, "bmt", "two-causes", "two-causes+tied"],
+        measure_metrics,
+        METRIC_PEERS,
+        1e-12,
+        for_r=_for_r,
+    ),
+    KnownEstimator(
+        "group-tests",
+        ["rossi", "gbsg2", "veteran", "lung+untied+entry", *VARIED[1:]],
+        measure_tests,
+        TEST_PEERS,
+        1e-9,
+        for_r=_for_r,
+    ),
+]
+
+CHECKS = [estimator.check() for estimator in ESTIMATORS]
