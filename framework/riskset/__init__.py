@@ -1,6 +1,7 @@
 """Survival analysis in which every model says what it estimates."""
 
 from riskset import metrics
+from riskset.competing.per_cause import CauseSpecific
 from riskset.curves import Curves
 from riskset.data.design import Design, Term
 from riskset.data.episodes import add_exposure, add_measurements, split_follow_up
@@ -25,6 +26,7 @@ from riskset.models.cause_specific import CauseSpecificModel
 from riskset.models.hazard import HazardModel
 from riskset.models.incidence import IncidenceModel
 from riskset.nonparametric.aalen_johansen import aalen_johansen
+from riskset.nonparametric.gray import gray_test
 from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
 from riskset.nonparametric.survival import kaplan_meier, nelson_aalen
 from riskset.plots.curves import plot_stacked
@@ -32,6 +34,7 @@ from riskset.registry import create, register, registered_models
 from riskset.scoring import cross_validate, scorer
 
 __all__ = [
+    "CauseSpecific",
     "CauseSpecificModel",
     "ChiSquareTest",
     "Curves",
@@ -62,6 +65,7 @@ __all__ = [
     "create",
     "cross_validate",
     "folds",
+    "gray_test",
     "hookimpl",
     "kaplan_meier",
     "logrank",

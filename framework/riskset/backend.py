@@ -2,14 +2,21 @@
 
 from riskset.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
 from riskset.baseline_hazard import BaselineHazard
-from riskset.coefficients import Coefficients, cluster_scores, ratio_table, summary_table
+from riskset.coefficients import Coefficients, cluster_scores, ratio_table, sandwich, side_by_side, summary_table
+from riskset.competing.sensitivity import HazardInfluence, StepInfluence
+from riskset.competing.subdistribution import SubdistributionRiskSets
+from riskset.curves import check_size
+from riskset.data.outcome import as_outcome, find_cause
 from riskset.data.timeline import read_times
 from riskset.errors import check_choice, listing, suggest, warn
 from riskset.fold_planning import read_folds
 from riskset.inference import normal_quantile, probability_interval
 from riskset.kernels import kernel
+from riskset.lazy import lazy
 from riskset.linear_algebra import independent_columns, invert, quadratic_form
-from riskset.models.proportional import CentredRows, ProportionalCurves, ProportionalHazards
+from riskset.models.hazard import hazard_intervals
+from riskset.models.proportional import CentredRows, ProportionalHazards
+from riskset.models.proportional_curves import ProportionalCurves
 from riskset.newton import Optimum, maximise
 from riskset.nonparametric.aalen_johansen import Incidence
 from riskset.nonparametric.life_table import LifeTable
@@ -35,6 +42,7 @@ __all__ = [
     "Coefficients",
     "Evaluation",
     "Floats",
+    "HazardInfluence",
     "HazardSum",
     "Incidence",
     "Ints",
@@ -46,18 +54,25 @@ __all__ = [
     "ProportionalHazards",
     "ProportionalHazardsTest",
     "RiskSets",
+    "StepInfluence",
     "StepTimes",
+    "SubdistributionRiskSets",
     "TimeInteraction",
+    "as_outcome",
     "axes",
     "blas_for",
     "check_choice",
+    "check_size",
     "cluster_scores",
     "count_threads",
     "distinct",
+    "find_cause",
     "gram",
+    "hazard_intervals",
     "independent_columns",
     "invert",
     "kernel",
+    "lazy",
     "line_style",
     "listing",
     "literal",
@@ -74,6 +89,8 @@ __all__ = [
     "read_folds",
     "read_times",
     "row_blocks",
+    "sandwich",
+    "side_by_side",
     "sort_values",
     "step_values",
     "suggest",

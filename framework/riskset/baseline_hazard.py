@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskset.arrays import Floats, Ints, distinct
+from riskset.errors import EstimandError
 from riskset.partial_likelihood import Evaluation
 from riskset.steps import StepTimes, take_steps
 
@@ -49,8 +50,11 @@ class BaselineHazard:
 
     def gathered(self, stratum: int, since: float, times: Floats) -> tuple[Floats, Floats, Floats]:
         """What `cumulative`, `variance` and `slope` gain in (since, t], in one stratum."""
-        assert self.variance is not None
-        assert self.slope is not None
+        if self.variance is None or self.slope is None:
+            raise EstimandError(
+                "This model was saved without what intervals need, because patients' predictors can be worked out "
+                "from it. Save it with intervals=True if the file may hold patient data."
+            )
         own = self.steps.of(stratum)
         position = np.searchsorted(self.steps.times[own], np.append(since, np.maximum(times, since)), side="right") - 1
         hazard, variance, slope = (

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.arrays import Floats, Ints, sum_by
-from riskset.errors import DataError, check_choice, listing, suggest
+from riskset.errors import DataError, FitWarning, check_choice, listing, suggest, warn
 from riskset.estimands import Estimand
 from riskset.inference import ChiSquareTest, normal_quantile, two_sided_p
 from riskset.linear_algebra import quadratic_form
+from riskset.newton import Optimum
 
 if TYPE_CHECKING:
     from riskset.summary import Summary
@@ -102,6 +103,36 @@ def summary_table(columns: Mapping[str, Any], index: Any, title: str, notes: Seq
     summary = Summary(columns, index=index)
     summary.title, summary.notes = title, tuple(notes)
     return summary
+
+
+def side_by_side(tables: Mapping[Any, "Summary"], estimand: Estimand, title: str) -> "Summary":
+    """One table with a group of columns for each cause."""
+    import pandas as pd
+
+    shown = (estimand.ratio_name, "lower", "upper", "p")
+    joined = pd.concat(
+        {cause: table[[name for name in shown if name in table] or list(table)] for cause, table in tables.items()},
+        axis=1,
+    )
+    notes = [
+        note
+        for table in tables.values()
+        for note in getattr(table, "notes", ())
+        if note.startswith("lower and") or note in MEANING.values()
+    ]
+    return summary_table(joined.rename_axis(columns=["cause", None]), joined.index, title, list(dict.fromkeys(notes)))
+
+
+def sandwich(optimum: Optimum, cluster: Ints) -> Floats:
+    """The robust covariance, over all the columns that were given to `maximise`."""
+    if (clusters := int(cluster.max()) + 1) <= len(optimum.coef):
+        warn(
+            f"A robust variance needs many more clusters than coefficients, and there are {clusters} for "
+            f"{len(optimum.coef)}. The standard errors are too small; consider strata in place of clusters.",
+            FitWarning,
+        )
+    scores = cluster_scores(optimum.fitted.score_residuals(optimum.X), optimum.fitted.risk_sets.weight, cluster)
+    return optimum.widen(optimum.covariance @ (scores.T @ scores) @ optimum.covariance)
 
 
 def cluster_scores(residuals: Floats, weight: Floats, cluster: Ints) -> Floats:

@@ -164,6 +164,15 @@ class Evaluation:
             information -= cross + cross.T + gram(means.gap, sum_terms(self._pull**2))
         return information
 
+    def hazard_jumps(self) -> Floats:
+        """The derivative of each row's last step in its weight, beyond −exp(η) × `hazard_variance`."""
+        likelihood, rows, slots = self.likelihood, self.risk_sets.event_rows, self.risk_sets.event_slot
+        jumps = np.zeros(len(self._risk))
+        jumps[rows] = (self.hazard / likelihood.events)[slots]
+        spared = likelihood.sum_terms(likelihood.fraction * self._inflation**2) / self._tied_total / self._tied_total
+        jumps[likelihood.tied_rows] += self.relative_risk[likelihood.tied_rows] * spared[likelihood.tie_of_row]
+        return jumps
+
     def raw_moments(self, X: Floats) -> Floats:
         """The diagonal of the information before the means are taken out, which sets its rounding error."""
         return np.sum([self.expected[block] @ X[block] ** 2 for block in row_blocks(len(X), X.shape[1])], axis=0)

@@ -1,6 +1,17 @@
 """riskset's built-in fitting backends."""
 
-from riskset_plugins.baselines import KaplanMeier
+from riskset_plugins.baselines import AalenJohansen, KaplanMeier
 from riskset_plugins.cox import Cox, TimeVaryingCox
+from riskset_plugins.fine_gray import FineGray
+from riskset_plugins.trees import IncidenceForest, SurvivalForest, SurvivalTree
 
-__all__ = ["Cox", "KaplanMeier", "TimeVaryingCox"]
+__all__ = [
+    "AalenJohansen",
+    "Cox",
+    "FineGray",
+    "IncidenceForest",
+    "KaplanMeier",
+    "SurvivalForest",
+    "SurvivalTree",
+    "TimeVaryingCox",
+]

@@ -1,9 +1,21 @@
 """Models that ignore the predictors: what every other model has to beat."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, HazardSum, LifeTable, ProductLimit
+from riskset.backend import (
+    Floats,
+    HazardSum,
+    Incidence,
+    Ints,
+    LifeTable,
+    ProductLimit,
+    StepInfluence,
+    probability_interval,
+)
 
 
 class KaplanMeier(rs.HazardModel):
@@ -37,6 +49,41 @@ class KaplanMeier(rs.HazardModel):
             )
         return np.maximum(variance - self._for_rows(by_slot, X, np.array([since])), 0)
 
+    def _hazard_influence(self, X: Any, y: rs.Outcome) -> StepInfluence:
+        design, y, _ = self._training_rows(X, y)
+        table = LifeTable(y, design.strata, range(design.n_strata))
+        sets, per_event = table.risk_sets, table.inverse_survivors
+        jump = y.weight * y.event * per_event[sets.stop - 1]
+        return StepInfluence(table.steps, sets.first, sets.stop, jump, y.weight, table.hazard * per_event)
+
     def _for_rows(self, values: Floats, X: rs.Design, times: Floats, start: float = 0.0) -> Floats:
-        strata = np.zeros(len(X), dtype=np.intp) if X.strata is None else X.strata
-        return self.steps_.table(values, strata, times, start)
+        return self.steps_.table(values, _strata(X), times, start)
+
+
+class AalenJohansen(rs.IncidenceModel):
+    """The Aalen-Johansen incidence of each cause, the same for every row of a stratum."""
+
+    supports = rs.Supports.WEIGHTS | rs.Supports.ENTRY | rs.Supports.STRATA
+    ignores_predictors = True
+
+    def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
+        table = LifeTable(y, X.strata, range(X.n_strata))
+        estimators = {cause: Incidence(table, cause) for cause in y.causes}
+        self.steps_ = table.steps
+        self.incidence_ = {cause: estimator.values for cause, estimator in estimators.items()}
+        self.variance_ = {cause: estimator.variance() for cause, estimator in estimators.items()}
+
+    def _incidence(self, X: rs.Design, times: Floats, cause: Any) -> Floats:
+        return self.steps_.table(self.incidence_[cause], _strata(X), times)
+
+    def _with_intervals(self, curves: rs.Curves, design: rs.Design, level: float) -> rs.Curves:
+        if curves.given is not None:
+            raise rs.EstimandError("For intervals with given=, fit rs.CauseSpecific(KaplanMeier()).")
+        variance = self.variance_[self.causes_[0] if curves.cause is None else curves.cause]
+        se = np.sqrt(self.steps_.table(variance, _strata(design), curves.times))
+        lower, upper = probability_interval(curves.values, se, level, "log")
+        return replace(curves, se=se, lower=lower, upper=upper)
+
+
+def _strata(X: rs.Design) -> Ints:
+    return np.zeros(len(X), dtype=np.intp) if X.strata is None else X.strata

@@ -1,7 +1,7 @@
 """Registers the built-in models, through the same hook that any other package uses."""
 
 import riskset as rs
-from riskset_plugins import Cox, KaplanMeier, TimeVaryingCox
+from riskset_plugins import AalenJohansen, Cox, FineGray, KaplanMeier, TimeVaryingCox, trees
 
 
 @rs.hookimpl
@@ -10,4 +10,7 @@ def riskset_models() -> list[rs.ModelSpec]:
         rs.ModelSpec("cox", Cox, implements={"cox-efron": {"ties": "efron"}, "cox-breslow": {"ties": "breslow"}}),
         rs.ModelSpec("time-varying-cox", TimeVaryingCox, implements="cox-log-time"),
         rs.ModelSpec("kaplan-meier", KaplanMeier, implements={"kaplan-meier": {}, "metrics": {}, "group-tests": {}}),
+        rs.ModelSpec("aalen-johansen", AalenJohansen, implements={"aalen-johansen": {}, "gray-test": {}}),
+        rs.ModelSpec("fine-gray", FineGray, implements="fine-gray"),
+        *trees.SPECS,
     ]

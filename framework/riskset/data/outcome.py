@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Bools, Floats, Ints, distinct, read_only, sort_values
+from riskset.arrays import Array, Bools, Floats, Ints, read_only, sort_values
 from riskset.data.columns import Column, index_of, plain, read_argument, shared_index
 from riskset.data.event_codes import Default, read_events
 from riskset.data.timeline import rank_times
@@ -108,7 +108,7 @@ class Outcome:
     def censored(self) -> Bools:
         """True where follow-up of a subject ends without any event. Only a subject's last row can."""
         censored = self._code == 0
-        censored[self._consecutive_rows[0]] = False
+        censored[self.consecutive_rows[0]] = False
         return censored
 
     @property
@@ -122,8 +122,12 @@ class Outcome:
     @lazy
     def cluster_codes(self) -> Ints:
         """Each row's cluster, numbered from 0 without gaps. With no clusters or subjects, its own number."""
-        labelled = self._cluster or self._subject
-        return read_only(np.arange(len(self)) if labelled is None else distinct(labelled[1])[1])
+        return self.subject_codes if self._cluster is None else read_only(_without_gaps(*self._cluster))
+
+    @lazy
+    def subject_codes(self) -> Ints:
+        """As `cluster_codes`, for the subjects."""
+        return read_only(np.arange(len(self)) if self._subject is None else _without_gaps(*self._subject))
 
     @property
     def has_entry(self) -> bool:
@@ -141,13 +145,13 @@ class Outcome:
     @property
     def is_split(self) -> bool:
         """Whether some subject has several rows."""
-        return len(self._consecutive_rows[0]) > 0
+        return len(self.consecutive_rows[0]) > 0
 
     @property
     def starts_subject(self) -> Bools:
         """Marks each subject's first row."""
         first = np.ones(len(self), dtype=bool)
-        first[self._consecutive_rows[1]] = False
+        first[self.consecutive_rows[1]] = False
         return first
 
     @property
@@ -166,7 +170,7 @@ class Outcome:
     @property
     def is_recurrent(self) -> bool:
         """Whether some row follows an event of its own subject."""
-        return bool(self._code[self._consecutive_rows[0]].any())
+        return bool(self._code[self.consecutive_rows[0]].any())
 
     @property
     def needs_robust_variance(self) -> bool:
@@ -207,6 +211,20 @@ class Outcome:
             _all_causes=(1,),
             _target=None,
             _code=censored.astype(np.intp),
+            _subject=None,
+        )
+
+    def truncation(self) -> "Outcome":
+        """The outcome run backwards, on negated times, with each subject's entry as its event."""
+        assert self.entry_rank is not None
+        last = len(self.grid) - 1
+        return self._changed(
+            grid=-self.grid[::-1],
+            rank=last - self.entry_rank,
+            entry_rank=last - self.rank,
+            _all_causes=(1,),
+            _target=None,
+            _code=self.starts_subject.astype(np.intp),
             _subject=None,
         )
 
@@ -265,7 +283,7 @@ class Outcome:
         return other
 
     @lazy
-    def _consecutive_rows(self) -> tuple[Ints, Ints]:
+    def consecutive_rows(self) -> tuple[Ints, Ints]:
         """Each pair of rows of one subject that follow each other in time, as (earlier, later)."""
         if self._subject is None:
             return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
@@ -277,7 +295,7 @@ class Outcome:
     def _check_subjects(self) -> None:
         if self._subject is None:
             return
-        earlier, later = self._consecutive_rows
+        earlier, later = self.consecutive_rows
         overlap = np.full(len(later), True)
         if self.entry_rank is not None:
             overlap = self.entry_rank[later] < self.rank[earlier]
@@ -324,6 +342,10 @@ def as_outcome(y: Any) -> Outcome:
             "Pass rs.Outcome(time, event) instead."
         )
     return Outcome(y[time], y[event])
+
+
+def _without_gaps(labels: Array, codes: Ints) -> Ints:
+    return (np.cumsum(np.bincount(codes, minlength=len(labels)) > 0) - 1)[codes]
 
 
 def _is_mask(rows: Any) -> bool:

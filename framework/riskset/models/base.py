@@ -1,6 +1,6 @@
 """What every model shares: checking input, encoding it, and turning a backend's arrays into `Curves`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -56,6 +56,16 @@ class Model(Parameterised):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to a table X (pandas, polars, NumPy or a dict of columns) and an `Outcome`."""
+        design, y = self._read_training(X, y)
+        try:
+            self._fit(self._argument(design), y)
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    def _read_training(self, X: Any, y: Any) -> tuple[Design, Outcome]:
+        """Check and encode the rows to fit on, and remember their outline."""
         self._forget()
         y = as_outcome(y)
         table = as_table(X, y)
@@ -70,18 +80,12 @@ class Model(Parameterised):
         design = encoder.encode(table)
         warn_of_gaps(gaps, "were left out of the fit")
         self.estimand_, self.encoder_, self.training_ = estimand, encoder, Training.describe(design, y, gaps)
-        try:
-            self._fit(self._argument(design), y)
-        except BaseException:
-            self._forget()
-            raise
-        return self
+        return design, y
 
     def predict(self, X: Any, cause: Any = None) -> Floats:
         """A risk score for each row: higher means an earlier event."""
         cause = find_cause(cause, self.causes_)
-        design, complete = self._encode(X)
-        return restore_rows(self._risk_scores(design, cause), complete)
+        return self._for_each_row(X, lambda design: self._risk_scores(design, cause))
 
     def predict_survival(
         self,
@@ -159,8 +163,7 @@ class Model(Parameterised):
 
     def usable(self, X: Any, y: Outcome) -> Bools:
         """Mark the rows that `fit` would use, and warn of those with missing values."""
-        table = as_table(X, y)
-        used, gaps = usable_rows(table, y, self._roles(table))
+        used, gaps = self._usable_rows(as_table(X, y), y)
         warn_of_gaps(gaps, "were left out")
         return used
 
@@ -189,6 +192,12 @@ class Model(Parameterised):
     def _fit(self, X: Any, y: Outcome) -> None:
         """Learn from X, a finite float64 matrix or a `Design`. Keep the results in names that end in "_"."""
         raise self._not_written("_fit(X, y)")
+
+    def _drop_patients(self) -> None:
+        """Forget whatever only intervals need and describes single patients. `rs.save` calls this on a shallow copy."""
+
+    def _check_state(self) -> None:
+        """Raise `ValueError` if the fitted state is unsafe to use. `rs.load` calls this."""
 
     # What each of the three interfaces writes.
 
@@ -253,6 +262,19 @@ class Model(Parameterised):
         complete = ~incomplete_rows(gaps, len(table))
         return encoder.encode(table[complete] if gaps else table), complete
 
+    def _for_each_row(self, X: Any, compute: Callable[[Design], Floats]) -> Floats:
+        design, complete = self._encode(X)
+        return restore_rows(compute(design), complete)
+
+    def _follow_up(self, design: Design) -> Floats:
+        """The time up to which each row's curve is known."""
+        return self.training_.follow_up[
+            np.zeros(len(design), dtype=np.intp) if design.strata is None else design.strata
+        ]
+
+    def _usable_rows(self, table: Table, y: Outcome) -> tuple[Bools, dict[str, Bools]]:
+        return usable_rows(table, y, self._roles(table))
+
     def _training_rows(self, X: Any, y: Any) -> tuple[Design, Outcome, Bools]:
         """The rows of the fit again, from the user's X and y, since a model does not keep them."""
         y = self.outcome_to_score(y)
@@ -313,8 +335,7 @@ class Model(Parameterised):
         asked = self.training_.times if times is None else read_times(times)
         check_size(len(table), len(asked))
         design, complete = self._encode(table)
-        follow_up = self.training_.follow_up
-        end = follow_up[np.zeros(len(design), dtype=np.intp) if design.strata is None else design.strata]
+        follow_up, end = self.training_.follow_up, self._follow_up(design)
         since = None if given is None else _read_given(given, table)[complete]
         if since is not None and not extend and (late := is_past(since, end)).any():
             raise DataError(f"given is past the end of follow-up in {design.table.name_rows(late)}.")
@@ -322,7 +343,7 @@ class Model(Parameterised):
         grid, column = np.unique(
             asked if extend and self.smooth else np.minimum(asked, follow_up.max()), return_inverse=True
         )
-        several = len(self.causes_) > 1 or self.training_.competing
+        several = len(self.training_.causes) > 1 or self.training_.competing
         curves = Curves(
             quantity=quantity,
             estimand=self.estimand_,

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, row_blocks
+from riskset.arrays import Array, Floats, row_blocks
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome
 from riskset.errors import EstimandError
 from riskset.estimands import Estimand, Quantity
-from riskset.incidence import state_probabilities, step_probabilities
 from riskset.models.base import Model
 from riskset.models.hazard import hazard_since
+from riskset.threads import map_in_threads
 
 
 class CauseSpecificModel(Model):
@@ -33,26 +33,59 @@ class CauseSpecificModel(Model):
     def _values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
         if quantity is Quantity.CUMULATIVE_HAZARD:
             return hazard_since(partial(self._hazard, cause=cause, of_survival=False), design, times, given)
-        state = 0 if quantity is Quantity.SURVIVAL else self.causes_.index(cause) + 1
-        grid = self._step_times(times[-1])
+        state, grid = self._state(quantity, cause), self._step_times(times[-1])
         values = np.empty((len(design), len(times)))
-        for rows in row_blocks(len(design), (len(grid) + len(times)) * len(self.causes_), 2**18):
-            values[rows] = self._states(design[rows], grid, times, None if given is None else given[rows])[state]
+        for group in self._groups(design):
+            since = None if given is None else given[group]
+            values[group] = self._state_values(design[group], state, grid, times, since).T
         return values
 
-    def _states(self, design: Design, grid: Floats, times: Floats, given: Floats | None) -> Floats:
-        """(1 + causes) × rows × times: event-free survival, then each incidence."""
-        hazards = self._hazards(design, grid, given)
-        states = state_probabilities(step_probabilities(_steps(hazards[..., 1:], hazards[..., :-1]), self.smooth))
-        passed = np.searchsorted(grid, times, side="right")
-        if not self.smooth:
-            return states[..., passed]
-        # Between steps, every state moves by the share of the step's deaths that have come by then.
-        following, total = np.minimum(passed + 1, len(grid)), hazards.sum(axis=0)
-        so_far = _steps(self._hazards(design, times, given).sum(axis=0)[:, 1:], total[:, passed])
-        whole = np.expm1(-_steps(total[:, following], total[:, passed]))
-        share = np.minimum(np.divide(np.expm1(-so_far), whole, out=np.zeros(whole.shape), where=whole < 0), 1)
-        return states[..., passed] + share * (states[..., following] - states[..., passed])
+    def _state(self, quantity: Quantity, cause: Any) -> int:
+        return 0 if quantity is Quantity.SURVIVAL else 1 if cause is None else self.causes_.index(cause) + 1
+
+    def _is_exponential(self) -> bool:
+        return self.smooth
+
+    def _groups(self, design: Design) -> list[Array]:
+        """The rows, split so that those with the same baselines stay together."""
+        return [np.arange(len(design))] if len(design) else []
+
+    def _proportional(self, design: Design, grid: Floats) -> tuple[Floats, Floats] | None:
+        """If all hazards are proportional: the baselines' steps × causes × 1, and the risks, causes × rows."""
+        return None
+
+    def _state_values(self, design: Design, state: int, grid: Floats, times: Floats, given: Floats | None) -> Floats:
+        """Times × rows of survival (state 0) or of an incidence. The cost is rows × steps, taken in blocks."""
+        from riskset.competing.step_kernel import step_through
+
+        passed, exponential = np.searchsorted(grid, times, side="right"), self._is_exponential()
+        if given is None and (factors := self._proportional(design, grid)):
+            steps, risks = factors
+            parts = map_in_threads(
+                lambda rows: step_through(steps, risks[:, rows].copy(), exponential, passed)[:, state],
+                row_blocks(len(design), 1, 256),
+            )
+            return np.concatenate(parts, axis=1)
+
+        values = np.empty((len(times), len(design)))
+        for rows in row_blocks(len(design), (len(grid) + len(times)) * len(self.causes_), 2**20):
+            since = None if given is None else given[rows]
+            hazards = self._hazards(design[rows], grid, since)
+            advance = partial(step_through, self._steps(hazards), np.ones(hazards.shape[:2]), exponential)
+            values[:, rows] = advance(passed)[:, state]
+            if self.smooth:
+                # Between steps, every state moves by the share of the step's events that have come by then.
+                following, total = np.minimum(passed + 1, len(grid)), hazards.sum(axis=0).T
+                so_far = _gained(self._hazards(design[rows], times, since).sum(axis=0).T[1:], total[passed])
+                whole = np.expm1(-_gained(total[following], total[passed]))
+                share = np.minimum(np.divide(np.expm1(-so_far), whole, out=np.zeros(whole.shape), where=whole < 0), 1)
+                values[:, rows] += share * (advance(following)[:, state] - values[:, rows])
+        return values
+
+    @staticmethod
+    def _steps(hazards: Floats) -> Floats:
+        """Steps × causes × rows, from the result of `_hazards`."""
+        return np.ascontiguousarray(_gained(hazards[..., 1:], hazards[..., :-1]).transpose(2, 0, 1))
 
     def _hazard(self, design: Design, times: Floats, cause: Any, of_survival: bool) -> Floats:
         return self._ask("_cumulative_hazard", 0.0, design, times, cause)
@@ -73,7 +106,7 @@ class CauseSpecificModel(Model):
         return hazards
 
 
-def _steps(after: Floats, before: Floats) -> Floats:
+def _gained(after: Floats, before: Floats) -> Floats:
     with np.errstate(invalid="ignore"):  # Once survival is 0, both are infinite.
         return np.fmax(after - before, 0)
 

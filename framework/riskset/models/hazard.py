@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from riskset.estimands import Estimand, Quantity
 from riskset.inference import hazard_interval, probability_interval
 from riskset.models.base import Model
 from riskset.refusals import one_cause_is_no_probability, require_one_cause
+
+if TYPE_CHECKING:
+    from riskset.competing.sensitivity import HazardInfluence
 
 
 class HazardModel(Model):
@@ -50,7 +53,7 @@ class HazardModel(Model):
             hazard += hazard_since(partial(self._hazard, of_survival=not only_hazard), design[j : j + 1], own, given)[
                 :, column
             ]
-        end = self.training_.follow_up[[0 if design.strata is None else design.strata[-1]]]
+        end = self._follow_up(design)[-1:]
         curves = Curves(
             quantity=quantity,
             estimand=self.estimand_,
@@ -65,6 +68,10 @@ class HazardModel(Model):
         if level is not None:
             curves = hazard_intervals(curves, np.sqrt(self._history_variance(design, bounds, grid))[None], level)
         return curves if times is None else curves.select(times)
+
+    def _hazard_influence(self, X: Any, y: Outcome) -> "HazardInfluence | None":
+        """Given the user's training table again, each row's influence on the hazard; None if it is not known."""
+        return None
 
     def _history_variance(self, X: Design, bounds: Floats, times: Floats) -> Floats:
         raise self._has_no_intervals()

@@ -8,7 +8,7 @@ from typing import Any, Self, dataclass_transform
 from riskset.errors import DataError, listing, suggest
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
 class Parameterised:
     """A class whose annotated attributes are its parameters."""
 

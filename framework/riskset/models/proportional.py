@@ -12,8 +12,8 @@ from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import as_table
 from riskset.errors import DataError, check_choice
 from riskset.estimands import Supports
-from riskset.models.base import restore_rows
 from riskset.models.hazard import HazardModel
+from riskset.models.proportional_curves import ProportionalCurves
 from riskset.partial_likelihood import PartialLikelihood
 from riskset.residuals import Diagnosis
 from riskset.risk_sets import RiskSets
@@ -58,46 +58,6 @@ class CentredRows:
         return cls(PartialLikelihood(risk_sets, ties), X, offset, order, centre, offset_centre)
 
 
-@dataclass(frozen=True)
-class ProportionalCurves:
-    """H(t | x) = H₀(t) exp((x − centre) β + offset − offset_centre). A coefficient of NaN counts as 0."""
-
-    coef: Floats
-    centre: Floats
-    offset_centre: float
-    baseline: BaselineHazard
-
-    def centred_predictor(self, design: Design) -> Floats:
-        coef, predictor = np.nan_to_num(self.coef), np.empty(len(design))
-        for block in row_blocks(len(design.matrix), design.matrix.shape[1], least=16):
-            predictor[block] = (design.matrix[block] - self.centre) @ coef
-        return predictor if design.offset is None else predictor + (design.offset - self.offset_centre)
-
-    def linear_predictor(self, design: Design) -> Floats:
-        return design.matrix @ np.nan_to_num(self.coef) + (0 if design.offset is None else design.offset)
-
-    def cumulative_hazard(self, design: Design, times: Floats) -> Floats:
-        return self.baseline.cumulative_hazard(self.centred_predictor(design), design.strata, times)
-
-    def variance(self, design: Design, covariance: Floats, times: Floats, since: float | None) -> Floats:
-        known = ~np.isnan(self.coef)
-        X, predictor = (design.matrix - self.centre)[:, known], self.centred_predictor(design)
-        covariance = covariance[np.ix_(known, known)]
-        return self.baseline.cumulative_hazard_variance(X, predictor, design.strata, covariance, times, since)
-
-    def history_variance(self, design: Design, covariance: Floats, bounds: Floats, times: Floats) -> Floats:
-        """The variance of one subject's cumulative hazard, where row j holds from `bounds[j]` to `bounds[j + 1]`."""
-        known, baseline = ~np.isnan(self.coef), self.baseline
-        X, risk = (design.matrix - self.centre)[:, known], baseline.relative_risk(self.centred_predictor(design))
-        variance, gradient = np.zeros(len(times)), np.zeros((len(times), X.shape[1]))
-        for j in range(len(design)):
-            stratum = 0 if design.strata is None else design.strata[j]
-            hazard, own, slope = baseline.gathered(stratum, bounds[j], np.minimum(times, bounds[j + 1]))
-            variance += risk[j] ** 2 * own
-            gradient += risk[j] * (hazard[:, None] * X[j] - slope)
-        return variance + np.einsum("ij,ij->i", gradient @ covariance[np.ix_(known, known)], gradient)
-
-
 class ProportionalHazards(HazardModel):
     """A hazard model of the form h₀(t) exp(xβ). Its `_fit` sets `curves_`.
 
@@ -116,8 +76,7 @@ class ProportionalHazards(HazardModel):
 
     def linear_predictor(self, X: Any) -> Floats:
         """Xβ plus any offset, not centred."""
-        design, complete = self._encode(X)
-        return restore_rows(self._risk(design), complete)
+        return self._for_each_row(X, self._risk)
 
     def residuals(self, X: Any, y: Any, kind: str = "martingale") -> Floats:
         """R's residuals, on the rows of the fit.
@@ -177,6 +136,9 @@ class ProportionalHazards(HazardModel):
 
     def _keep(self, rows: CentredRows, coef: Floats, baseline: BaselineHazard) -> None:
         self.curves_ = ProportionalCurves(coef, rows.centre, rows.offset_centre, baseline)
+
+    def _drop_patients(self) -> None:
+        self.curves_ = self.curves_.without_variance()
 
     def _risk(self, X: Design) -> Floats:
         return self.curves_.linear_predictor(X)

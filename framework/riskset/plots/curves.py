@@ -7,7 +7,7 @@ import numpy as np
 
 from riskset.arrays import Floats
 from riskset.curves import Curves
-from riskset.errors import DataError, EstimandError
+from riskset.errors import DataError, EstimandError, FitWarning, warn
 from riskset.estimands import Quantity
 from riskset.plots.style import COLORS, axes, line_style, literal
 
@@ -81,7 +81,13 @@ def plot_stacked(incidences: Sequence[Curves], ax: Any = None) -> Any:
     labels = [literal(curves.name.partition(" of ")[2] or "event") for curves in incidences]
     step = None if first.end is None else "post"
     ax.stackplot(times, *stack, labels=labels, colors=COLORS, alpha=0.85, step=step)
-    ax.set(xlim=(0, times.max()), ylim=(0, max(1, np.sum(stack, axis=0).max())))
+    if (top := np.sum(stack, axis=0).max()) > 1 + 1e-9:
+        warn(
+            f"These incidences sum to {top:.3f}, as models fitted to each cause on its own can. They are drawn as they "
+            "are. Those of rs.CauseSpecific always sum to at most 1.",
+            FitWarning,
+        )
+    ax.set(xlim=(0, times.max()), ylim=(0, max(1, top)))
     ax.legend(frameon=False, loc="upper left", reverse=True)
     return ax
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import riskset as rs
-from riskset.backend import CentredRows, Floats, Optimum, cluster_scores, maximise, quadratic_form, warn
+from riskset.backend import CentredRows, Floats, Optimum, cluster_scores, maximise, quadratic_form, sandwich
 
 
 @dataclass(frozen=True)
@@ -29,24 +29,17 @@ def estimate(
 ) -> tuple[Estimates, Optimum]:
     optimum = maximise(rows.likelihood, rows.X, rows.offset, max_iter)
     optimum.report(columns)
-    sandwich = robust_score = None
+    robust_covariance = robust_score = None
     if y.needs_robust_variance if robust is None else robust:
         weight, cluster = rows.likelihood.risk_sets.weight, y.cluster_codes[rows.order]
-        if (clusters := cluster.max() + 1) <= len(optimum.coef):
-            warn(
-                f"A robust variance needs many more clusters than coefficients, and there are {clusters} for "
-                f"{len(optimum.coef)}. The standard errors are too small; consider strata in place of clusters.",
-                rs.FitWarning,
-            )
-        scores = cluster_scores(optimum.fitted.score_residuals(optimum.X), weight, cluster)
-        sandwich = optimum.widen(optimum.covariance @ (scores.T @ scores) @ optimum.covariance)
+        robust_covariance = sandwich(optimum, cluster)
         null = rows.likelihood.at(np.zeros(len(rows.X)) if rows.offset is None else rows.offset)
         scores = cluster_scores(null.score_residuals(optimum.X), weight, cluster)
         robust_score = quadratic_form(scores.sum(axis=0), scores.T @ scores)[0]
     estimates = Estimates(
         coef=optimum.widen(optimum.coef),
         model_covariance=optimum.widen(optimum.covariance),
-        robust_covariance=sandwich,
+        robust_covariance=robust_covariance,
         loglik=optimum.fitted.loglik,
         null_loglik=optimum.start_loglik,
         score_statistic=optimum.start_score,

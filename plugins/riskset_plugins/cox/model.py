@@ -9,10 +9,12 @@ from riskset.backend import (
     TIES,
     BaselineHazard,
     Bools,
+    Evaluation,
     Floats,
     PartialLikelihood,
     ProportionalHazards,
     ProportionalHazardsTest,
+    StepInfluence,
     blas_for,
     check_choice,
     maximise,
@@ -42,10 +44,7 @@ class Cox(CoxInference, ProportionalHazards):
         with blas_for(X.matrix.size):
             rows = self._prepare(X, y)
             self.estimates_, optimum = estimate(rows, y, X.columns, self.robust, self.max_iter)
-            fitted = optimum.fitted
-            if self.baseline not in (None, self.ties):
-                fitted = PartialLikelihood(fitted.risk_sets, self.baseline).at(fitted.linear_predictor)
-            self._keep(rows, self.coef_, BaselineHazard.estimate(fitted, optimum.X))
+            self._keep(rows, self.coef_, BaselineHazard.estimate(self._for_baseline(optimum.fitted), optimum.X))
 
     def hazard_ratio(self, X: Any, reference: Any, level: float = 0.95) -> "pd.DataFrame":
         """Each row's hazard over that of `reference`, a single row. This reads splines and interactions."""
@@ -98,6 +97,29 @@ class Cox(CoxInference, ProportionalHazards):
 
     def _hazard_variance(self, X: rs.Design, times: Floats, since: float | None, of_survival: bool) -> Floats:
         return self.curves_.variance(X, self.covariance_, times, since)
+
+    def _hazard_influence(self, X: Any, y: rs.Outcome) -> StepInfluence:
+        rows, known = self._prepared_again(X, y)[0], self._free_columns()
+        X, sets = rows.X if known.all() else rows.X[:, known], rows.likelihood.risk_sets
+        fitted = rows.likelihood.at(X @ self.coef_[known] + (0 if rows.offset is None else rows.offset))
+        dfbeta = fitted.score_residuals(X) @ self._estimates.model_covariance[np.ix_(known, known)]
+        fitted = self._for_baseline(fitted)
+        back, weight = np.argsort(rows.order), sets.weight
+        return StepInfluence(
+            sets.steps,
+            None if sets.first is None else sets.first[back],
+            sets.stop[back],
+            (weight * fitted.hazard_jumps())[back],
+            (weight * fitted.relative_risk)[back],
+            fitted.hazard_variance,
+            self.curves_,
+            (weight[:, None] * dfbeta)[back],
+        )
+
+    def _for_baseline(self, fitted: Evaluation) -> Evaluation:
+        if self.baseline is None or self.baseline == self.ties:
+            return fitted
+        return PartialLikelihood(fitted.risk_sets, self.baseline).at(fitted.linear_predictor)
 
     def _history_variance(self, X: rs.Design, bounds: Floats, times: Floats) -> Floats:
         return self.curves_.history_variance(X, self.covariance_, bounds, times)

@@ -121,7 +121,7 @@ def tests_from_sksurv(sample: Sample) -> dict[str, Answer]:
     return {"log-rank": Answer(compare_survival(data.structured, inputs(sample)["arm"])[0])}
 
 
-def _for_r(sample: Sample) -> dict[str, Any]:
+def inputs_for_r(sample: Sample) -> dict[str, Any]:
     return {name: values.tolist() for name, values in inputs(sample).items()}
 
 
@@ -136,7 +136,7 @@ ESTIMATORS = [
         measure_metrics,
         METRIC_PEERS,
         1e-12,
-        for_r=_for_r,
+        for_r=inputs_for_r,
     ),
     KnownEstimator(
         "group-tests",
@@ -144,7 +144,7 @@ ESTIMATORS = [
         measure_tests,
         TEST_PEERS,
         1e-9,
-        for_r=_for_r,
+        for_r=inputs_for_r,
     ),
 ]
 

@@ -7,13 +7,8 @@ import numpy as np
 
 from riskset_plugins import Cox
 from riskset_validation.peers import lifelines_fits
-from riskset_validation.peers.plain import Plain
 from riskset_validation.speed.case import Case, Work
 from riskset_validation.speed.data import Data, simulate
-
-
-def plain(data: Data) -> Plain:
-    return Plain(data.X, data.time, data.cause, data.entry, data.weight, data.strata, None, data.subject)
 
 
 def with_riskset(data: Data) -> Work:
@@ -34,7 +29,7 @@ def with_survival(data: Data) -> Work:
 
 def with_lifelines(data: Data) -> Work:
     def work() -> Any:
-        fit = lifelines_fits.fit_cox(plain(data), robust=data.subject is not None, tight=False)
+        fit = lifelines_fits.fit_cox(data.plain(), robust=data.subject is not None, tight=False)
         return [fit.params_, fit.standard_errors_]
 
     return work
@@ -43,8 +38,8 @@ def with_lifelines(data: Data) -> Work:
 def with_sksurv(data: Data) -> Work:
     from sksurv.linear_model import CoxPHSurvivalAnalysis
 
-    plain(data).refuse("scikit-survival", "entry", "weight", "strata")
-    y = plain(data).structured
+    data.plain().refuse("scikit-survival", "entry", "weight", "strata")
+    y = data.plain().structured
     return lambda: [CoxPHSurvivalAnalysis(ties="efron").fit(data.X, y).coef_]
 
 

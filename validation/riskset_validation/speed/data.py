@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
+from riskset_validation.peers.plain import Plain
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class Data:
     @property
     def event(self) -> np.ndarray:
         return self.cause > 0
+
+    def plain(self) -> Plain:
+        return Plain(self.X, self.time, self.cause, self.entry, self.weight, self.strata, None, self.subject)
 
     def outcome(self) -> rs.Outcome:
         return rs.Outcome(self.time, self.cause, self.entry, self.weight, self.subject)

@@ -79,7 +79,7 @@ def _measure(case: Case, name: str, rows: int) -> tuple[dict[str, Any], list[np.
         tracemalloc.start()
         work()
         measured["allocated_bytes"] = tracemalloc.get_traced_memory()[1]
-    return measured, [np.asarray(part, dtype=float).ravel() for part in answer]
+    return measured, [np.asarray(part, dtype=float).ravel() for part in (answer() if callable(answer) else answer)]
 
 
 def _peak_memory() -> int | None:

@@ -1,0 +1,1 @@
+"""From cause-specific hazards to cumulative incidence, and the risk sets of the subdistribution hazard."""

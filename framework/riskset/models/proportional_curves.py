@@ -1,0 +1,53 @@
+"""Predictions from coefficients and a baseline hazard."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskset.arrays import Floats, row_blocks
+from riskset.baseline_hazard import BaselineHazard
+from riskset.data.design import Design
+
+
+@dataclass(frozen=True)
+class ProportionalCurves:
+    """H(t | x) = H₀(t) exp((x − centre) β + offset − offset_centre). A coefficient of NaN counts as 0."""
+
+    coef: Floats
+    centre: Floats
+    offset_centre: float
+    baseline: BaselineHazard
+
+    def centred_predictor(self, design: Design) -> Floats:
+        coef, predictor = np.nan_to_num(self.coef), np.empty(len(design))
+        for block in row_blocks(len(design.matrix), design.matrix.shape[1], least=16):
+            predictor[block] = (design.matrix[block] - self.centre) @ coef
+        return predictor if design.offset is None else predictor + (design.offset - self.offset_centre)
+
+    def linear_predictor(self, design: Design) -> Floats:
+        return design.matrix @ np.nan_to_num(self.coef) + (0 if design.offset is None else design.offset)
+
+    def cumulative_hazard(self, design: Design, times: Floats) -> Floats:
+        return self.baseline.cumulative_hazard(self.centred_predictor(design), design.strata, times)
+
+    def variance(self, design: Design, covariance: Floats, times: Floats, since: float | None) -> Floats:
+        known = ~np.isnan(self.coef)
+        X, predictor = (design.matrix - self.centre)[:, known], self.centred_predictor(design)
+        covariance = covariance[np.ix_(known, known)]
+        return self.baseline.cumulative_hazard_variance(X, predictor, design.strata, covariance, times, since)
+
+    def history_variance(self, design: Design, covariance: Floats, bounds: Floats, times: Floats) -> Floats:
+        """The variance of one subject's cumulative hazard, where row j holds from `bounds[j]` to `bounds[j + 1]`."""
+        known, baseline = ~np.isnan(self.coef), self.baseline
+        X, risk = (design.matrix - self.centre)[:, known], baseline.relative_risk(self.centred_predictor(design))
+        variance, gradient = np.zeros(len(times)), np.zeros((len(times), X.shape[1]))
+        for j in range(len(design)):
+            stratum = 0 if design.strata is None else design.strata[j]
+            hazard, own, slope = baseline.gathered(stratum, bounds[j], np.minimum(times, bounds[j + 1]))
+            variance += risk[j] ** 2 * own
+            gradient += risk[j] * (hazard[:, None] * X[j] - slope)
+        return variance + np.einsum("ij,ij->i", gradient @ covariance[np.ix_(known, known)], gradient)
+
+    def without_variance(self) -> "ProportionalCurves":
+        """Drop the risk-set means that intervals need. Their differences give away patients' predictors."""
+        return replace(self, baseline=replace(self.baseline, variance=None, slope=None))

@@ -1,0 +1,171 @@
+"""Fine and Gray's regression for the cumulative incidence."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import riskset as rs
+from riskset.backend import (
+    BaselineHazard,
+    CentredRows,
+    Coefficients,
+    Floats,
+    ProportionalCurves,
+    StepTimes,
+    SubdistributionRiskSets,
+    blas_for,
+    find_cause,
+    hazard_intervals,
+    maximise,
+    plot_ratios,
+    ratio_table,
+    sandwich,
+    side_by_side,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class CauseFit:
+    curves: ProportionalCurves
+    covariance: Floats
+    loglik: float
+
+
+class FineGray(rs.IncidenceModel):
+    """Proportional subdistribution hazards: 1 − F(t | x) = (1 − F₀(t))^exp(xβ).
+
+    It equals R's `finegray` followed by `coxph` clustered on subject: standard errors are robust, and take the
+    censoring weights as known. Each cause is fitted on its own, so predicted incidences may sum above 1.
+
+    Args:
+        cause: The cause to model; by default each in turn.
+        ties: "efron" or "breslow".
+
+    Attributes:
+        coef_, se_, covariance_, loglik_: Of a fit to one cause. After fitting several, look in `models_[cause]`.
+    """
+
+    cause: Any = None
+    ties: str = "efron"
+
+    supports = rs.Supports.WEIGHTS | rs.Supports.ENTRY | rs.Supports.STRATA | rs.Supports.OFFSET
+    joint = False
+
+    @property
+    def causes_(self) -> tuple[Any, ...]:
+        return tuple(self.fits_)
+
+    @property
+    def models_(self) -> dict[Any, "FineGray"]:
+        """The fit of each cause, as a model of its own."""
+        models = {cause: copy.copy(self) for cause in self.fits_}
+        for cause, model in models.items():
+            model.cause, model.fits_ = cause, {cause: self.fits_[cause]}
+        return models
+
+    @property
+    def coef_(self) -> Floats:
+        return self._only_fit().curves.coef
+
+    @property
+    def covariance_(self) -> Floats:
+        self._refuse_errors_after_imputing()
+        return self._only_fit().covariance
+
+    @property
+    def se_(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance_))
+
+    @property
+    def loglik_(self) -> float:
+        """The weighted log partial likelihood. It is no basis for likelihood-ratio tests."""
+        return self._only_fit().loglik
+
+    def linear_predictor(self, X: Any, cause: Any = None) -> Floats:
+        """Xβ plus any offset, not centred."""
+        return self._for_each_row(X, self.fits_[find_cause(cause, self.causes_)].curves.linear_predictor)
+
+    def summary(self, level: float = 0.95) -> "pd.DataFrame":
+        """A row per coefficient; for several causes, their ratios side by side."""
+        if len(self.fits_) > 1:
+            tables = {cause: model.summary(level) for cause, model in self.models_.items()}
+            return side_by_side(tables, self.estimand_, f"Fine-Gray models: {self.training_}")
+        title = f"Fine-Gray model of the cumulative incidence of {self.causes_[0]}: {self.training_}"
+        if self.training_.imputed:
+            return ratio_table(self.columns_, self.coef_, None, self.estimand_, level, title)
+        return self._coefficients().table(title, ["Standard errors are robust.", str(self.wald_test())], level)
+
+    def plot(self, ax: Any = None, level: float = 0.95) -> Any:
+        """Plot each ratio of a fit to one cause, with its interval."""
+        self._only_fit()
+        return plot_ratios(self.summary(level), self.estimand_.ratio_name, ax)
+
+    def wald_test(self, terms: str | Sequence[str] | None = None) -> rs.ChiSquareTest:
+        """Test that the coefficients of some terms or columns, by default all, are 0."""
+        return self._coefficients().wald_test(terms)
+
+    def _coefficients(self) -> Coefficients:
+        terms = {name: term.columns for name, term in self.encoder_.terms.items()}
+        return Coefficients(self.columns_, terms, self.coef_, self.covariance_, self.estimand_)
+
+    def _only_fit(self) -> CauseFit:
+        if len(self.fits_) > 1:
+            raise rs.EstimandError(
+                f"This fit has {len(self.fits_)} causes. Pick one, as in models_[{self.causes_[0]!r}]."
+            )
+        return self.fits_[self.causes_[0]]
+
+    def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
+        _refuse_changing_predictors(X, y)
+        causes = y.causes if self.cause is None else [find_cause(self.cause, y.causes)]
+        with blas_for(X.matrix.size):
+            self.fits_: dict[Any, CauseFit] = {cause: self._fit_cause(X, y, cause) for cause in causes}
+
+    def _fit_cause(self, X: rs.Design, y: rs.Outcome, cause: Any) -> CauseFit:
+        if not y.for_cause(cause).event.any():
+            unknown, none = np.full(len(X.columns), np.nan), np.empty(0)
+            flat = BaselineHazard(
+                StepTimes(none, np.zeros(X.n_strata + 1, dtype=np.intp)), 0.0, none, none, np.empty((0, 0))
+            )
+            return CauseFit(
+                ProportionalCurves(unknown, np.zeros(len(unknown)), 0.0, flat), np.outer(unknown, unknown), 0.0
+            )
+        rows = CentredRows.prepare(X, SubdistributionRiskSets(y, cause, X.strata, X.n_strata), self.ties)
+        optimum = maximise(rows.likelihood, rows.X, rows.offset)
+        optimum.report(X.columns)
+        covariance = sandwich(optimum, y.cluster_codes[rows.order])
+        baseline = BaselineHazard.estimate(optimum.fitted, optimum.X)
+        curves = ProportionalCurves(optimum.widen(optimum.coef), rows.centre, rows.offset_centre, baseline)
+        return CauseFit(curves, covariance, optimum.fitted.loglik)
+
+    def _risk(self, X: rs.Design) -> Floats:
+        return self._only_fit().curves.linear_predictor(X)
+
+    def _incidence(self, X: rs.Design, times: Floats, cause: Any) -> Floats:
+        return 0.0 - np.expm1(-self.fits_[cause].curves.cumulative_hazard(X, times))
+
+    def _with_intervals(self, curves: rs.Curves, design: rs.Design, level: float) -> rs.Curves:
+        fit = self.fits_[self.causes_[0] if curves.cause is None else curves.cause]
+        return hazard_intervals(curves, np.sqrt(fit.curves.variance(design, fit.covariance, curves.times, None)), level)
+
+    def _drop_patients(self) -> None:
+        self.fits_ = {cause: replace(fit, curves=fit.curves.without_variance()) for cause, fit in self.fits_.items()}
+
+
+def _refuse_changing_predictors(X: rs.Design, y: rs.Outcome) -> None:
+    earlier, later = y.consecutive_rows
+    named = {"the offset": X.offset, "the stratum": X.strata} | dict(zip(X.columns, X.matrix.T, strict=True))
+    for name, values in named.items() if len(earlier) else ():
+        if values is not None and (changes := values[earlier] != values[later]).any():
+            assert y.subject is not None
+            raise rs.DataError(
+                f"FineGray cannot take predictors that change with time, and {name} changes within subject "
+                f"{y.subject[earlier[changes][0]]}. A subject stays in its risk sets after a competing event, when "
+                "the predictor no longer exists. Use rs.CauseSpecific(Cox()) for the hazards."
+            )
