@@ -111,9 +111,9 @@ def _expect(data: Rows, table: Table, sums: Sums, rows: Array, times: int, focus
             row, stop = rows[i], table.stop[i]
             met = hazard[stop] - hazard[table.first[row]] if len(data.by_entry) else hazard[stop]
             if focus:
-                met += later[stop] * ((data.cause[row] > 0) & (data.cause[row] != cause))
+                met += later[stop] * sums.competes[data.cause[row]]
             sums.by_row[test, i, 0] = data.size[row]
-            sums.by_row[test, i, 1] = table.weight[row] * ((data.cause[row] == cause) - met)
+            sums.by_row[test, i, 1] = table.weight[row] * (sums.counts[test, data.cause[row]] - met)
             sums.by_row[test, i, 2] = table.weight[row] * met
 
 
@@ -134,7 +134,7 @@ def _sort(keys: Floats, order: Array, count: int) -> None:
 @kernel
 def _histogram(codes: Array, column: int, n_codes: int, rows: Array, sums: Sums) -> int:
     """Sum the rows by their code in a column. List the codes that occur, in order, and return their number."""
-    by_row, by_code, order, count = sums.by_row, sums.by_code, sums.order, 0
+    by_row, by_code, order, count = sums.by_row, sums.by_code, sums.order, int(np.int64(0))
     sparse = n_codes > 32 * len(rows)
     for test in range(len(by_row)):
         for i in range(len(rows)):
@@ -214,14 +214,14 @@ def _score_quickly(sums: Sums, count: int) -> None:
 
 
 @kernel
-def _best_cut(sums: Sums, count: int, size: float, min_size: float, best: float) -> tuple[int, bool]:
-    """The best cut that beats `best` and leaves enough on each side, or −1; and whether its right is larger."""
+def _best_cut(sums: Sums, count: int, size: float, min_size: float, best: float) -> tuple[int, float]:
+    """The best cut that beats `best` and leaves enough on each side, or −1; and the size on its left."""
     cut, left, left_of_cut, bar = -1, 0.0, 0.0, best + ROUNDING * best + ROUNDING**2
     for j in range(count - 1):
         left += sums.by_code[0, sums.order[j], 0]
         if (sums.scores[j] > bar) & (left >= min_size) & (size - left >= min_size):
             cut, left_of_cut, bar = j, left, sums.scores[j] * (1 + ROUNDING)
-    return cut, size - left_of_cut > left_of_cut * (1 + ROUNDING)
+    return cut, left_of_cut
 
 
 @kernel
@@ -237,86 +237,118 @@ def _partition(rows: Array, goes_right: Array, spare: Array) -> int:
 
 
 @kernel
+def _order_by_risk(sums: Sums, count: int, test: int) -> None:
+    """Sort levels by observed/expected events, since the best set under the Poisson variance is a cut of that."""
+    for j in range(count):
+        # The constant orders the levels that have no events by their expected ones.
+        sums.keys[j] = sums.by_code[test, sums.order[j], 1] / (sums.by_code[test, sums.order[j], 2] + 1e-6)
+    _sort(sums.keys, sums.order, count)
+
+
+@kernel
+def _write_subset(bits: Array, order: Array, count: int, cut: int, others_right: bool) -> None:
+    """Set the bit of each level after the cut, and with `others_right` of each level that the node lacks."""
+    for byte in range(len(bits)):
+        bits[byte] = 255 * others_right
+    for j in range(count):
+        if (j > cut) != others_right:
+            bits[order[j] // 8] ^= 1 << order[j] % 8
+
+
+@kernel
+def _write_steps(table: Table, times: int, keys: Array, hazards: Floats, step: int) -> int:
+    """Append a leaf's steps, and return where they end."""
+    causes = len(table.ending) - 1
+    for m in range(1, times + 1):
+        for cause in range(1, causes + 1):
+            if table.ending[cause, m] > 0:
+                # Built up from the survivors, so that the last hazard is exactly 1 if there are none.
+                at_risk = table.at_risk[m] - table.events[m]
+                for same_or_later in range(cause, causes + 1):
+                    at_risk += table.ending[same_or_later, m]
+                keys[step], hazards[step] = (table.slot[m] - 1) * causes + cause - 1, table.ending[cause, m] / at_risk
+                step += 1
+    return step
+
+
+@kernel
 def grow(
     data: Rows, rules: Rules, seeds: Array, table: Table, sums: Sums, variance: Variance, scratch: Scratch, out: Grown
 ) -> None:
-    """Grow one tree from each seed, depth first."""
-    codes, order, columns, pending = data.codes, sums.order, scratch.columns, scratch.pending
-    causes, min_size = len(table.ending) - 1, rules.min_size * (1 - ROUNDING)
+    """Grow one tree from each seed, depth first.
+
+    This is long because numba optimises a callee again in each caller, so every level of calls delays the first fit.
+    """
+    codes, order, columns, pending, sizes = data.codes, sums.order, scratch.columns, scratch.pending, scratch.sizes
+    min_size, goes_right = rules.min_size * (1 - ROUNDING), scratch.goes_right
     for tree in range(len(seeds)):
+        # Draw the sample.
         if rules.bootstrap:
             draw_units(seeds[tree], scratch.draws)
-        sampled = entered = 0
+        sampled, entered, size = 0, 0, 0.0
         for row in range(len(codes)):
-            table.weight[row] = data.weight[row] * (scratch.draws[data.unit[row]] if rules.bootstrap else 1)
-            table.rows[sampled] = row
-            sampled += table.weight[row] > 0
+            draws = scratch.draws[data.unit[row]] if rules.bootstrap else 1
+            table.weight[row], table.rows[sampled] = data.weight[row] * draws, row
+            sampled, size = sampled + (draws > 0), size + data.size[row] * min(draws, 1)
         for i in range(len(data.by_entry)):
             table.by_entry[entered] = data.by_entry[i]
             entered += table.weight[data.by_entry[i]] > 0
         for j in range(len(columns)):
             columns[j] = j
 
-        nodes, subsets = out.nodes[tree], out.subsets[tree]
-        n_nodes, n_steps, n_bytes, waiting, draw = 1, 0, 0, 1, len(scratch.draws)
-        scratch.stack[0], pending[0, 0], pending[0, 1], pending[0, 2] = 0, 0, sampled, 0
+        nodes, thresholds, subsets = out.nodes[tree], out.thresholds[tree], out.subsets[tree]
+        n_nodes, n_steps, n_bytes, waiting, draw = 1, int(np.int64(0)), 0, 1, len(scratch.draws)
+        scratch.stack[0], pending[0, 0], pending[0, 1], pending[0, 2], sizes[0] = 0, 0, sampled, 0, size
         while waiting:
             waiting -= 1
             node = scratch.stack[waiting]
-            start, end, depth = pending[node, 0], pending[node, 1], pending[node, 2]
-            rows, times, size = table.rows[start:end], _tabulate(data, table, start, end), 0.0
-            for i in range(len(rows)):
-                size += data.size[rows[i]]
+            start, end, depth, size = pending[node, 0], pending[node, 1], pending[node, 2], sizes[node]
+            rows, times = table.rows[start:end], _tabulate(data, table, start, end)
             can_split = times > 0 and depth < rules.max_depth and size >= 2 * min_size
             if can_split:
                 _expect(data, table, sums, rows, times, rules.focus)
 
-            best, chosen, last_left, missing_right = 0.0, LEAF, 0, False
+            # Try columns in random order, and more than `max_columns` only while none has a valid cut.
+            best, chosen, last_left, left_size, missing_right = 0.0, LEAF, order[0], 0.0, False
             for tried in range(len(columns) if can_split else 0):
                 if tried >= rules.max_columns and chosen != LEAF:
                     break
                 other, draw = tried + _random_below(seeds[tree], draw, len(columns) - tried), draw + 1
-                columns[tried], columns[other] = columns[other], columns[tried]
-                column = int(np.int64(columns[tried]))
-                missing, categorical = data.n_codes[column], data.is_categorical[column]
+                column, columns[other] = columns[other], columns[tried]
+                columns[tried], missing, categorical = column, data.n_codes[column], data.is_categorical[column]
                 count = _histogram(codes, column, missing, rows, sums)
                 has_missing = order[count - 1] == missing
 
-                # Levels are tried in the order of each test's observed/expected, with "missing" as one more.
-                # Numbers are tried with the missing ones last, and then first.
+                # Levels, with "missing" as one more, have an order for each test. Numbers have the missing ones
+                # last, and then first.
                 for attempt in range(len(sums.expected) if categorical else 1 + has_missing):
-                    if categorical or attempt:
-                        for j in range(count):
-                            ratio = sums.by_code[attempt * categorical, order[j], 1]
-                            ratio /= sums.by_code[attempt * categorical, order[j], 2] + 1e-6
-                            sums.keys[j] = ratio if categorical else (j + 1) % count
-                        _sort(sums.keys, order, count)
+                    if categorical:
+                        _order_by_risk(sums, count, attempt)
+                    elif attempt:
+                        for j in range(count - 1, 0, -1):
+                            order[j], order[j - 1] = order[j - 1], order[j]
                     if rules.exact:
                         _score_exactly(codes, column, rows, table, sums, variance, times, count)
                     else:
                         _score_quickly(sums, count)
                     if attempt and not categorical:
                         sums.scores[0] = 0  # The missing against the rest, which the first attempt had.
-                    cut, right_is_larger = _best_cut(sums, count, size, min_size, best)
+                    cut, size_of_cut = _best_cut(sums, count, size, min_size, best)
                     if cut < 0:
                         continue
-                    best, chosen, last_left = sums.scores[cut], column, int(np.int64(order[cut]))
+                    best, chosen, last_left, left_size = sums.scores[cut], column, order[cut], size_of_cut
+                    right_is_larger = size > 2 * left_size * (1 + ROUNDING)
                     missing_right = attempt == 0 if has_missing else right_is_larger
                     if categorical:
-                        for j in range(missing // 8 + 1):
-                            subsets[n_bytes + j] = 255 * right_is_larger
-                        for j in range(count):
-                            if (j > cut) != right_is_larger:
-                                subsets[n_bytes + order[j] // 8] ^= 1 << order[j] % 8
+                        _write_subset(subsets[n_bytes : n_bytes + missing // 8 + 1], order, count, cut, right_is_larger)
                         missing_right = subsets[n_bytes + missing // 8] >> missing % 8 & 1 == 1
-                        out.thresholds[tree, node] = 0
                     elif order[cut + 1] == missing:
-                        out.thresholds[tree, node] = np.inf
+                        thresholds[node] = np.inf
                     else:
                         below = data.high[data.code_start[column] + last_left]
                         above = data.low[data.code_start[column] + order[cut + 1]]
                         middle = below / 2 + above / 2
-                        out.thresholds[tree, node] = middle if below <= middle < above else below
+                        thresholds[node] = middle if below <= middle < above else below
                 for test in range(len(sums.expected)):
                     for j in range(count):
                         code = order[j]
@@ -325,35 +357,28 @@ def grow(
             nodes[node, COLUMN], nodes[node, SUBSET], out.statistics[tree, node] = chosen, NO_SUBSET, best
             if chosen == LEAF:
                 nodes[node, FIRST_STEP] = n_steps
-                for m in range(1, times + 1):
-                    survivors, events = table.at_risk[m] - table.events[m], 0.0
-                    for cause in range(1, causes + 1):
-                        if table.ending[cause, m] > 0:
-                            events = 0.0
-                            for same_or_later in range(cause, causes + 1):
-                                events += table.ending[same_or_later, m]
-                            out.step_keys[tree, n_steps] = (table.slot[m] - 1) * causes + cause - 1
-                            out.step_hazards[tree, n_steps] = table.ending[cause, m] / (survivors + events)
-                            n_steps += 1
+                n_steps = _write_steps(table, times, out.step_keys[tree], out.step_hazards[tree], n_steps)
                 nodes[node, END_STEP] = n_steps
                 continue
 
-            missing = data.n_codes[chosen]
-            if data.is_categorical[chosen]:
+            # Hand the rows to two children.
+            column, missing = np.uint32(chosen), data.n_codes[chosen]
+            if data.is_categorical[column]:
                 for i in range(len(rows)):
-                    level = codes[rows[i], chosen]
-                    scratch.goes_right[rows[i]] = subsets[n_bytes + level // 8] >> level % 8 & 1
+                    level = codes[rows[i], column]
+                    goes_right[rows[i]] = subsets[n_bytes + level // 8] >> level % 8 & 1
                 nodes[node, SUBSET], n_bytes = n_bytes, n_bytes + missing // 8 + 1
             else:
                 for i in range(len(rows)):
-                    value = codes[rows[i], chosen]
-                    scratch.goes_right[rows[i]] = (value > last_left) & (missing_right | (value != missing))
-            boundary = start + _partition(rows, scratch.goes_right, scratch.spare)
+                    value = codes[rows[i], column]
+                    goes_right[rows[i]] = (value > last_left) & (missing_right | (value != missing))
+            boundary = start + _partition(rows, goes_right, scratch.spare)
             if len(data.by_entry):
-                _partition(table.by_entry[start:end], scratch.goes_right, scratch.spare)
-            nodes[node, LEFT], nodes[node, MISSING_RIGHT] = n_nodes, missing_right
-            pending[n_nodes, 0], pending[n_nodes, 1], pending[n_nodes, 2] = start, boundary, depth + 1
-            pending[n_nodes + 1, 0], pending[n_nodes + 1, 1], pending[n_nodes + 1, 2] = boundary, end, depth + 1
-            scratch.stack[waiting], scratch.stack[waiting + 1] = n_nodes + 1, n_nodes
+                _partition(table.by_entry[start:end], goes_right, scratch.spare)
+            left, right = n_nodes, n_nodes + 1
+            nodes[node, LEFT], nodes[node, MISSING_RIGHT] = left, missing_right
+            pending[left, 0], pending[left, 1], pending[left, 2], sizes[left] = start, boundary, depth + 1, left_size
+            pending[right, 0], pending[right, 1], pending[right, 2] = boundary, end, depth + 1
+            sizes[right], scratch.stack[waiting], scratch.stack[waiting + 1] = size - left_size, right, left
             n_nodes, waiting = n_nodes + 2, waiting + 2
         out.used[tree, 0], out.used[tree, 1], out.used[tree, 2] = n_nodes, n_steps, n_bytes

@@ -84,6 +84,7 @@ class Sums(NamedTuple):
     """What the splits of one node are scored from. There is one test for each cause that counts.
 
     Attributes:
+        counts, competes: 1 for the `cause` that each test counts, and for those that compete with the first test's.
         by_row, by_code: Tests × rows, or codes, × (size, observed − expected events, expected events).
         expected: Each test's expected events in the whole node.
         hazard, later: The cumulative hazard, and what a competing event is still to meet of it, by time.
@@ -91,6 +92,8 @@ class Sums(NamedTuple):
         scores: The statistic of the cut after each of those.
     """
 
+    counts: Floats
+    competes: Floats
     by_row: Floats
     by_code: Floats
     expected: Floats
@@ -117,13 +120,14 @@ class Variance(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """The rest of the grower's room. `pending` holds each node's (start, end, depth)."""
+    """The rest of the grower's room. `pending` holds each node's (start, end, depth), and `sizes` its size."""
 
     draws: Array
     columns: Array
     goes_right: Array
     spare: Array
     pending: Array
+    sizes: Floats
     stack: Array
 
 
@@ -153,22 +157,48 @@ def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, 
         # Unsigned, which spares compiled code the test for a negative index.
         return np.empty(shape, dtype=np.uint32)
 
+    counted = np.eye(causes + 1)[[rules.focus] if rules.focus else slice(1, None)]
     table = Table(
-        *(indices(rows + 1), indices(rows + 1), np.empty(rows), np.zeros(rows, dtype=np.uint32), indices(rows)),
-        *(indices(times), np.empty((causes + 1, times)), np.zeros(times), np.empty(times), np.empty(times)),
+        rows=indices(rows + 1),
+        by_entry=indices(rows + 1),
+        weight=np.empty(rows),
+        first=np.zeros(rows, dtype=np.uint32),
+        stop=indices(rows),
+        slot=indices(times),
+        ending=np.empty((causes + 1, times)),
+        entering=np.zeros(times),
+        events=np.empty(times),
+        at_risk=np.empty(times),
     )
     sums = Sums(
-        *(np.empty((tests, rows, 3)), np.zeros((tests, codes, 3)), np.empty(tests), np.zeros(times), np.zeros(times)),
-        *(indices(codes), np.empty(codes), np.empty(codes)),
+        counts=counted,
+        competes=(np.arange(causes + 1) > 0) - counted[0],
+        by_row=np.empty((tests, rows, 3)),
+        by_code=np.zeros((tests, codes, 3)),
+        expected=np.empty(tests),
+        hazard=np.zeros(times),
+        later=np.zeros(times),
+        order=indices(codes),
+        keys=np.empty(codes),
+        scores=np.empty(codes),
     )
     variance = Variance(np.zeros((tests, times, 2)), indices(codes), indices(rows), np.empty((times, 2)))
     scratch = Scratch(
-        *(indices(int(data.unit.max()) + 1), indices(len(data.n_codes)), np.empty(rows, dtype=np.uint8)),
-        *(indices(rows + 1), np.empty((2 * leaves, 3), dtype=np.int64), np.empty(leaves + 1, dtype=np.int64)),
+        draws=indices(int(data.unit.max()) + 1),
+        columns=indices(len(data.n_codes)),
+        goes_right=np.empty(rows, dtype=np.uint8),
+        spare=indices(rows + 1),
+        pending=np.empty((2 * leaves, 3), dtype=np.int64),
+        sizes=np.empty(2 * leaves),
+        stack=np.empty(leaves + 1, dtype=np.int64),
     )
     grown = Grown(
-        *(np.empty((trees, 2 * leaves, 4), dtype=np.int32), np.zeros((trees, 2 * leaves))),
-        *(np.zeros((trees, 2 * leaves)), indices(trees, events), np.empty((trees, events))),
-        *(np.empty((trees, leaves * subset_bytes), dtype=np.uint8), np.zeros((trees, 3), dtype=np.int64)),
+        nodes=np.empty((trees, 2 * leaves, 4), dtype=np.int32),
+        thresholds=np.zeros((trees, 2 * leaves)),
+        statistics=np.empty((trees, 2 * leaves)),
+        step_keys=indices(trees, events),
+        step_hazards=np.empty((trees, events)),
+        subsets=np.empty((trees, leaves * subset_bytes), dtype=np.uint8),
+        used=np.zeros((trees, 3), dtype=np.int64),
     )
     return table, sums, variance, scratch, grown
