@@ -1,0 +1,17 @@
+"""Penalised Cox regression: ridge, lasso and elastic net."""
+
+import riskset as rs
+from riskset_plugins.lasso.model import CoxLasso
+from riskset_plugins.lasso.path import Path
+from riskset_plugins.lasso.tuning import CrossValidation
+
+SPECS = [
+    rs.ModelSpec(
+        "lasso",
+        CoxLasso,
+        implements={"lasso-efron": {"ties": "efron"}, "lasso-breslow": {"ties": "breslow"}},
+        check_params={"folds": 3, "penalties": 10},
+    )
+]
+
+__all__ = ["SPECS", "CoxLasso", "CrossValidation", "Path"]

@@ -1,0 +1,37 @@
+"""Univariate screening by the score test."""
+
+import numpy as np
+
+from riskset.backend import Array, Bools, Evaluation, Floats, quadratic_form
+from riskset_plugins.lasso.groups import Groups
+
+BLOCK_COLUMNS = 64
+EXPLAINED = 1e-9
+
+
+def strongest(null: Evaluation, Z: Array, free: Floats, groups: Groups, count: int) -> Bools:
+    """Mark the unpenalised groups, and the `count` others with the smallest p-values.
+
+    Each group is tested alone, for adding it to the fit `null` of the unpenalised columns `free` (rows × columns).
+    """
+    from scipy.special import chdtrc
+
+    bounds, known = groups.bounds, free.shape[1]
+    statistic, df = np.zeros(len(groups)), np.ones(len(groups))
+    cuts = np.unique(np.append(np.searchsorted(bounds, np.arange(0, len(Z), BLOCK_COLUMNS)), len(groups)))
+    for first, stop in zip(cuts[:-1], cuts[1:], strict=False):
+        X = np.hstack([free, Z[bounds[first] : bounds[stop]].T])
+        whole, score = null.information(X), null.score(X)[known:]
+        shared = whole[:known, known:]
+        information = whole[known:, known:] - shared.T @ np.linalg.lstsq(whole[:known, :known], shared)[0]
+        starts = bounds[first : stop + 1] - bounds[first]
+        variance = information.diagonal()[starts[:-1]]
+        informative = variance > EXPLAINED * null.likelihood.total_events
+        np.divide(score[starts[:-1]] ** 2, variance, out=statistic[first:stop], where=informative)
+        for k in np.flatnonzero(np.diff(starts) > 1):
+            own = slice(starts[k], starts[k + 1])
+            statistic[first + k], df[first + k] = quadratic_form(score[own], information[own, own])
+    kept = groups.l2 == 0
+    ranked = np.lexsort([-statistic, chdtrc(np.maximum(df, 1), statistic)])
+    kept[ranked[~kept[ranked]][:count]] = True
+    return kept

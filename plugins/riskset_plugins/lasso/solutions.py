@@ -1,0 +1,76 @@
+"""Leading the descent from penalty to penalty. Importing this module imports numba."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from riskset.backend import Floats
+from riskset_plugins.lasso import kernels
+from riskset_plugins.lasso.descent import Descent
+from riskset_plugins.lasso.groups import Groups, bounds_of
+from riskset_plugins.lasso.problem import Problem
+
+LONGEST_JUMP = 0.6
+WAYPOINT_TOLERANCE = 1e-4
+# Single precision reports a residual to about 1e-7, so the solver aims below what it promises.
+MARGIN = 0.9
+
+Solution = tuple[Callable[[Floats], None], float, float]
+
+
+def solve_each(
+    problem: Problem, l1_ratio: float, start: Floats, penalties: Floats, tolerance: float, last: float
+) -> Iterator[Solution]:
+    """For each penalty, a function that writes out the coefficients, the log likelihood and the residual.
+
+    `start` is the solution for the penalty `last`.
+    """
+    groups = problem.coding.groups.times(l1_ratio, 1 - l1_ratio)
+    if len(penalties) == 0:
+        return
+    if l1_ratio == 0 and (groups.l2 > 0).sum() > len(problem.order):
+        yield from _ridge_solutions(problem, groups, penalties, tolerance, last)
+        return
+    dtype, floor = problem.precision(tolerance), last * 1e-6
+    descent = Descent(problem.likelihood, problem.matrix(dtype), problem.offset, groups, start)
+    for penalty in penalties:
+        # A long jump would let in far more columns than end up selected, so it is cut into short ones.
+        while (last := last * LONGEST_JUMP) > max(penalty, floor):
+            descent.solve(last, max(tolerance, WAYPOINT_TOLERANCE))
+        residual, last = descent.solve(penalty, MARGIN * tolerance), penalty
+        if not residual <= tolerance and dtype is np.float32:
+            dtype, reached = np.float64, np.zeros(len(start))
+            descent.write(reached)
+            descent = Descent(problem.likelihood, problem.matrix(dtype), problem.offset, groups, reached)
+            residual = descent.solve(penalty, MARGIN * tolerance)
+        yield descent.write, descent.fitted.loglik, residual
+
+
+def _ridge_solutions(
+    problem: Problem, groups: Groups, penalties: Floats, tolerance: float, last: float
+) -> Iterator[Solution]:
+    """A ridge solution lies in the span of the rows, so with more columns than rows it is sought there."""
+    Z, l2 = problem.matrix(np.float64), np.repeat(groups.l2, groups.widths)
+    free = l2 == 0
+    root = np.divide(1, np.sqrt(l2), out=np.zeros(len(l2)), where=~free)
+    scaled = Z * root[:, None]
+    values, vectors = np.linalg.eigh(scaled.T @ scaled)
+    real = values > values[-1] * len(values) * np.finfo(np.float64).eps
+    size, vectors = np.sqrt(values[real]), vectors[:, real]
+    small = np.vstack([size[:, None] * vectors.T, Z[free]])
+    cost = np.append(np.ones(len(size)), l2[free])
+    plain = Groups(bounds_of(np.ones(len(small))), 0 * cost, cost)
+    start = np.append(np.zeros(len(size)), problem.start[free])
+    # No entry of the true residual exceeds the length of the small one, in its own column's unit.
+    strict = tolerance / max(np.sqrt(len(size) * l2.max()), 1)
+    descent = Descent(problem.likelihood, small, problem.offset, plain, start)
+    for penalty in penalties:
+        while (last := last * LONGEST_JUMP) > penalty:
+            descent.solve(last, WAYPOINT_TOLERANCE)
+        descent.solve(penalty, max(strict, 1e-13 * size.max()))
+        descent.write(start)
+        coef = root * (scaled @ (vectors @ (start[: len(size)] / size)))
+        coef[free], last = start[len(size) :], penalty
+        gradient = Z @ descent.fitted.gradient / -problem.likelihood.total_events
+        residual = kernels.violations(gradient, coef, groups.bounds, groups.l1, groups.l2 * penalty).max()
+        yield (lambda target, coef=coef: np.copyto(target, coef)), descent.fitted.loglik, residual  # type: ignore[misc]
