@@ -18,13 +18,14 @@ class Curvature:
 
     A holds the columns weighted by expected events, and B their risk-set means. Taking the mean of Efron's
     terms makes H slightly too large at tied times, which is safe. Secant updates then follow the true curvature.
+    A rough model leaves B out, which also errs on the safe side, and takes less than half the time to build.
     """
 
-    def __init__(self, anchor: Evaluation, columns: Array) -> None:
+    def __init__(self, anchor: Evaluation, columns: Array, is_rough: bool) -> None:
         self.anchor, self.dtype = anchor, columns.dtype
         events = anchor.likelihood.total_events
         self._row_weight = np.sqrt(np.maximum(anchor.expected, 0) / events).astype(self.dtype)
-        self._slot_weight = np.sqrt(anchor.risk_sets.events / events)
+        self._slot_weight = np.empty(0) if is_rough else np.sqrt(anchor.risk_sets.events / events)
         self._rows = columns.shape[1]
         self._factors: Array = np.empty((0, self._rows + len(self._slot_weight)), self.dtype)
         self._secants: list[tuple[Array, Array]] = []
@@ -39,7 +40,7 @@ class Curvature:
         self._factors = with_room(self._factors, old, size)
         new, factors = self._factors[old:size], self._factors[:size]
         np.multiply(columns, self._row_weight, out=new[:, :rows])
-        for block in row_blocks(len(columns), rows, 2**18, least=16):
+        for block in row_blocks(len(columns), rows, 2**18, least=16) if len(self._slot_weight) else ():
             means = self.anchor.event_means(np.ascontiguousarray(columns[block].T, dtype=np.float64))
             np.multiply(means.T, self._slot_weight, out=new[block, rows:], casting="same_kind")
         A, B = new[:, :rows], new[:, rows:]
@@ -58,6 +59,13 @@ class Curvature:
         gram[old:, old:] = A @ A.T - B @ B.T
         gram[range(old, size), range(old, size)] = self._diagonal[old:]
         self.gram = gram
+
+    def cost_in_steps(self) -> float:
+        """About how many steps take as long as building the model anew. Both are in measured nanoseconds."""
+        rows, size = self._rows, len(self._diagonal)
+        if self.gram is None:
+            return 1.0
+        return (150_000 + rows * size * (8 + size / 90)) / (100_000 + rows * (15 + size / 4) + size**2)
 
     def learn(self, step: Floats, gradient_change: Floats) -> None:
         """The BFGS update, written as H → TᵀHT with T = I + step turnᵀ so that later columns can follow it."""
@@ -90,6 +98,12 @@ class Curvature:
             coef += _newton_step(self.gram, gradient + image, coef, groups)
             image = self.gram @ (coef - start).astype(self.dtype)
         return coef
+
+
+def is_roughly_enough(fitted: Evaluation, columns: int) -> bool:
+    """With many events and large risk sets, the means lie along a few directions, which secant updates soon find."""
+    risk_sets = fitted.risk_sets
+    return risk_sets.strata is None and len(risk_sets.event_rows) > max(5 * columns, 1_000)
 
 
 def _newton_step(gram: Array, slope: Floats, coef: Floats, groups: Groups) -> Floats:

@@ -4,14 +4,16 @@ import numpy as np
 
 from riskset.backend import Array, Evaluation, Floats, Ints, PartialLikelihood
 from riskset_plugins.lasso import kernels
-from riskset_plugins.lasso.curvature import Curvature, with_room
+from riskset_plugins.lasso.curvature import Curvature, is_roughly_enough, with_room
 from riskset_plugins.lasso.groups import Groups, columns_of
+from riskset_plugins.lasso.outside import Outside
 
 MAX_STEPS = 300
 HALVINGS = 40
 FEWEST_ADMITTED = 16
 # A group whose gradient has reached this share of its threshold is likely to enter soon.
-NEAR = 0.9
+NEAR = 0.95
+IDLE_SHARE = 0.2
 # Below this change of any row's linear predictor, the trapezoid rule gives the change of the likelihood.
 SHORT_STEP = 0.1
 
@@ -41,10 +43,11 @@ class Descent:
         self._coef = start[self._columns]
         predictor = (self._coef.astype(Z.dtype) @ self._held).astype(np.float64)
         self.fitted = likelihood.at(predictor if offset is None else predictor + offset)
-        self._full_gradient = self._gradient_of(self.fitted, Z)
-        self._gradient = self._full_gradient[self._columns]
+        self._gradient = self._gradient_of(self.fitted, self._held)
+        self._outside, self._pulls = Outside(Z, groups), np.zeros(len(groups))
+        self._look_outside(0.0)
         self._curvature: Curvature | None = None
-        self._wasted = 0.0
+        self._wasted, self._was_renewed = 0.0, False
 
     def write(self, coef: Floats) -> None:
         """Put the present coefficients into a vector of zeros."""
@@ -54,7 +57,9 @@ class Descent:
         """Move to the minimum for this λ, and return the optimality residual that is left."""
         with np.errstate(all="ignore"):
             limit, first = self.steps + MAX_STEPS, self.steps
-            outside = self._admit(penalty, tolerance / 10)
+            self._evict(penalty)
+            if self._excess(penalty) > tolerance / 10:
+                self._admit(penalty)
             while True:
                 groups = self._working.times(penalty, penalty)
                 residual = self._residual(self._gradient, self._coef, groups)
@@ -65,16 +70,19 @@ class Descent:
                     residual = reached
                 if len(self._columns) == len(self._Z):
                     return residual
-                if self.steps > first:
-                    self._full_gradient = self._gradient_of(self.fitted, self._Z)
-                size = len(self._members)
-                outside = self._admit(penalty, tolerance if residual <= tolerance else np.inf)
-                if len(self._members) == size:
-                    return max(residual, outside)
+                self._look_outside(penalty)
+                excess = self._excess(penalty)
+                if not excess > tolerance or not residual <= tolerance:
+                    return max(residual, excess)
+                self._admit(penalty)
 
     @property
     def _held(self) -> Array:
         return self._buffer[: len(self._columns)]
+
+    @property
+    def _is_wide(self) -> bool:
+        return len(self._Z) > self._Z.shape[1]
 
     def _gradient_of(self, fitted: Evaluation, columns: Array) -> Floats:
         score = columns @ fitted.gradient.astype(columns.dtype, copy=False)
@@ -83,47 +91,51 @@ class Descent:
     def _residual(self, gradient: Floats, coef: Floats, groups: Groups) -> float:
         return float(kernels.violations(gradient, coef, groups.bounds, groups.l1, groups.l2).max(initial=0))
 
-    def _admit(self, penalty: float, tolerance: float) -> float:
-        """If a group outside the working set is off by more than `tolerance`, enlarge the set. Returns the worst."""
-        (columns, rows), size = self._Z.shape, len(self._members)
-        if size == len(self._all):
-            return 0.0
-        pull = self._all.norms(self._full_gradient)
-        pull[self._members] = -np.inf
-        worst = float((pull - penalty * self._all.l1).max())
-        if not worst > tolerance:
-            return max(worst, 0.0)
-        pull /= self._all.l1
-        # With many rows, each enlargement is dear and spare columns are cheap, so the set doubles.
-        new = np.flatnonzero(pull > (NEAR * penalty if columns > rows else -np.inf))
-        most = max(size, FEWEST_ADMITTED)
-        if len(new) > (most if columns > rows else 2 * most):
+    def _look_outside(self, penalty: float) -> None:
+        slope = self.fitted.gradient / self.fitted.likelihood.total_events
+        self._pulls = self._outside.pulls(slope, penalty, self._members)
+
+    def _excess(self, penalty: float) -> float:
+        """The optimality residual of the groups outside the working set, as of the last look."""
+        return float((self._pulls - penalty * self._all.l1).max(initial=0))
+
+    def _admit(self, penalty: float) -> None:
+        """Enlarge the working set. With many rows that is dear and spare columns are cheap, so the set doubles."""
+        pull = self._pulls / self._all.l1
+        new = np.flatnonzero(pull > (NEAR * penalty if self._is_wide else -np.inf))
+        most = max(len(self._members), FEWEST_ADMITTED)
+        if len(new) > (most if self._is_wide else 2 * most):
             new = new[np.argpartition(-pull[new], most)[:most]]
         added, used = columns_of(self._all.bounds, new), len(self._columns)
         self._buffer = with_room(self._buffer, used, used + len(added))
         self._members, self._columns = np.append(self._members, new), np.append(self._columns, added)
         self._Z.take(added, axis=0, out=self._held[used:], mode="clip")
-        self._working = self._all.take(self._members)
+        self._working, self._pulls[new] = self._all.take(self._members), -np.inf
         self._coef = np.append(self._coef, np.zeros(len(added)))
-        self._gradient = np.append(self._gradient, self._full_gradient[added])
+        self._gradient = np.append(self._gradient, self._gradient_of(self.fitted, self._held[used:]))
         if self._curvature is not None:
             self._curvature.add(self._held[used:])
-        return worst
 
-    def _evict(self, penalty_groups: Groups) -> None:
-        """Let go of the groups that are zero and far from entering."""
-        norms = penalty_groups.norms
-        kept = np.flatnonzero((norms(self._coef) > 0) | (norms(self._gradient) >= NEAR * penalty_groups.l1))
-        at = columns_of(penalty_groups.bounds, kept)
-        self._buffer = self._held[at]
-        self._members, self._working = self._members[kept], self._working.take(kept)
+    def _evict(self, penalty: float) -> None:
+        """Let go of the groups that are zero and far from entering, once there are enough to slow the steps."""
+        if not self._is_wide:
+            return
+        groups, pulls = self._working, self._working.norms(self._gradient)
+        kept = np.flatnonzero((groups.norms(self._coef) > 0) | (pulls >= NEAR * penalty * groups.l1))
+        if len(groups) - len(kept) < IDLE_SHARE * len(groups) + FEWEST_ADMITTED:
+            return
+        at = columns_of(groups.bounds, kept)
+        self._pulls[self._members] = pulls
+        self._buffer, self._members, self._working = self._held[at], self._members[kept], groups.take(kept)
         self._columns, self._coef, self._gradient = self._columns[at], self._coef[at], self._gradient[at]
+        self._pulls[self._members], self._curvature = -np.inf, None
 
     def _step(self, groups: Groups, residual: float, tolerance: float, first: bool) -> float | None:
         """Take one step and return the new residual; or None if no step leads downhill."""
         self.steps += 1
         if self._curvature is None:
-            self._curvature, self._wasted = Curvature(self.fitted, self._held), 0.0
+            is_rough = not self._was_renewed and is_roughly_enough(self.fitted, len(self._Z))
+            self._curvature, self._wasted = Curvature(self.fitted, self._held, is_rough), 0.0
         curvature, is_fresh = self._curvature, self._curvature.anchor is self.fitted
         step = curvature.minimise(self._gradient, self._coef, groups, max(tolerance / 3, residual / 1e3)) - self._coef
         change = step.astype(self._Z.dtype) @ self._held
@@ -136,12 +148,12 @@ class Descent:
             if reached <= tolerance or self._is_downhill(trial, gradient, step, change, groups):
                 break
         else:
-            self._curvature = None
+            self._curvature, self._was_renewed = None, True
             return None if is_fresh else residual
         # Renew the model once the steps that a better one would have saved have cost as much as it does.
-        self._wasted += halvings + (0 if first else 1 + 2 * (reached > residual / 2))
-        if self._wasted >= 2 + len(step) / 40 and reached > tolerance:
-            self._curvature = None
+        self._wasted += halvings + (0 if first else (reached > residual / 30) + 2 * (reached > residual / 2))
+        if reached > tolerance and self._wasted >= curvature.cost_in_steps():
+            self._curvature, self._was_renewed = None, True
         else:
             curvature.learn(step, gradient - self._gradient)
         self.fitted, self._gradient, self._coef = trial, gradient, coef

@@ -70,6 +70,13 @@ def _signed_dot(row: Array, image: Array, plus: int) -> float:
 
 
 @kernel
+def add_products(target: Array, matrix: Array, chosen: Ints, vector: Array) -> None:
+    """target[chosen] += matrix[chosen] @ vector, without copying those rows."""
+    for j in chosen:
+        target[j] += _signed_dot(matrix[j], vector, len(vector))
+
+
+@kernel
 def _minimise_group(block: Floats, slope: Floats, coef: Floats, l1: float, l2: float, tolerance: float) -> None:
     """Proximal gradient steps on one group, whose curvature is `block`. `slope` and `coef` are updated."""
     width, steepest = len(coef), 1e-300

@@ -146,15 +146,11 @@ class CoxLasso(ProportionalHazards):
         if X is None and y is None:
             self._cross_validation("selection_frequency without X and y")
         else:
-            twin, count = self.clone(), options.read_count("resamples", resamples)
-            design, y = twin._read_training(X, y)
-            if twin.training_.fingerprint != self.training_.fingerprint or set(twin.columns_) != set(self.columns_):
-                raise rs.DataError("selection_frequency resamples the data that the model was fitted on. Pass those.")
+            count, (design, y, _) = options.read_count("resamples", resamples), self._training_rows(X, y)
             with blas_for(design.matrix.size):
-                problem = self._problem(design, y)
+                problem = self._problem(design, y, report=False)
                 settings = (self.l1_ratio_, self.penalty_, options.read_tolerance(self.tolerance, PATH_TOLERANCE))
-                shares = bootstrap_selection(problem, *settings, count, self.random_state, self.n_jobs)
-            columns["resamples"] = pd.Series(shares, problem.recipe.layout.names)
+                columns["resamples"] = bootstrap_selection(problem, *settings, count, self.random_state, self.n_jobs)
         table = pd.DataFrame(columns, index=pd.Index(self.path_.predictors, name="predictor"))
         return table.sort_values(list(columns)[::-1], ascending=False, kind="stable")
 
