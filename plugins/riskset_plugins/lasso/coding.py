@@ -149,7 +149,7 @@ def _moments(matrix: Floats, weight: Floats) -> tuple[Floats, Floats]:
         return tile[1], share[tile[0]] @ values, share[tile[0]] @ np.square(values, out=values)
 
     mean, square = np.zeros((2, matrix.shape[1]))
-    for across, first, second in _on_tiles(sums, *matrix.shape, matrix.flags.f_contiguous):
+    for across, first, second in _on_tiles(sums, len(matrix), matrix.shape[1], matrix.flags.f_contiguous):
         mean[across] += first
         square[across] += second
     return origin + mean, np.sqrt(np.maximum(square - mean**2, 0))

@@ -131,7 +131,7 @@ def _newton_step(gram: Array, slope: Floats, coef: Floats, groups: Groups) -> Fl
         change = trial @ (slope[at] + H @ trial / 2)
         change += kernels.penalty_change(b, trial, active.bounds, active.l1, active.l2)
         if change < best:
-            best, step[at] = change, trial
+            best, step[at] = float(change), trial
     return step
 
 

@@ -161,7 +161,7 @@ class Descent:
 
     def _is_downhill(self, trial: Evaluation, gradient: Floats, step: Floats, change: Array, groups: Groups) -> bool:
         if max(change.max(), -change.min()) < SHORT_STEP:
-            loss = step @ (gradient + self._gradient) / 2
+            loss = float(step @ (gradient + self._gradient)) / 2
         else:
             loss = (self.fitted.loglik - trial.loglik) / trial.likelihood.total_events
         total = loss + kernels.penalty_change(self._coef, step, groups.bounds, groups.l1, groups.l2)

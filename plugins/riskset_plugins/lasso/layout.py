@@ -13,7 +13,7 @@ from riskset.backend import Floats, Ints, listing, suggest
 
 @dataclass(frozen=True)
 class Layout:
-    """Group k is called `names[k]`, holds the columns `bounds[k]:bounds[k + 1]`, and has the penalty factor `factor[k]`.
+    """Group k is called `names[k]`, holds the columns `bounds[k]:bounds[k + 1]`, and has the factor `factor[k]`.
 
     A group of several columns is a categorical predictor, coded as indicators of all levels but the first.
     """

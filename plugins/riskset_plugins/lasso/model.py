@@ -137,7 +137,7 @@ class CoxLasso(ProportionalHazards):
         return table
 
     def selection_frequency(self, X: Any = None, y: Any = None, resamples: int = 100) -> "pd.DataFrame":
-        """How often each predictor is selected at `penalty_`: in the folds and, given the data, in bootstrap samples."""
+        """How often each predictor is selected at `penalty_`: in the folds and, given the data, in resamples."""
         import pandas as pd
 
         columns = {"selected": self.path_.layout.selected(self.coef_)}
@@ -180,7 +180,9 @@ class CoxLasso(ProportionalHazards):
         penalty, wanted = options.read_penalty(self.penalty), options.read_penalties(self.penalties)
         tolerance = options.read_tolerance(self.tolerance, PATH_TOLERANCE)
         if penalty is not None and not isinstance(wanted, int):
-            raise rs.DataError('penalties= lists values for penalty="cv" to choose from, so a given penalty takes none.')
+            raise rs.DataError(
+                'penalties= lists values for penalty="cv" to choose from, so a given penalty takes none.'
+            )
         with blas_for(X.matrix.size):
             problem = self._problem(X, y, report=penalty != 0)
             self.left_out_ = {"constant": problem.constant, "screened": problem.screened}

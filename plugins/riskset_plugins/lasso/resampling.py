@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Bools, Floats, warn
+from riskset.backend import Bools, Floats, Ints, warn
 from riskset_plugins.lasso.problem import Problem
 from riskset_plugins.lasso.tracing import trace
 from riskset_plugins.lasso.tuning import run_all
@@ -22,10 +22,11 @@ def bootstrap_selection(
     clusters = int(y.cluster_codes.max()) + 1
 
     def run(random: np.random.Generator) -> tuple[Bools, bool]:
-        draws = np.zeros(len(y))
+        draws: Ints = np.zeros(len(y), dtype=np.intp)
         while not draws[y.event].any():
             draws = np.bincount(random.integers(clusters, size=clusters), minlength=clusters)[y.cluster_codes]
-        drawn, rows = rs.Outcome(y.time, y.event, y.entry if y.has_entry else None, y.weight * draws), draws.nonzero()[0]
+        drawn = rs.Outcome(y.time, y.event, y.entry if y.has_entry else None, y.weight * draws)
+        rows = np.flatnonzero(draws)
         problem = Problem(whole.design.relearn(rows), drawn, whole.weight * draws, whole.recipe, rows)
         fit = trace(problem, l1_ratio, np.array([penalty]), tolerance)
         return fit.selected[0], bool(fit.converged[0])

@@ -1,5 +1,7 @@
 """Univariate screening by the score test."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from riskset.backend import Array, Bools, Evaluation, Floats, quadratic_form
@@ -19,7 +21,7 @@ def strongest(null: Evaluation, Z: Array, free: Floats, groups: Groups, count: i
     bounds, known = groups.bounds, free.shape[1]
     statistic, df = np.zeros(len(groups)), np.ones(len(groups))
     cuts = np.unique(np.append(np.searchsorted(bounds, np.arange(0, len(Z), BLOCK_COLUMNS)), len(groups)))
-    for first, stop in zip(cuts[:-1], cuts[1:], strict=False):
+    for first, stop in pairwise(cuts):
         X = np.hstack([free, Z[bounds[first] : bounds[stop]].T])
         whole, score = null.information(X), null.score(X)[known:]
         shared = whole[:known, known:]
