@@ -20,6 +20,7 @@ from riskset.estimands import Estimand, Quantity, Supports
 from riskset.fold_planning import folds
 from riskset.hooks import ModelSpec, hookimpl
 from riskset.inference import ChiSquareTest, Estimate
+from riskset.inspection import Dependence, Importance, partial_dependence, permutation_importance
 from riskset.metrics.catalog import MetricSpec, Predictions
 from riskset.models.base import Model
 from riskset.models.cause_specific import CauseSpecificModel
@@ -40,6 +41,7 @@ __all__ = [
     "Curves",
     "DataError",
     "DataWarning",
+    "Dependence",
     "Design",
     "Estimand",
     "EstimandError",
@@ -47,6 +49,7 @@ __all__ = [
     "FitWarning",
     "FollowUpWarning",
     "HazardModel",
+    "Importance",
     "IncidenceModel",
     "MetricSpec",
     "Model",
@@ -71,6 +74,8 @@ __all__ = [
     "logrank",
     "metrics",
     "nelson_aalen",
+    "partial_dependence",
+    "permutation_importance",
     "plot_stacked",
     "register",
     "registered_models",

@@ -35,10 +35,12 @@ def sort_values(values: Array) -> tuple[Array, Ints]:
     keys |= np.arange(len(values))
     keys.sort()
     keys &= low_bits
-    ordered = values[keys]
+    ordered = values.take(keys)
     if (ordered[1:] < ordered[:-1]).any():
-        mended = np.argsort(ordered, kind="stable")
-        return ordered[mended], keys[mended]
+        # Only a value that is smaller than an earlier one, or larger than a later one, has to move.
+        confused = np.flatnonzero(np.maximum.accumulate(ordered) > np.minimum.accumulate(ordered[::-1])[::-1])
+        mended = confused[np.argsort(ordered[confused], kind="stable")]
+        ordered[confused], keys[confused] = ordered[mended], keys[mended]
     return ordered, keys
 
 
@@ -58,8 +60,28 @@ def rank_runs(starts: Bools, order: Ints) -> Ints:
     return ranks
 
 
+def count_whole_numbers(values: Array) -> tuple[Array, Ints] | None:
+    """`distinct` without a sort, if the values are whole numbers from 0 to a few times their count; else None."""
+    if (
+        len(values) == 0
+        or not float(values[0]).is_integer()
+        or values.min() < 0
+        or (top := values.max()) > 4 * len(values)
+    ):
+        return None
+    whole = values.astype(np.intp, copy=False)
+    if values.dtype.kind == "f" and not (whole == values).all():
+        return None
+    present = np.zeros(int(top) + 1, dtype=bool)
+    present[whole] = True
+    found = np.flatnonzero(present).astype(values.dtype)
+    return found, (present.cumsum() - 1).take(whole)
+
+
 def distinct(values: Array) -> tuple[Array, Ints]:
     """The sorted distinct values, and the position of each value among them."""
+    if counted := count_whole_numbers(values):
+        return counted
     ordered, order = sort_values(values)
     starts = starts_of_runs(ordered)
     return ordered[starts], rank_runs(starts, order)

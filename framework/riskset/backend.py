@@ -21,13 +21,13 @@ from riskset.newton import Optimum, maximise
 from riskset.nonparametric.aalen_johansen import Incidence
 from riskset.nonparametric.life_table import LifeTable
 from riskset.nonparametric.survival import HazardSum, ProductLimit
+from riskset.output.terminal import progress
 from riskset.partial_likelihood import TIES, Evaluation, PartialLikelihood, gram
 from riskset.plots.regression import plot_profile, plot_ratios
 from riskset.plots.style import COLORS, GUIDE, axes, line_style, literal
 from riskset.residuals import ProportionalHazardsTest
 from riskset.risk_sets import RiskSets
 from riskset.steps import StepTimes, step_values
-from riskset.terminal import progress
 from riskset.threads import blas_for, count_threads, map_in_threads, one_blas_thread
 from riskset.time_interaction import TimeInteraction
 

@@ -83,7 +83,7 @@ class RiskSets:
 
     def sum_ending(self, values: Floats, rows: Bools) -> Floats:
         """For each slot, the sum of `values` over those of the marked `rows` that end there."""
-        return sum_by(self.stop[rows] - 1, values[rows], len(self))
+        return sum_by(self.stop, values * rows, len(self) + 1)[1:]
 
     def accumulate(self, steps: Floats, overwrite: bool = False) -> Floats:
         """Running sums over the slots, which start again in each stratum."""

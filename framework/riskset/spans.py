@@ -10,7 +10,7 @@ import numpy as np
 from riskset.arrays import Floats, Ints, row_blocks, scatter_rows
 from riskset.lazy import lazy
 
-TOLERATED_LOSS = 1e3
+TOLERATED_LOSS = 4e3
 MAX_REPAIRS = 4
 TILE = 16
 
@@ -49,15 +49,18 @@ class Spans:
         sums -= running.take(self.first, axis=0)
         # For rows whose own sum is small beside the running sum, add back what rounding took from each step.
         # That is known exactly, and is summed in the same way.
-        sizes = _from_zero(_size(steps))
-        carried = sizes[self.stop]
-        rows = np.flatnonzero(carried > TOLERATED_LOSS * (carried - sizes[self.first]))
+        sizes = running if steps.ndim == 1 and steps.min() >= 0 else _from_zero(_size(steps))
+        carried = sizes.take(self.stop)
+        rows = np.flatnonzero(
+            carried > TOLERATED_LOSS * (sums if sizes is running else carried - sizes.take(self.first))
+        )
         first, stop = self.first[rows], self.stop[rows]
         for _ in range(MAX_REPAIRS if len(rows) else 0):
             steps = steps - np.diff(running, axis=0)
             running = _from_zero(steps)
-            sums[rows] += running.take(stop, axis=0) - running.take(first, axis=0)
-            if not (_size(running.take(stop, axis=0)) > TOLERATED_LOSS * _size(sums[rows])).any():
+            lost = running.take(stop, axis=0)
+            sums[rows] = repaired = sums.take(rows, axis=0) + (lost - running.take(first, axis=0))
+            if not (_size(lost) > TOLERATED_LOSS * _size(repaired)).any():
                 break
         return sums
 

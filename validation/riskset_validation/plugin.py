@@ -13,9 +13,7 @@ def riskset_models() -> list[rs.ModelSpec]:
 
 @rs.hookimpl
 def riskset_datasets() -> list[Any]:
-    from riskset_validation.datasets import real, simulated
-
-    return [*real.DATASETS, *simulated.DATASETS]
+    return collect("datasets", "DATASETS")
 
 
 @rs.hookimpl
@@ -25,7 +23,9 @@ def riskset_checks() -> list[Any]:
 
 @rs.hookimpl
 def riskset_commands() -> list[Any]:
-    from riskset_validation.commands.speed import speed
-    from riskset_validation.commands.validate import validate
+    return collect("commands", "COMMANDS")
 
-    return [validate, speed]
+
+@rs.hookimpl
+def riskset_metrics() -> list[rs.MetricSpec]:
+    return collect("measures", "METRICS")

@@ -11,8 +11,8 @@ from importlib import import_module
 from typing import Any
 
 import riskset as rs
+from riskset.output.terminal import progress
 from riskset.registry import registry
-from riskset.terminal import progress
 from riskset_validation.checks.check import Check, Trial
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.datasets.variants import load_variant

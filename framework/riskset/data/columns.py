@@ -35,7 +35,9 @@ class Column:
 
     @property
     def missing(self) -> Bools:
-        return np.isnan(self.values) if self.levels is None else self.values < 0
+        if self.levels is not None:
+            return self.values < 0
+        return np.isnan(self.values) if self.values.dtype.kind == "f" else np.zeros(len(self), dtype=bool)
 
     def complete(self) -> "Column":
         """The column itself, once it is known to have no missing value."""

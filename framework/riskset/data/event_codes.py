@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Ints
+from riskset.arrays import Ints
 from riskset.data.columns import Column, plain
 from riskset.errors import DataError, listing, name_rows, suggest
 
@@ -20,7 +20,7 @@ class Default(Enum):
 
 def read_events(column: Column, censored: Any) -> tuple[tuple[Any, ...], Ints]:
     """The causes, and for each row 0 if censored or else its cause's number, counting from 1."""
-    levels, codes = _levels(column.complete())
+    levels, codes = column.complete().labelled()
     if len(levels) > MAX_CAUSES + 1:
         raise DataError(
             f"{column.name} has {len(levels):,} different values, and the limit is {MAX_CAUSES} causes. "
@@ -35,17 +35,8 @@ def read_events(column: Column, censored: Any) -> tuple[tuple[Any, ...], Ints]:
     is_cause = np.array([label not in censoring for label in found], dtype=bool)
     causes = tuple(int(label) if isinstance(label, bool) else label for label in found)
     causes = tuple(label for label, keep in zip(causes, is_cause, strict=True) if keep)
-    return causes or (1,), (np.cumsum(is_cause) * is_cause)[codes]
-
-
-def _levels(column: Column) -> tuple[Array, Array]:
-    """As `Column.labelled`, but without a sort for the usual small whole numbers."""
-    values = column.values
-    if column.levels is None and values.min() >= 0 and values.max() <= MAX_CAUSES:
-        codes = values.astype(np.intp)
-        if values.dtype.kind != "f" or (codes == values).all():
-            column = Column(column.name, codes, np.arange(codes.max() + 1))
-    return column.labelled()
+    number = is_cause.cumsum() * is_cause
+    return causes or (1,), codes if number.tolist() == list(range(len(number))) else number.take(codes)
 
 
 def _refuse_unclear_coding(name: str, found: list[Any], codes: Ints) -> None:
@@ -55,7 +46,8 @@ def _refuse_unclear_coding(name: str, found: list[Any], codes: Ints) -> None:
             f"{name} holds the labels {values}. Say which means censored with censored=<label>, "
             "or pass censored=None if nobody is."
         )
-    if (odd := np.array([isinstance(label, float) for label in found])[codes]).any():
+    if any(fractional := [isinstance(label, float) for label in found]):
+        odd = np.array(fractional)[codes]
         raise DataError(
             f"{name} must hold booleans, whole-number codes or labels, but has {found[codes[odd][0]]} in "
             f"{name_rows(odd)}. Were time and event swapped?"

@@ -175,7 +175,7 @@ class Outcome:
     @property
     def needs_robust_variance(self) -> bool:
         """R's rule: clusters, weights that are not whole numbers, or a subject with several events."""
-        if self.has_clusters or (self._weight is not None and (self._weight % 1).any()):
+        if self.has_clusters or (self._weight is not None and (self._weight != np.floor(self._weight)).any()):
             return True
         return self._subject is not None and bool((np.bincount(self._subject[1][self.event]) > 1).any())
 

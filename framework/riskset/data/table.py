@@ -124,7 +124,13 @@ class Table:
                 source = np.empty((self._length, 0))
             elif names != self.names:
                 at = [self._position[name] for name in names]
-                source = source.iloc[:, at] if self._library == "pandas" else source[:, at]
+                source = (
+                    source.iloc[:, at]
+                    if self._library == "pandas"
+                    else source[:, at]
+                    if self._library or not source.flags.c_contiguous
+                    else source.take(at, axis=1)
+                )
             self._blocks[names] = np.asarray(source.to_numpy() if library_of(source) else source, dtype=np.float64)
         return self._blocks[names] if rows is None else self._blocks[names][rows]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints, rank_runs, sort_values
+from riskset.arrays import Floats, Ints, count_whole_numbers, rank_runs, sort_values
 from riskset.data.columns import read_column
 from riskset.errors import DataError
 
@@ -18,11 +18,13 @@ def rank_times(times: Floats) -> tuple[Floats, Ints]:
     This is the relative half of the rule in R's `aeqSurv`. Its absolute half would make results depend on
     the unit of time.
     """
+    if (counted := count_whole_numbers(times)) and counted[0][-1] * ROUNDING < 1:
+        return counted
     ordered, order = sort_values(times)
     gaps = np.diff(ordered)
     starts = np.ones(len(ordered), dtype=bool)
     np.greater(gaps, 0, out=starts[1:])
-    np.greater(gaps, ROUNDING * ordered[starts].mean(), out=starts[1:])
+    np.greater(gaps, ROUNDING * (ordered if starts.all() else ordered[starts]).mean(), out=starts[1:])
     return ordered[starts], rank_runs(starts, order)
 
 

@@ -13,8 +13,8 @@ from riskset.data.timeline import read_times
 from riskset.errors import DataError, check_choice, listing
 from riskset.inspection.predictors import Predictors
 from riskset.models.base import Model
+from riskset.output.terminal import progress
 from riskset.plots.style import axes, line_style, literal
-from riskset.terminal import progress
 
 if TYPE_CHECKING:
     import pandas as pd

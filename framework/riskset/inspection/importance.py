@@ -14,9 +14,9 @@ from riskset.errors import DataError
 from riskset.inspection.predictors import Predictors
 from riskset.metrics.catalog import default_horizon
 from riskset.models.base import Model
+from riskset.output.terminal import progress
 from riskset.plots.style import COLORS, GUIDE, axes, literal
 from riskset.scoring import find_metric, scorer
-from riskset.terminal import progress
 from riskset.threads import map_in_threads
 
 if TYPE_CHECKING:

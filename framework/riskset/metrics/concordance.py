@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -71,8 +71,8 @@ def concordance(
         gone = y.weight * inverse * (y.event & ~target.is_case)
         kinds.append(pairs(y.weight[cases] * inverse[cases], gone, sets.stop, ends))
 
-    by_case = np.sum([kind.by_case() for kind in kinds], axis=0)
-    concordant, total = by_case.sum(axis=0)
+    by_case = reduce(np.add, [kind.by_case() for kind in kinds])
+    concordant, total = by_case.sum(axis=1)
     if total <= 1e-12 * (y.weight[cases].sum() * y.weight.min()):
         limit = "" if times is None else f" by the horizon {times[0]:g}"
         raise DataError(f"No pair of rows can be compared: no event{limit} is outlived by another row.")
@@ -97,17 +97,17 @@ class _Pairs:
     stop: Ints
 
     def by_case(self) -> Floats:
-        """Cases × (concordant weight, comparable weight)."""
+        """(Concordant weight, comparable weight) × cases."""
         from riskset.metrics.pair_kernel import weight_below
 
         rest = (self.rank, np.array(self.weight), self.slot, self.rank[self.cases], self.slots + 1, self.ranks)
         sums = weight_below(self.stop, *rest)
         if self.first is not None:
             sums -= weight_below(self.first, *rest)
-        return sums * self.case_weight[:, None]
+        return sums * self.case_weight
 
     def by_control(self) -> Floats:
-        """Rows × (concordant weight, comparable weight), with each row as the one compared with."""
+        """(Concordant weight, comparable weight) × rows, with each row as the one compared with."""
         from riskset.metrics.pair_kernel import weight_below
 
         def cases_before(bound: Ints) -> Floats:
@@ -117,11 +117,11 @@ class _Pairs:
             )
 
         sums = cases_before(self.stop) - (0 if self.first is None else cases_before(self.first))
-        return sums * self.weight[:, None]
+        return sums * self.weight
 
 
 def _influence(kinds: Sequence[_Pairs], by_case: Floats) -> Floats:
-    concordant, total = by_case.sum(axis=0)
-    by_row = np.sum([kind.by_control() for kind in kinds], axis=0)
-    by_row[kinds[0].cases] += by_case
-    return (by_row[:, 0] - concordant / total * by_row[:, 1]) / total
+    concordant, total = by_case.sum(axis=1)
+    by_row = reduce(np.add, [kind.by_control() for kind in kinds])
+    by_row[:, kinds[0].cases] += by_case
+    return (by_row[0] - concordant / total * by_row[1]) / total

@@ -2,23 +2,24 @@
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints
+from riskset.arrays import Array, Floats, Ints
 from riskset.kernels import kernel
 
-BITS = 4
+BITS = 3
 
 
 @kernel
-def _order_by(key: Ints, size: int) -> tuple[Ints, Ints]:
-    starts = np.zeros(size + 2, dtype=np.intp)
-    for k in key:
-        starts[k + 2] += 1
-    starts = np.cumsum(starts)
-    order = np.empty(len(key), dtype=np.intp)
+def _places(key: Ints, size: int) -> tuple[Array, Array]:
+    """A counting sort: where each item goes, and where each key's items start."""
+    starts, place = np.zeros(size + 1, dtype=np.uint32), np.empty(len(key), dtype=np.uint32)
     for i in range(len(key)):
-        order[starts[key[i] + 1]] = i
+        place[i] = starts[key[i] + 1]
         starts[key[i] + 1] += 1
-    return order, starts
+    for k in range(size):
+        starts[k + 1] += starts[k]
+    for i in range(len(key)):
+        place[i] += starts[key[i]]
+    return place, starts
 
 
 @kernel
@@ -27,35 +28,44 @@ def weight_below(
 ) -> Floats:
     """For each query, among items with a larger key: the weight of lower ranks plus half that of its own rank.
 
-    Returns queries × 2: that sum, and the whole weight of those items. Keys lie in [0, keys), ranks in [0, ranks).
+    Returns 2 × queries: that sum, and the whole weight of those items. Keys lie in [0, keys), ranks in [0, ranks).
     """
-    items, item_starts = _order_by(key, keys)
-    queries, query_starts = _order_by(query_key, keys)
-    rank, weight, query_rank = rank[items], weight[items], query_rank[queries]
+    place, item_starts = _places(key, keys)
+    query_place, query_starts = _places(query_key, keys)
+    added, asked, amount = np.empty(len(key), np.uint32), np.empty(len(query_key), np.uint32), np.empty(len(key))
+    for i in range(len(key)):
+        added[place[i]], amount[place[i]] = rank[i], weight[i]
+    for q in range(len(query_key)):
+        asked[query_place[q]] = query_rank[q]
 
-    # A tree of sums with 16 children a node: adding touches one cell a level, and asking one run of cells.
+    # A tree of sums with 8 children a node: adding touches one cell a level, and asking one cache line.
     levels = 1
     while ranks >> (BITS * levels) > 0:
         levels += 1
-    offsets = np.zeros(levels + 1, dtype=np.intp)
+    offsets = np.zeros(levels + 1, dtype=np.uint64)
     for level in range(levels):
-        offsets[level + 1] = offsets[level] + (ranks >> (BITS * level)) + (1 << BITS)
-    tree, sums, total = np.zeros(offsets[-1]), np.empty((len(queries), 2)), 0.0
+        offsets[level + 1] = offsets[level] + np.uint64((ranks >> (BITS * level + BITS)) + 1)
+    tree, found, total = np.zeros((offsets[-1], 1 << BITS)), np.empty((len(asked), 2)), 0.0
     earlier = np.tril(np.ones((1 << BITS, 1 << BITS)), -1)
-    lanes = np.empty(1 << BITS)
+    bits, last = np.uint64(BITS), np.uint64((1 << BITS) - 1)
 
     for k in range(keys - 1, -1, -1):
         for q in range(query_starts[k], query_starts[k + 1]):
-            lanes[:] = 0.0
+            cell = np.uint64(asked[q])
+            below = tree[cell >> bits, cell & last] / 2
             for level in range(levels):
-                cell = query_rank[q] >> (BITS * level)
-                digit = cell & ((1 << BITS) - 1)
-                start = np.uint64(offsets[level] + cell - digit)
-                for lane in range(1 << BITS):
-                    lanes[lane] += tree[start + np.uint64(lane)] * earlier[digit, lane]
-            sums[queries[q], 0], sums[queries[q], 1] = lanes.sum() + tree[query_rank[q]] / 2, total
+                node, mask = tree[offsets[level] + (cell >> bits)], earlier[cell & last]
+                low = (node[0] * mask[0] + node[1] * mask[1]) + (node[2] * mask[2] + node[3] * mask[3])
+                below += low + ((node[4] * mask[4] + node[5] * mask[5]) + node[6] * mask[6])
+                cell >>= bits
+            found[q, 0], found[q, 1] = below, total
         for i in range(item_starts[k], item_starts[k + 1]):
-            total += weight[i]
+            cell = np.uint64(added[i])
+            total += amount[i]
             for level in range(levels):
-                tree[offsets[level] + (rank[i] >> (BITS * level))] += weight[i]
+                tree[offsets[level] + (cell >> bits), cell & last] += amount[i]
+                cell >>= bits
+    sums = np.empty((2, len(asked)))
+    for q in range(len(asked)):
+        sums[0, q], sums[1, q] = found[query_place[q], 0], found[query_place[q], 1]
     return sums

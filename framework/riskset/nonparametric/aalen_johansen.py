@@ -57,12 +57,11 @@ class Incidence(Estimator):
         # An event of this cause adds S(u−) / at risk. An event of any cause shrinks all later gains, F(t) − F(u).
         table, slot = self.table, self.table.risk_sets.stop - 1
         gain = table.survival_before / table.at_risk
-        shrink = np.column_stack([self.values, -np.ones(len(gain))]) * table.inverse_survivors[:, None]
-        jump, drift = shrink[slot] * table.y.event[:, None], shrink * table.hazard[:, None]
-        jump[:, 0] += gain[slot] * self.rows
-        drift[:, 0] += gain * self.events / table.at_risk
-        loading = np.column_stack([np.ones(len(gain)), self.values])
-        return curve_variance(table.risk_sets, table.y.cluster_codes, jump, drift, loading)
+        shrink = [self.values * table.inverse_survivors, -table.inverse_survivors]
+        jump, drift = [each.take(slot) * table.y.event for each in shrink], [each * table.hazard for each in shrink]
+        jump[0] += gain.take(slot) * self.rows
+        drift[0] += gain * self.events / table.at_risk
+        return curve_variance(table.risk_sets, table.y.cluster_codes, jump, drift, [np.ones(len(gain)), self.values])
 
     def influence_at(self, t: float) -> Floats:
         """Each row's weighted influence on its own group's incidence at `t`."""

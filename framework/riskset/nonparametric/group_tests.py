@@ -17,8 +17,9 @@ from riskset.linear_algebra import quadratic_form
 from riskset.nonparametric.aalen_johansen import aalen_johansen
 from riskset.nonparametric.life_table import LifeTable
 from riskset.nonparametric.survival import kaplan_meier
-from riskset.partial_likelihood import PartialLikelihood, gram
+from riskset.partial_likelihood import PartialLikelihood
 from riskset.refusals import require_one_cause
+from riskset.risk_sets import RiskSets
 
 MAX_GROUPS = 200
 
@@ -81,21 +82,26 @@ def logrank(y: Any, by: Any, strata: Any = None, *, rho: float = 0.0, gamma: flo
     if not (rho >= 0 and gamma >= 0):
         raise DataError(f"rho and gamma must be 0 or more, not {rho!r} and {gamma!r}.")
     rows = Grouped.read(y, by, strata)
-    y, X, table = rows.y, rows.indicators, LifeTable(rows.y, rows.strata, range(rows.n_strata))
-    sets, at_risk, events = table.risk_sets, table.at_risk, table.events
-    stress = table.survival_before**rho * (1 - table.survival_before) ** gamma
-    shares = sets.sum_at_risk(y.weight, X) / at_risk[:, None]
-    observed = sum_by(rows.group, y.weight * y.event * stress[sets.stop - 1], len(rows.labels))
+    y, sets = rows.y, RiskSets(rows.y, rows.strata, rows.n_strata)
+    at_risk, events, stress = sets.at_risk, sets.events, np.ones(len(sets))
+    if rho or gamma:
+        table = LifeTable(y, rows.strata, range(rows.n_strata))
+        survival = table.survival_before[table.events > 0]
+        stress = survival**rho * (1 - survival) ** gamma
+    shares = np.array([sets.sum_at_risk(y.weight * (rows.group == g)) / at_risk for g in range(len(rows.labels))])
+    observed = sum_by(rows.group[sets.event_rows], y.weight[sets.event_rows] * stress[sets.event_slot], len(shares))
     if y.needs_robust_variance:
-        residuals = PartialLikelihood(sets, "breslow").weighted(stress).at(np.zeros(len(y))).score_residuals(X)
+        residuals = (
+            PartialLikelihood(sets, "breslow").weighted(stress).at(np.zeros(len(y))).score_residuals(rows.indicators)
+        )
         scores = cluster_scores(residuals, y.weight, y.cluster_codes)
         covariance = scores.T @ scores
     else:
         spread = stress**2 * events * (at_risk - events) / np.maximum(at_risk - 1, 1)
-        covariance = np.diag(spread @ shares) - gram(shares, spread)
+        covariance = np.diag(np.einsum("gt,t", shares, spread)) - np.dot(shares * spread, shares.T)
     name = "Log-rank test" if rho == gamma == 0 else f"Fleming-Harrington({rho:g}, {gamma:g}) test"
     name += f" of the cause-specific hazard of {y.causes[0]}" if y.competing else ""
-    return rows.test(name, observed, (stress * events) @ shares, covariance)
+    return rows.test(name, observed, np.einsum("gt,t", shares, stress * events), covariance)
 
 
 def restricted_mean_difference(y: Any, by: Any, t: float, cause: Any = None, level: float = 0.95) -> Estimate:

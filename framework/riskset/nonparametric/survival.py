@@ -111,5 +111,4 @@ def _log_scale_variance(table: LifeTable, per_event: Floats, robust: bool) -> Fl
     if not robust:
         return risk_sets.accumulate(drift)
     jump = table.y.event * per_event[risk_sets.stop - 1]
-    ones = np.ones((len(risk_sets), 1))
-    return curve_variance(risk_sets, table.y.cluster_codes, jump[:, None], drift[:, None], ones)
+    return curve_variance(risk_sets, table.y.cluster_codes, [jump], [drift], [np.ones(len(drift))])

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from riskset.files import write_atomically
-from riskset.terminal import Cell, print_table, progress
+from riskset.output.files import write_atomically
+from riskset.output.terminal import Cell, print_table, progress
 from riskset_validation.extras import require, versions
 
 if TYPE_CHECKING:
@@ -118,3 +118,6 @@ def _line(record: dict[str, Any]) -> list[Cell]:
 
 def _seconds(value: float | None) -> str:
     return "" if value is None else f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
+
+
+COMMANDS = [speed]

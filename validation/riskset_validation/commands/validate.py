@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from riskset.cli.options import set_option
-from riskset.files import write_atomically
+from riskset.output.files import write_atomically
 from riskset.registry import registry
 from riskset_validation import runner
 from riskset_validation.commands.verdict_table import print_report
@@ -53,3 +53,6 @@ def validate(
         if json_path:
             write_atomically(json_path, report.to_json().encode())
     raise SystemExit(1 if report.failures else 0)
+
+
+COMMANDS = [validate]

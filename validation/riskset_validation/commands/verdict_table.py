@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import click
 
-from riskset.terminal import Cell, print_table
+from riskset.output.terminal import Cell, print_table
 from riskset_validation.results import Report, Result, Verdict
 
 SHOWN_FAILURES = 12

@@ -24,6 +24,6 @@ class Case:
     description: str
     rows: int
     data: Callable[[int], Any]
-    contestants: Mapping[str, Callable[[Any], Work]]
+    contestants: Mapping[str, Any]
     target: float = 2.0
     tolerance: float = 1e-4

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import riskset as rs
+from riskset_plugins import Cox
+from riskset_validation import load
+from support import close, survival_data
+
+
+@given(survival_data(causes=2, smallest=10), st.integers(2, 5))
+def test_folds_cover_every_row_once_and_balance_each_cause(data, k):
+    splits = rs.folds(data.y, k)
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(data.time)))
+    assert all(sorted([*train, *test]) == list(range(len(data.time))) for train, test in splits)
+    counts = np.array([np.bincount(data.code[test], minlength=3) for _, test in splits])
+    assert np.ptp(counts, axis=0).max() <= 1
+
+
+def test_folds_keep_a_subjects_rows_together():
+    y = load("recur").y
+    assert all(not set(y.subject[train]) & set(y.subject[test]) for train, test in rs.folds(y, 4))
+    with pytest.raises(rs.DataError, match="400 subjects"):
+        rs.folds(y, 401)
+    with pytest.raises(rs.DataError, match="both sides"):
+        rs.cross_validate(Cox(), load("recur").X, y, folds=rs.folds(rs.Outcome(y.time, y.event), 2))
+
+
+def test_pairs_are_pooled_within_folds_and_the_result_says_so():
+    class Given(rs.HazardModel):
+        def _fit(self, X, y):
+            pass
+
+        def _risk(self, X):
+            return X[:, 0]
+
+    y, rows = rs.Outcome([1, 2, 1, 2, 3, 4, 5], [1] * 7), np.arange(7)
+    folds = [(rows[2:], rows[:2]), (rows[:2], rows[2:])]
+    found = rs.cross_validate(Given(), {"score": [0, 1, 5, 4, 3, 2, 1]}, y, folds=folds, metrics=["concordance"])
+    close(found.scores["concordance"].value, 10 / 11)
+    assert "pooled within folds" in repr(found.scores["concordance"])
+
+
+def test_out_of_fold_predictions_come_from_the_other_folds():
+    sample = load("gbsg2")
+    model = Cox(formula="ns(age, df=3) + tgrade + log(pnodes)")
+    found = rs.cross_validate(model, sample.X, sample.y, horizon=1000, n_jobs=2)
+    test = found.fold == 3
+    refit = model.clone().fit(sample.X[~test], sample.y[~test])
+    close(found.risk[test], refit.predict(sample.X[test]), 1e-12)
+    close(found.curves.at(1000)[test], refit.predict_incidence(sample.X[test], [1000]).values, 1e-12)
+    assert list(found.summary().index) == ["concordance", "uno", "auc", "integrated_brier"]
+
+
+def test_dropped_rows_get_nan_and_a_rare_level_stops_no_fold():
+    sample = load("veteran")
+    X = sample.X.assign(age=sample.X.Age_in_years.where(sample.X.index != 5), site=["rare"] + ["usual"] * 136)
+    with pytest.warns(rs.RisksetWarning) as caught:
+        found = rs.cross_validate(Cox(missing="drop"), X[["age", "site"]], sample.y)
+    assert "1 of 137 rows were left out" in str(caught[0].message)
+    assert np.flatnonzero(np.isnan(found.risk)).tolist() == np.flatnonzero(found.fold < 0).tolist() == [5]
+
+
+def test_competing_risks_are_cross_validated_for_one_cause():
+    sample = load("two-causes")
+    found = rs.cross_validate(rs.CauseSpecific(Cox()), sample.X, sample.y, cause=2)
+    assert found.scores["auc"].name == "AUC for cause 2"
+    assert found.scores["auc"].interval()[0] > 0.5
+
+
+def test_models_and_scorers_work_in_scikit_learn():
+    from sklearn.model_selection import GridSearchCV, cross_val_score
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    rossi = load("rossi")
+    X, y, folds = rossi.X, rossi.y, rs.folds(rossi.y, 3)
+    scores = cross_val_score(
+        make_pipeline(StandardScaler(), Cox()), X, y, cv=folds, scoring=rs.scorer("brier", horizon=40)
+    )
+    train, test = folds[0]
+    curves = Cox().fit(X.iloc[train], y[train]).predict_survival(X.iloc[test], [40])
+    close(scores[0], -rs.metrics.brier(y[test], curves).value, 1e-10)
+    search = GridSearchCV(Cox(), {"formula": ["paro", "age + prio"]}, cv=3).fit(X, y)
+    assert search.best_params_ == {"formula": "age + prio"}
