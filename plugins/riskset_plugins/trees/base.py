@@ -56,8 +56,7 @@ class TreeModel(rs.Model):
     def _leaf_size(self, y: rs.Outcome) -> float:
         size = self.min_samples_leaf
         if isinstance(size, str) and size == "auto":
-            sizes = row_sizes(y)
-            return float(self._automatic_leaf_size(round(sizes.sum(), 6)))
+            return float(self._automatic_leaf_size(round(row_sizes(y).sum(), 6)))
         if isinstance(size, bool) or not isinstance(size, Real) or not 1 <= size < math.inf:
             raise rs.DataError(f'min_samples_leaf must be a number of subjects, 1 or more, or "auto", not {size!r}.')
         return float(size)
@@ -71,7 +70,7 @@ class TreeModel(rs.Model):
             return columns
         if isinstance(wanted, str):
             check_choice("max_features", wanted, ("sqrt", "log2"))
-            return max(int(math.sqrt(columns) if wanted == "sqrt" else math.log2(columns)), 1)
+            return max(math.ceil(math.sqrt(columns) if wanted == "sqrt" else math.log2(columns)), 1)
         if not isinstance(wanted, bool):
             if isinstance(wanted, Integral) and 1 <= wanted <= columns:
                 return int(wanted)

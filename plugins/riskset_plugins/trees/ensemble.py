@@ -116,11 +116,16 @@ def grow_trees(
     from riskset_plugins.trees.growing import grow
 
     rows = len(data.stop)
+    if not grow.signatures:  # type: ignore[attr-defined]
+        # Compile here, where the user can see why it takes long, and where Ctrl-C reaches.
+        with progress("Loading the tree grower, or compiling it once", 1):
+            grow(data, rules, seeds[:0], *allocate(data, rules, causes, 0))
     with progress("Growing trees", len(seeds), show=rows * len(seeds) >= LONG_FIT) as advance:
 
         def grow_some(trees: slice) -> list[Array]:
-            *room, grown = allocate(data, rules, causes, len(seeds[trees]))
-            grow(data, rules, seeds[trees], *room, grown)  # type: ignore[arg-type, call-arg]
+            room = allocate(data, rules, causes, len(seeds[trees]))
+            grow(data, rules, seeds[trees], *room)
+            grown = room[-1]
             for _ in seeds[trees]:
                 advance()
             kinds = zip(grown[:-1], grown.used.T[[0, 0, 0, 1, 1, 2]], strict=True)

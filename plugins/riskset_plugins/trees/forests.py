@@ -1,13 +1,17 @@
-"""Random survival forests (Ishwaran and others, 2008), and their form for competing risks (2014)."""
+"""Random survival forests, for one event and for competing risks."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, count_threads, listing
+from riskset.backend import Array, Floats, count_threads, find_cause
 from riskset_plugins.trees.base import HazardTrees, TreeModel, whole_number
 from riskset_plugins.trees.ensemble import Bags
+from riskset_plugins.trees.out_of_bag import OutOfBag, checksum
+from riskset_plugins.trees.soundness import require, require_array
 
 
 class Forest(TreeModel):
@@ -17,37 +21,104 @@ class Forest(TreeModel):
     bootstrap: bool = True
     n_jobs: int | None = None
 
+    def out_of_bag(self, X: Any, y: Any) -> OutOfBag:
+        """Predictions for the training rows, each from the trees that were grown without its subject or cluster.
+
+        A forest does not keep its training data, so pass the X and y of the fit again.
+        """
+        if self.seeds_ is None:
+            raise rs.DataError("With bootstrap=False every tree has every row, so none is out of bag.")
+        design, outcome, used = self._training_rows(X, y)
+        if checksum(design, outcome) != self.checksum_:
+            raise rs.DataError("This needs the very predictors, causes and clusters of the fit. These differ.")
+        return OutOfBag(self, self.seeds_, X, design, outcome, used)
+
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
         if not isinstance(self.bootstrap, bool | np.bool_):
             raise rs.DataError(f"bootstrap must be True or False, not {self.bootstrap!r}.")
         seeds = self._seeds(whole_number("n_estimators", self.n_estimators, 1))
         self._grow(X, y, seeds, bool(self.bootstrap), count_threads(self.n_jobs), self._focus(y))
+        self.seeds_: Array | None = seeds if self.bootstrap else None
+        self.checksum_ = checksum(X, y)
 
     def _focus(self, y: rs.Outcome) -> int:
         return 0
 
     def _automatic_leaf_size(self, subjects: float) -> int:
-        return 15
+        return min(math.ceil(0.6 * math.sqrt(subjects)), 30)
 
     def _walk(self, X: rs.Design) -> tuple[Bags | None, int | None]:
-        return None, self.n_jobs
+        bags: Bags | None = vars(self).get("_bags")  # Only the copy inside an `OutOfBag` has these.
+        return bags and replace(bags, unit=bags.unit[X.table.positions]), self.n_jobs
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require({"seeds_", "checksum_"} <= set(vars(self)), "the record of their samples is missing")
+        if self.seeds_ is not None:
+            require_array("seeds_", self.seeds_, np.uint64, len(self.trees_))
 
 
 class SurvivalForest(Forest, HazardTrees):
-    """A random survival forest."""
+    """A random survival forest: trees of log-rank splits, each grown on a bootstrap sample of the subjects.
+
+    Survival is the mean of the leaves' Kaplan-Meier curves, and the cumulative hazard that of their Nelson-Aalen
+    curves. The risk score is that hazard summed over the training event times.
+
+    Args:
+        n_estimators: The number of trees.
+        min_samples_leaf: The fewest distinct subjects of a tree's sample in a leaf. "auto" is 0.6 √subjects, up to
+            30. A start/stop row counts as its share of its subject's follow-up, and whole-number weights as copies.
+        max_features: How many predictors to try at each split: a count, a share, "sqrt" or "log2" (rounded up),
+            or None for all.
+        max_depth: The most splits on the way to a leaf, or None.
+        bootstrap: Whether to resample. Clusters, and so subjects, are drawn whole.
+        max_bins: The most quantile bins for a numeric predictor. Cuts between bins are scored with the Poisson
+            variance. None tries every cut, with the exact variance.
+        n_jobs: The threads for fitting and predicting; by default one for each core. No result depends on it.
+        random_state: The seed, or None for a fresh one.
+
+    Attributes:
+        trees_: The trees, as flat arrays.
+        min_samples_leaf_: The leaf size that was used.
+    """
 
 
 class IncidenceForest(Forest, rs.IncidenceModel):
-    """A random forest for competing risks."""
+    """A random forest for competing risks, which averages the Aalen-Johansen curves of its leaves.
+
+    It has the parameters of `SurvivalForest`, and one more.
+
+    Args:
+        split_cause: None splits on the sum of all causes' log-rank statistics. The label of a cause splits on
+            that cause's incidence, by Gray's score with the Poisson variance. Either way all causes are predicted.
+    """
 
     split_cause: Any = None
+
+    def predict_event_free(self, X: Any, times: Any = None, *, given: Any = None, extend: bool = False) -> rs.Curves:
+        """The probability of no event of any cause. The arguments are as for `predict_survival`."""
+        values: Any = 1.0
+        for cause in self.causes_:
+            curves = self.predict_incidence(X, times, cause=cause, given=given, extend=extend)
+            values = values - curves.values
+        estimand = rs.Estimand.CAUSE_SPECIFIC_HAZARD if len(self.causes_) > 1 else rs.Estimand.HAZARD
+        return replace(curves, quantity=rs.Quantity.SURVIVAL, estimand=estimand, cause=None, values=values.clip(0))
+
+    def _refuse_question(self, quantity: rs.Quantity) -> None:
+        if quantity is rs.Quantity.SURVIVAL:
+            raise rs.EstimandError(
+                "IncidenceForest estimates cumulative incidence, and no cause has a survival curve of its own. Use "
+                "predict_incidence, or predict_event_free for the probability of no event of any cause."
+            )
+        super()._refuse_question(quantity)
 
     def _focus(self, y: rs.Outcome) -> int:
         if self.split_cause is None:
             return 0
-        if self.split_cause not in y.causes:
-            raise rs.DataError(f"split_cause is {self.split_cause!r}, but the causes are: {listing(y.causes)}.")
-        return y.causes.index(self.split_cause) + 1
+        number = y.causes.index(find_cause(self.split_cause, y.causes)) + 1
+        if not (y.cause == number).any():
+            raise rs.DataError(f"No row has the cause {self.split_cause!r}, so split_cause has nothing to split on.")
+        return number
 
     def _incidence(self, X: rs.Design, times: Floats, cause: Any) -> Floats:
         return self.trees_.incidence(X.matrix, times, self.causes_.index(cause), *self._walk(X))

@@ -26,13 +26,17 @@ def counts_rows(y: rs.Outcome) -> bool:
     return not (y.weight % 1).any()
 
 
-def row_sizes(y: rs.Outcome) -> Floats:
-    """How many subjects each row stands for: its share of its subject's follow-up, times its copies."""
-    size = y.weight if y.has_weights and counts_rows(y) else np.ones(len(y))
+def subject_shares(y: rs.Outcome) -> Floats:
+    """Each row's share of its subject's time at risk, so that cutting a row in two changes no count."""
     if not y.is_split:
-        return size
-    length, subject = y.time - y.entry, y.cluster_codes
-    return size * (length / sum_by(subject, length, 0)[subject])
+        return np.ones(len(y))
+    length, subject = y.time - y.entry, y.subject_codes
+    return length / sum_by(subject, length, len(y))[subject]
+
+
+def row_sizes(y: rs.Outcome) -> Floats:
+    """How many subjects each row stands for."""
+    return subject_shares(y) * y.weight if counts_rows(y) else subject_shares(y)
 
 
 def bin_column(values: Floats, size: Floats, max_bins: int | None) -> tuple[Ints, Floats, Floats]:

@@ -1,0 +1,95 @@
+"""A tree's splits in words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riskset.backend import Bools
+from riskset_plugins.trees.ensemble import Trees
+from riskset_plugins.trees.layout import COLUMN, LEAF, LEFT, MISSING_RIGHT, SUBSET
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The values of one column that reach a node: `above < value <= up_to`, or some `levels`; and perhaps NaN."""
+
+    name: str
+    missing: bool
+    levels: tuple[Any, ...] | None = None
+    above: float = -np.inf
+    up_to: float = np.inf
+
+    def __str__(self) -> str:
+        if self.levels == () or self.above == np.inf:
+            return f"{self.name} is missing"
+        if self.levels is not None:
+            shown = ", ".join(map(str, self.levels))
+            known = f"{self.name} = {shown}" if len(self.levels) == 1 else f"{self.name} in {{{shown}}}"
+        elif self.up_to == np.inf:
+            known = f"{self.name} is known" if self.above == -np.inf else f"{self.name} > {_number(self.above)}"
+        else:
+            known = f"{_number(self.above)} < " * (self.above > -np.inf) + f"{self.name} ≤ {_number(self.up_to)}"
+        return f"({known} or missing)" if self.missing else known
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A node, and the way to it.
+
+    Attributes:
+        turns: For each split on the way, whether it went right.
+        conditions: One for each column split on the way. The last is that of the latest split.
+    """
+
+    node: int
+    is_leaf: bool
+    turns: tuple[bool, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+
+    @property
+    def rule(self) -> str:
+        return " and ".join(map(str, self.conditions)) or "all"
+
+    @property
+    def last_step(self) -> str:
+        return str(self.conditions[-1]) if self.conditions else "all"
+
+
+def branches(tree: Trees, names: Sequence[str], levels: Sequence[Any], had_missing: Bools) -> Iterator[Branch]:
+    """The nodes of the first tree, depth first and from the left. `levels` has None for a numeric column."""
+    waiting = [Branch(0, tree.nodes[0, COLUMN] == LEAF)]
+    while waiting:
+        yield (branch := waiting.pop())
+        if branch.is_leaf:
+            continue
+        node, threshold = tree.nodes[branch.node], tree.thresholds[branch.node]
+        j = node[COLUMN]
+        others = {condition.name: condition for condition in branch.conditions}
+        so_far = others.pop(names[j], Condition(names[j], bool(had_missing[j]), levels[j]))
+        for right in (True, False):
+            condition = replace(so_far, missing=so_far.missing and node[MISSING_RIGHT] == right)
+            if so_far.levels is not None:
+                bits = np.unpackbits(tree.subsets[node[SUBSET] :], count=len(levels[j]), bitorder="little")
+                side = dict(zip(levels[j], bits, strict=True))
+                condition = replace(condition, levels=tuple(each for each in so_far.levels if side[each] == right))
+            elif right:
+                condition = replace(condition, above=float(threshold))
+            else:
+                condition = replace(condition, up_to=min(float(threshold), so_far.up_to))
+            child = int(node[LEFT]) + right
+            is_leaf = tree.nodes[child, COLUMN] == LEAF
+            waiting.append(Branch(child, is_leaf, (*branch.turns, right), (*others.values(), condition)))
+
+
+def indent(turns: Sequence[bool]) -> str:
+    """The lines that lead to a node in a printed tree."""
+    stems = ["   " if right else "│  " for right in turns[:-1]]
+    return "".join([*stems, "└─ " if turns[-1] else "├─ "]) if turns else ""
+
+
+def _number(value: float) -> str:
+    """Six digits, or as many as it takes to keep the half in a cut between large whole numbers."""
+    digits = min(max(6, len(f"{abs(value):.0f}") + 1), 17)
+    return f"{value:.{digits}g}"
