@@ -139,7 +139,7 @@ class SurvivalTree(HazardTrees):
         times, hazards = self.trees_.times[self.trees_.step_keys[steps]], self.trees_.step_hazards[steps]
         if (end := self.follow_up_[leaf.node]) not in times[-1:]:
             times, hazards = np.append(times, end), np.append(hazards, 0)
-        values: Floats = np.cumprod(1 - hazards) if self._gives_survival else np.cumsum(hazards)
+        values: Any = np.cumprod(1 - hazards) if self._gives_survival else np.cumsum(hazards)
         return rs.Curves(
             quantity=rs.Quantity.SURVIVAL if self._gives_survival else rs.Quantity.CUMULATIVE_HAZARD,
             estimand=self.estimand_,
