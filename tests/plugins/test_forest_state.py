@@ -100,3 +100,9 @@ def test_other_fitted_attributes_are_checked_too(fits, which, name):
     delattr(model, name)
     with pytest.raises(ValueError, match="damaged"):
         model._check_state()
+
+
+@pytest.mark.parametrize("row", [[0.0, 10], [0.0, -1], [0.0]])
+def test_codes_from_a_damaged_encoder_never_reach_compiled_code(fits, row):
+    with pytest.raises(ValueError, match="not those that the trees were grown on"):
+        fits[1].trees_.mortality(np.array([row]), None, 1)

@@ -61,7 +61,7 @@ class Dependence:
         else:
             ax.plot(self.deciles, 0 * self.deciles, "|", color="0.3", markersize=14, transform=ax.get_xaxis_transform())
         if self.times is not None:
-            ax.legend(frameon=False)
+            ax.legend(frameon=self.deciles is None)  # Unframed, its dots would pass for data.
         return ax
 
     def __repr__(self) -> str:

@@ -31,7 +31,7 @@ def draw_tree(branches: Sequence[Branch], titles: Sequence[str], curves: Sequenc
         panel.tick_params(labelsize=8)
     end, top = max(panel.get_xlim()[1] for panel in panels), max(panel.get_ylim()[1] for panel in panels)
     for panel in panels:
-        panel.set(xlim=(0, end), ylim=(0, top))
+        panel.set(xlim=(0, end), ylim=(0, top), ylabel=textwrap.fill(panel.get_ylabel(), 26))
         panel.label_outer()
     return figure
 
@@ -46,7 +46,8 @@ def _draw_splits(ax: Any, branches: Sequence[Branch], depth: int) -> None:
         here, level = x[branch.turns], len(branch.turns)
         bottom = depth if branch.is_leaf else level
         ax.plot([x[branch.turns[:-1]], here, here], [level - 1, level - 1, bottom], color="0.45", linewidth=0.9)
-        text = textwrap.fill(literal(branch.last_step), 20, max_lines=3, placeholder=" …")
+        width = 20 if branch.is_leaf else 32
+        text = textwrap.fill(literal(branch.last_step), width, max_lines=3, placeholder=" …")
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
         ax.text(here, level - 0.5, text, ha="center", va="center", fontsize=8.5, bbox=box, in_layout=False)
     ax.set(xlim=(0, len(leaves)), ylim=(depth, -0.05))

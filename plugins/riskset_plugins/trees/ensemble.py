@@ -58,7 +58,7 @@ class Trees:
         """Rows × trees: the node in which each row ends."""
         from riskset_plugins.trees.walking import descend
 
-        X, found = _as_compiled(X), np.empty((len(self), len(X)), dtype=np.uint32)
+        X, found = self._walkable(X), np.empty((len(self), len(X)), dtype=np.uint32)
         for at, (node, _, byte) in zip(found, self.starts, strict=False):
             rows = np.arange(len(X), dtype=np.uint32)
             descend(X, self.nodes[node:], self.thresholds[node:], self.subsets[byte:], rows, len(X), at)
@@ -92,7 +92,7 @@ class Trees:
         out, (most_nodes, most_steps, _) = np.zeros((len(X), len(times))), np.diff(self.starts, axis=0).max(axis=0)
 
         def predict(rows: slice) -> None:
-            block, values = _as_compiled(X[rows]), out[rows]
+            block, values = self._walkable(X[rows]), out[rows]
             indices = (2 * len(block) + 1, len(block), len(block), most_nodes)
             room = (*(np.zeros(length, dtype=np.uint32) for length in indices), np.empty(len(times)))
             in_bag = np.empty((0, 0), dtype=bool) if bags is None else bags.in_bag
@@ -108,6 +108,18 @@ class Trees:
         map_in_threads(predict, row_blocks(len(X), 1, -(-len(X) // max(blocks, 1))), threads)
         return out
 
+    def _walkable(self, X: Floats) -> Floats:
+        """X in the one layout that the kernels are compiled for, once its level codes are known to be in range."""
+        fits = X.shape[1] == len(self.levels)
+        if fits and (categorical := self.levels > 0).any():
+            codes = X[:, categorical]
+            fits = not ((codes < 0) | (codes >= self.levels[categorical])).any()
+        if not fits:
+            raise ValueError("The encoded columns are not those that the trees were grown on.")
+        view = np.ascontiguousarray(X).view()
+        view.flags.writeable = False
+        return view
+
 
 def grow_trees(
     data: Rows, rules: Rules, seeds: Array, levels: Ints, times: Floats, causes: int, n_jobs: int | None
@@ -115,7 +127,7 @@ def grow_trees(
     """One tree for each seed, and the statistic of every node's split."""
     from riskset_plugins.trees.growing import grow
 
-    rows = len(data.stop)
+    rows = len(data.records)
     if not grow.signatures:  # type: ignore[attr-defined]
         # Compile here, where the user can see why it takes long, and where Ctrl-C reaches.
         with progress("Loading the tree grower, or compiling it once", 1):
@@ -139,10 +151,3 @@ def grow_trees(
     )
     starts = np.cumsum(np.pad(used, ((1, 0), (0, 0))), axis=0)
     return Trees(nodes, thresholds, keys, hazards, subsets, starts, levels, times, causes), statistics
-
-
-def _as_compiled(X: Floats) -> Floats:
-    """X in the one layout that the kernels are compiled for: by rows, and read-only."""
-    view = np.ascontiguousarray(X).view()
-    view.flags.writeable = False
-    return view

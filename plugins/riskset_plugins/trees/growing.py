@@ -50,7 +50,7 @@ def draw_units(seed: int, draws: Array) -> None:
 
 
 @kernel
-def _tabulate(data: Rows, table: Table, start: int, end: int) -> int:
+def _tabulate(table: Table, start: int, end: int, has_entry: bool) -> int:
     """Fill in the life table of a node, and return the number of its event times."""
     rows, ending, times, previous = table.rows[start:end], table.ending, 0, -1
     room = len(rows) + 1 if len(rows) < len(table.slot) else len(table.slot)
@@ -58,21 +58,21 @@ def _tabulate(data: Rows, table: Table, start: int, end: int) -> int:
         for m in range(room):
             ending[cause, m] = 0
     for i in range(len(rows)):
-        row = rows[i]
-        table.slot[times + 1] = stop = data.stop[row]
-        times += (data.cause[row] > 0) & (stop != previous)
+        row = table.records[rows[i]]
+        table.slot[np.uint32(times + 1)] = stop = row.stop
+        times += (row.cause > 0) & (stop != previous)
         table.stop[i], previous = times, stop
-        ending[data.cause[row], times] += table.weight[row]
-    if len(data.by_entry):
+        ending[row.cause, np.uint32(times)] += row.weight
+    if has_entry:
         for m in range(times + 1):
             table.entering[m] = 0
         m = 0
         for i in range(start, end):
-            row = table.by_entry[i]
-            while m < times and table.slot[m + 1] <= data.first[row]:
+            row = table.records[table.by_entry[i]]
+            while m < times and table.slot[m + 1] <= row.first:
                 m += 1
-            table.first[row] = m
-            table.entering[m] += table.weight[row]
+            row.first_in_node = m
+            table.entering[m] += row.weight
     at_risk = entered = 0.0
     for m in range(times, 0, -1):
         events = 0.0
@@ -86,7 +86,7 @@ def _tabulate(data: Rows, table: Table, start: int, end: int) -> int:
 
 
 @kernel
-def _expect(data: Rows, table: Table, sums: Sums, rows: Array, times: int, focus: int) -> None:
+def _expect(table: Table, sums: Sums, rows: Array, times: int, focus: int) -> None:
     """Give each of a node's rows its observed and expected events.
 
     With a `focus` the hazard is Gray's, of the subdistribution: a competing event stays at risk, and its weight
@@ -108,13 +108,13 @@ def _expect(data: Rows, table: Table, sums: Sums, rows: Array, times: int, focus
             later[m] *= hazard[m + 1] - hazard[m] + later[m + 1]
         sums.expected[test] = observed
         for i in range(len(rows)):
-            row, stop = rows[i], table.stop[i]
-            met = hazard[stop] - hazard[table.first[row]] if len(data.by_entry) else hazard[stop]
+            row, stop = table.records[rows[i]], table.stop[i]
+            met = hazard[stop] - hazard[row.first_in_node]
             if focus:
-                met += later[stop] * sums.competes[data.cause[row]]
-            sums.by_row[test, i, 0] = data.size[row]
-            sums.by_row[test, i, 1] = table.weight[row] * (sums.counts[test, data.cause[row]] - met)
-            sums.by_row[test, i, 2] = table.weight[row] * met
+                met += later[stop] * sums.competes[row.cause]
+            sums.by_row[test, i].size = row.size
+            sums.by_row[test, i].excess = row.weight * (sums.counts[test, row.cause] - met)
+            sums.by_row[test, i].expected = row.weight * met
 
 
 @kernel
@@ -139,18 +139,21 @@ def _histogram(codes: Array, column: int, n_codes: int, rows: Array, sums: Sums)
     for test in range(len(by_row)):
         for i in range(len(rows)):
             code = codes[rows[i], column]
-            if sparse and test == 0 and by_code[0, code, 0] == 0:
+            if sparse and test == 0 and by_code[0, code].size == 0:
                 sums.keys[count] = order[count] = code
                 count += 1
-            by_code[test, code, 0] += by_row[test, i, 0]
-            by_code[test, code, 1] += by_row[test, i, 1]
-            by_code[test, code, 2] += by_row[test, i, 2]
+            total, own = by_code[test, code], by_row[test, i]
+            total.size, total.excess, total.expected = (
+                total.size + own.size,
+                total.excess + own.excess,
+                total.expected + own.expected,
+            )
     if sparse:
         _sort(sums.keys, order, count)
     else:
         for each in range(n_codes + 1):
-            order[count] = each
-            count += by_code[0, each, 0] > 0
+            order[np.uint32(count)] = each
+            count += by_code[0, each].size > 0
     return count
 
 
@@ -180,11 +183,12 @@ def _score_exactly(
         for j in range(count - 1):
             i = variance.last_row[sums.order[j]]
             while i < end:
+                row = table.records[rows[i]]
                 for is_entry in range(2):
-                    point = np.int64(table.first[rows[i]] if is_entry else table.stop[i])
+                    point = np.int64(row.first_in_node if is_entry else table.stop[i])
                     if point == 0:
                         continue
-                    weight, area = table.weight[rows[i]] * (1 - 2 * is_entry), terms[test, point, 1]
+                    weight, area = row.weight * (1 - 2 * is_entry), terms[test, point, 1]
                     earlier, earlier_area, m = 0.0, 0.0, int(point)
                     while m > 0:
                         earlier, earlier_area, m = earlier + fenwick[m, 0], earlier_area + fenwick[m, 1], m & (m - 1)
@@ -195,7 +199,7 @@ def _score_exactly(
                         fenwick[m, 1] += weight * area
                         m += m & -m
                 i = variance.previous_row[i]
-            excess += sums.by_code[test, sums.order[j], 1]
+            excess += sums.by_code[test, sums.order[j]].excess
             if linear - square > ROUNDING * sums.expected[test]:
                 sums.scores[j] += excess * excess / (linear - square)
 
@@ -206,8 +210,8 @@ def _score_quickly(sums: Sums, count: int) -> None:
     for test in range(len(sums.expected)):
         excess, left, total = 0.0, 0.0, sums.expected[test]
         for j in range(count - 1):
-            excess += sums.by_code[test, sums.order[j], 1]
-            left += sums.by_code[test, sums.order[j], 2]
+            excess += sums.by_code[test, sums.order[j]].excess
+            left += sums.by_code[test, sums.order[j]].expected
             spread = left * (total - left)
             score = excess * excess * total / spread if spread > ROUNDING * total * total else 0.0
             sums.scores[j] = sums.scores[j] + score if test else score
@@ -218,19 +222,19 @@ def _best_cut(sums: Sums, count: int, size: float, min_size: float, best: float)
     """The best cut that beats `best` and leaves enough on each side, or −1; and the size on its left."""
     cut, left, left_of_cut, bar = -1, 0.0, 0.0, best + ROUNDING * best + ROUNDING**2
     for j in range(count - 1):
-        left += sums.by_code[0, sums.order[j], 0]
+        left += sums.by_code[0, sums.order[j]].size
         if (sums.scores[j] > bar) & (left >= min_size) & (size - left >= min_size):
             cut, left_of_cut, bar = j, left, sums.scores[j] * (1 + ROUNDING)
     return cut, left_of_cut
 
 
 @kernel
-def _partition(rows: Array, goes_right: Array, spare: Array) -> int:
+def _partition(rows: Array, records: Array, spare: Array) -> int:
     """Put the rows that go left first, keeping their order, and return their number."""
     left = right = 0
     for i in range(len(rows)):
-        rows[left] = spare[right] = row = rows[i]
-        left, right = left + 1 - goes_right[row], right + goes_right[row]
+        rows[np.uint32(left)] = spare[np.uint32(right)] = row = rows[i]
+        left, right = left + 1 - records[row].goes_right, right + records[row].goes_right
     for i in range(right):
         rows[left + i] = spare[i]
     return left
@@ -241,7 +245,7 @@ def _order_by_risk(sums: Sums, count: int, test: int) -> None:
     """Sort levels by observed/expected events, since the best set under the Poisson variance is a cut of that."""
     for j in range(count):
         # The constant orders the levels that have no events by their expected ones.
-        sums.keys[j] = sums.by_code[test, sums.order[j], 1] / (sums.by_code[test, sums.order[j], 2] + 1e-6)
+        sums.keys[j] = sums.by_code[test, sums.order[j]].excess / (sums.by_code[test, sums.order[j]].expected + 1e-6)
     _sort(sums.keys, sums.order, count)
 
 
@@ -280,7 +284,7 @@ def grow(
     This is long because numba optimises a callee again in each caller, so every level of calls delays the first fit.
     """
     codes, order, columns, pending, sizes = data.codes, sums.order, scratch.columns, scratch.pending, scratch.sizes
-    min_size, goes_right = rules.min_size * (1 - ROUNDING), scratch.goes_right
+    min_size, records, has_entry = rules.min_size * (1 - ROUNDING), table.records, len(data.by_entry) > 0
     for tree in range(len(seeds)):
         # Draw the sample.
         if rules.bootstrap:
@@ -288,25 +292,26 @@ def grow(
         sampled, entered, size = 0, 0, 0.0
         for row in range(len(codes)):
             draws = scratch.draws[data.unit[row]] if rules.bootstrap else 1
-            table.weight[row], table.rows[sampled] = data.weight[row] * draws, row
-            sampled, size = sampled + (draws > 0), size + data.size[row] * min(draws, 1)
+            records[row].weight, table.rows[sampled] = data.records[row].weight * draws, row
+            sampled, size = sampled + (draws > 0), size + records[row].size * min(draws, 1)
         for i in range(len(data.by_entry)):
             table.by_entry[entered] = data.by_entry[i]
-            entered += table.weight[data.by_entry[i]] > 0
+            entered += records[data.by_entry[i]].weight > 0
         for j in range(len(columns)):
             columns[j] = j
 
         nodes, thresholds, subsets = out.nodes[tree], out.thresholds[tree], out.subsets[tree]
+        # A bare 0 would have numba compile a callee once for that literal, and again for other numbers.
         n_nodes, n_steps, n_bytes, waiting, draw = 1, int(np.int64(0)), 0, 1, len(scratch.draws)
         scratch.stack[0], pending[0, 0], pending[0, 1], pending[0, 2], sizes[0] = 0, 0, sampled, 0, size
         while waiting:
             waiting -= 1
             node = scratch.stack[waiting]
             start, end, depth, size = pending[node, 0], pending[node, 1], pending[node, 2], sizes[node]
-            rows, times = table.rows[start:end], _tabulate(data, table, start, end)
+            rows, times = table.rows[start:end], _tabulate(table, start, end, has_entry)
             can_split = times > 0 and depth < rules.max_depth and size >= 2 * min_size
             if can_split:
-                _expect(data, table, sums, rows, times, rules.focus)
+                _expect(table, sums, rows, times, rules.focus)
 
             # Try columns in random order, and more than `max_columns` only while none has a valid cut.
             best, chosen, last_left, left_size, missing_right = 0.0, LEAF, order[0], 0.0, False
@@ -351,8 +356,8 @@ def grow(
                         thresholds[node] = middle if below <= middle < above else below
                 for test in range(len(sums.expected)):
                     for j in range(count):
-                        code = order[j]
-                        sums.by_code[test, code, 0] = sums.by_code[test, code, 1] = sums.by_code[test, code, 2] = 0
+                        total = sums.by_code[test, order[j]]
+                        total.size = total.excess = total.expected = 0
 
             nodes[node, COLUMN], nodes[node, SUBSET], out.statistics[tree, node] = chosen, NO_SUBSET, best
             if chosen == LEAF:
@@ -366,15 +371,15 @@ def grow(
             if data.is_categorical[column]:
                 for i in range(len(rows)):
                     level = codes[rows[i], column]
-                    goes_right[rows[i]] = subsets[n_bytes + level // 8] >> level % 8 & 1
+                    records[rows[i]].goes_right = subsets[n_bytes + level // 8] >> level % 8 & 1
                 nodes[node, SUBSET], n_bytes = n_bytes, n_bytes + missing // 8 + 1
             else:
                 for i in range(len(rows)):
                     value = codes[rows[i], column]
-                    goes_right[rows[i]] = (value > last_left) & (missing_right | (value != missing))
-            boundary = start + _partition(rows, goes_right, scratch.spare)
-            if len(data.by_entry):
-                _partition(table.by_entry[start:end], goes_right, scratch.spare)
+                    records[rows[i]].goes_right = (value > last_left) & (missing_right | (value != missing))
+            boundary = start + _partition(rows, records, scratch.spare)
+            if has_entry:
+                _partition(table.by_entry[start:end], records, scratch.spare)
             left, right = n_nodes, n_nodes + 1
             nodes[node, LEFT], nodes[node, MISSING_RIGHT] = left, missing_right
             pending[left, 0], pending[left, 1], pending[left, 2], sizes[left] = start, boundary, depth + 1, left_size

@@ -11,6 +11,22 @@ COLUMN, LEFT, MISSING_RIGHT, SUBSET = range(4)
 FIRST_STEP, END_STEP = 1, 2
 LEAF = NO_SUBSET = -1
 
+# What the grower reads of a row, in half a cache line, since a deep node's rows lie far apart.
+RECORD = np.dtype(
+    [
+        ("weight", np.float64),  # In a `Table`, times the number of the row's draws.
+        ("size", np.float64),  # What the row counts towards `min_samples_leaf`.
+        ("first", np.uint32),  # The row is at risk at the training event times `first <= k < stop`.
+        ("stop", np.uint32),
+        ("first_in_node", np.uint32),
+        ("cause", np.uint16),  # 0 for no event, else 1..K.
+        ("goes_right", np.uint16),
+    ],
+    align=True,
+)
+# The excess is the observed less the expected events.
+SUM = np.dtype([("size", np.float64), ("excess", np.float64), ("expected", np.float64)], align=True)
+
 
 class Rows(NamedTuple):
     """The training rows, sorted by `stop`, with events before censorings.
@@ -18,10 +34,8 @@ class Rows(NamedTuple):
     Attributes:
         codes: Rows × columns of bins or levels. The code `n_codes[j]` means that column j is missing.
         low, high: The least and greatest value in each bin. Column j's bins start at `code_start[j]`.
-        first, stop: A row is at risk at the event times `first <= k < stop`.
+        records: A `RECORD` for each row.
         by_entry: The rows in order of `first`; empty if nobody enters late.
-        cause: 0 for no event, else 1..K.
-        size: What a row counts towards `min_samples_leaf`.
         unit: The cluster with which a row is resampled.
     """
 
@@ -31,12 +45,8 @@ class Rows(NamedTuple):
     code_start: Array
     low: Floats
     high: Floats
-    first: Array
-    stop: Array
+    records: Array
     by_entry: Array
-    cause: Array
-    weight: Floats
-    size: Floats
     unit: Array
 
 
@@ -61,8 +71,8 @@ class Table(NamedTuple):
 
     Attributes:
         rows, by_entry: A tree's rows in both orders. Each node has the same range of the two.
-        weight: Each row's weight times the number of its draws.
-        first, stop: The node's ith row is at risk at its event times `first[rows[i]] < m <= stop[i]`.
+        records: This thread's copy of them.
+        stop: The node's ith row is at risk at its event times `first_in_node < m <= stop[i]`.
         slot: The training data's event time, from 1, that each of the node's is.
         ending: (1 + causes) × times: the weight censored before the next time, then that of each cause's events.
         entering: The weight that enters before the next time.
@@ -70,8 +80,7 @@ class Table(NamedTuple):
 
     rows: Array
     by_entry: Array
-    weight: Floats
-    first: Array
+    records: Array
     stop: Array
     slot: Array
     ending: Floats
@@ -85,7 +94,7 @@ class Sums(NamedTuple):
 
     Attributes:
         counts, competes: 1 for the `cause` that each test counts, and for those that compete with the first test's.
-        by_row, by_code: Tests × rows, or codes, × (size, observed − expected events, expected events).
+        by_row, by_code: A `SUM` for each test, and each row or code.
         expected: Each test's expected events in the whole node.
         hazard, later: The cumulative hazard, and what a competing event is still to meet of it, by time.
         order: The codes in the node, in the order in which to cut them; `keys` is for sorting them.
@@ -94,8 +103,8 @@ class Sums(NamedTuple):
 
     counts: Floats
     competes: Floats
-    by_row: Floats
-    by_code: Floats
+    by_row: Array
+    by_code: Array
     expected: Floats
     hazard: Floats
     later: Floats
@@ -124,7 +133,6 @@ class Scratch(NamedTuple):
 
     draws: Array
     columns: Array
-    goes_right: Array
     spare: Array
     pending: Array
     sizes: Floats
@@ -148,9 +156,13 @@ class Grown(NamedTuple):
 
 def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, Sums, Variance, Scratch, Grown]:
     """Room for one thread to grow `trees` trees."""
-    rows, events = len(data.stop), int(np.count_nonzero(data.cause))
-    times, codes, tests = int(data.stop[-1]) + 2, int(data.n_codes.max(initial=0)) + 2, 1 if rules.focus else causes
-    leaves = max(int(min(rows, data.size.sum() / rules.min_size + 1, 2.0 ** min(rules.max_depth, 40))), 1)
+    rows, events = len(data.records), int(np.count_nonzero(data.records["cause"]))
+    times, codes, tests = (
+        int(data.records["stop"][-1]) + 2,
+        int(data.n_codes.max(initial=0)) + 2,
+        1 if rules.focus else causes,
+    )
+    leaves = max(int(min(rows, data.records["size"].sum() / rules.min_size + 1, 2.0 ** min(rules.max_depth, 40))), 1)
     subset_bytes = int(data.n_codes[data.is_categorical].max(initial=-1)) // 8 + 1
 
     def indices(*shape: int) -> Array:
@@ -161,8 +173,7 @@ def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, 
     table = Table(
         rows=indices(rows + 1),
         by_entry=indices(rows + 1),
-        weight=np.empty(rows),
-        first=np.zeros(rows, dtype=np.uint32),
+        records=_aligned_copy(data.records),
         stop=indices(rows),
         slot=indices(times),
         ending=np.empty((causes + 1, times)),
@@ -173,8 +184,8 @@ def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, 
     sums = Sums(
         counts=counted,
         competes=(np.arange(causes + 1) > 0) - counted[0],
-        by_row=np.empty((tests, rows, 3)),
-        by_code=np.zeros((tests, codes, 3)),
+        by_row=np.empty((tests, rows), dtype=SUM),
+        by_code=np.zeros((tests, codes), dtype=SUM),
         expected=np.empty(tests),
         hazard=np.zeros(times),
         later=np.zeros(times),
@@ -186,7 +197,6 @@ def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, 
     scratch = Scratch(
         draws=indices(int(data.unit.max()) + 1),
         columns=indices(len(data.n_codes)),
-        goes_right=np.empty(rows, dtype=np.uint8),
         spare=indices(rows + 1),
         pending=np.empty((2 * leaves, 3), dtype=np.int64),
         sizes=np.empty(2 * leaves),
@@ -202,3 +212,11 @@ def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, 
         used=np.zeros((trees, 3), dtype=np.int64),
     )
     return table, sums, variance, scratch, grown
+
+
+def _aligned_copy(records: Array) -> Array:
+    """A copy in which no record lies across two cache lines."""
+    room = np.empty(records.nbytes + RECORD.itemsize, dtype=np.uint8)
+    aligned = room[-room.ctypes.data % RECORD.itemsize :][: records.nbytes]
+    aligned[:] = records.view(np.uint8)
+    return aligned.view(RECORD)

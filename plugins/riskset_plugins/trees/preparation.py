@@ -6,7 +6,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Array, Floats, Ints, RiskSets, distinct, map_in_threads, sort_values, sum_by
-from riskset_plugins.trees.layout import Rows
+from riskset_plugins.trees.layout import RECORD, Rows
 
 THREADED_CELLS = 100_000
 
@@ -75,7 +75,14 @@ def prepare(matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n
     columns = map_in_threads(encode, range(len(levels)), n_jobs if matrix.size > THREADED_CELLS else 1)
     codes, low, high = zip(*columns, strict=True)
     n_codes = np.array(list(map(len, low)), dtype=np.int64)
-    first = np.zeros(len(y), dtype=np.intp) if risk_sets.first is None else risk_sets.first[order]
+    records = np.zeros(len(y), dtype=RECORD)
+    # The exact variance reads weights as counts, so others are brought to the scale of one subject.
+    records["weight"] = y.weight[order] / (1 if counts_rows(y) else np.average(y.weight, weights=size))
+    records["size"], records["stop"], records["cause"] = size[order], risk_sets.stop[order], y.cause[order]
+    by_entry = np.empty(0, dtype=np.intp)
+    if risk_sets.first is not None and risk_sets.first.any():
+        records["first"] = first = risk_sets.first[order]
+        _, by_entry = sort_values(first)
     return Rows(
         codes=np.ascontiguousarray(np.array(codes).T),
         n_codes=n_codes,
@@ -83,12 +90,7 @@ def prepare(matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n
         code_start=np.cumsum(n_codes) - n_codes,
         low=np.concatenate(low),
         high=np.concatenate(high),
-        first=first.astype(np.uint32),
-        stop=risk_sets.stop[order].astype(np.uint32),
-        by_entry=(sort_values(first)[1] if first.any() else first[:0]).astype(np.uint32),
-        cause=y.cause[order].astype(np.uint32),
-        # The exact variance reads weights as counts, so others are brought to the scale of one subject.
-        weight=y.weight[order] / (1 if counts_rows(y) else np.average(y.weight, weights=size)),
-        size=size[order],
+        records=records,
+        by_entry=by_entry.astype(np.uint32),
         unit=y.cluster_codes[order].astype(np.uint32),
     )
