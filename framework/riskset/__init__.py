@@ -32,6 +32,7 @@ from riskset.nonparametric.group_tests import logrank, restricted_mean_differenc
 from riskset.nonparametric.survival import kaplan_meier, nelson_aalen
 from riskset.plots.curves import plot_stacked
 from riskset.registry import create, register, registered_models
+from riskset.saving import load, save
 from riskset.scoring import cross_validate, scorer
 
 __all__ = [
@@ -71,6 +72,7 @@ __all__ = [
     "gray_test",
     "hookimpl",
     "kaplan_meier",
+    "load",
     "logrank",
     "metrics",
     "nelson_aalen",
@@ -80,6 +82,7 @@ __all__ = [
     "register",
     "registered_models",
     "restricted_mean_difference",
+    "save",
     "scorer",
     "split_follow_up",
 ]

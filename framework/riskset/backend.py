@@ -11,7 +11,7 @@ from riskset.data.timeline import read_times
 from riskset.errors import check_choice, listing, suggest, warn
 from riskset.fold_planning import read_folds
 from riskset.inference import normal_quantile, probability_interval
-from riskset.kernels import kernel
+from riskset.kernels import kernel, summing_kernel
 from riskset.lazy import lazy
 from riskset.linear_algebra import independent_columns, invert, quadratic_form
 from riskset.models.hazard import hazard_intervals
@@ -96,5 +96,6 @@ __all__ = [
     "suggest",
     "sum_by",
     "summary_table",
+    "summing_kernel",
     "warn",
 ]

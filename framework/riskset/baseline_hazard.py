@@ -38,6 +38,14 @@ class BaselineHazard:
         )
         return cls(steps, fitted.shift, accumulate(fitted.hazard), variance, slope)
 
+    def _check_state(self) -> None:
+        if any(
+            len(each) != len(self.steps.times)
+            for each in (self.cumulative, self.variance, self.slope)
+            if each is not None
+        ):
+            raise ValueError("the baseline hazard does not match its event times")
+
     def relative_risk(self, linear_predictor: Floats) -> Floats:
         # Capped so that it stays finite: an infinite risk times no hazard yet would be NaN.
         return np.exp(np.minimum(linear_predictor - self.origin, 600.0))

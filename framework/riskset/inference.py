@@ -64,9 +64,17 @@ class Estimate:
 
 
 def chi_square_tail(statistic: Any, df: Any) -> Floats:
-    from scipy.special import chdtrc
+    """For whole `df` this is a finite sum, which spares a command the slow import of `scipy.special`."""
 
-    return np.where(np.equal(df, 0), np.nan, chdtrc(df, np.maximum(statistic, 0)))
+    def tail(half: float, df: int) -> float:
+        if df == 0 or not 0 < half < math.inf:
+            return math.nan if df == 0 or math.isnan(half) else float(half <= 0)
+        powers = (df % 2 / 2 + j for j in range(df // 2))
+        terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+        return min(df % 2 * math.erfc(math.sqrt(half)) + math.fsum(terms), 1.0)
+
+    pairs = np.broadcast(statistic, df)
+    return np.array([tail(value / 2, int(count)) for value, count in pairs]).reshape(pairs.shape)
 
 
 def two_sided_p(z: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Finding plugins. One that is broken is recorded with its error, and stops nothing else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -143,6 +144,19 @@ def registered_models() -> dict[str, ModelSpec]:
 def create(name: str, /, **parameters: Any) -> Model:
     """A new, unfitted model by its registered name."""
     return registry().find("models", name).item.model().set_params(**parameters)
+
+
+@contextmanager
+def registered(spec: ModelSpec) -> Iterator[None]:
+    """Have `spec` stand under its name for a while, whatever stands there now."""
+    entries = registry().entries("models")
+    before = dict(entries)
+    entries[spec.name] = Entry(spec, Origin(spec.model.__module__, "rs.register"))
+    try:
+        yield
+    finally:
+        entries.clear()
+        entries.update(before)
 
 
 def register(spec: ModelSpec) -> ModelSpec:

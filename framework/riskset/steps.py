@@ -36,6 +36,11 @@ class StepTimes:
         """The stratum of each jump."""
         return np.repeat(np.arange(self.n_strata), np.diff(self.bounds))
 
+    def _check_state(self) -> None:
+        bounds = self.bounds
+        if self.times.ndim != 1 or bounds.dtype.kind != "i" or (bounds[0], bounds[-1]) != (0, len(self.times)):
+            raise ValueError("the strata do not cover the event times")
+
     def of(self, stratum: int) -> slice:
         return slice(self.bounds[stratum], self.bounds[stratum + 1])
 

@@ -3,11 +3,13 @@
 from riskset_plugins.baselines import AalenJohansen, KaplanMeier
 from riskset_plugins.cox import Cox, TimeVaryingCox
 from riskset_plugins.fine_gray import FineGray
+from riskset_plugins.lasso import CoxLasso
 from riskset_plugins.trees import IncidenceForest, SurvivalForest, SurvivalTree
 
 __all__ = [
     "AalenJohansen",
     "Cox",
+    "CoxLasso",
     "FineGray",
     "IncidenceForest",
     "KaplanMeier",

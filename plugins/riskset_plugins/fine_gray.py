@@ -154,6 +154,10 @@ class FineGray(rs.IncidenceModel):
         fit = self.fits_[self.causes_[0] if curves.cause is None else curves.cause]
         return hazard_intervals(curves, np.sqrt(fit.curves.variance(design, fit.covariance, curves.times, None)), level)
 
+    def _check_state(self) -> None:
+        for fit in self.fits_.values():
+            fit.curves.check_against(self.encoder_)
+
     def _drop_patients(self) -> None:
         self.fits_ = {cause: replace(fit, curves=fit.curves.without_variance()) for cause, fit in self.fits_.items()}
 

@@ -1,7 +1,7 @@
 """Registers the built-in models, through the same hook that any other package uses."""
 
 import riskset as rs
-from riskset_plugins import AalenJohansen, Cox, FineGray, KaplanMeier, TimeVaryingCox, trees
+from riskset_plugins import AalenJohansen, Cox, FineGray, KaplanMeier, TimeVaryingCox, lasso, trees
 
 
 @rs.hookimpl
@@ -12,5 +12,6 @@ def riskset_models() -> list[rs.ModelSpec]:
         rs.ModelSpec("kaplan-meier", KaplanMeier, implements={"kaplan-meier": {}, "metrics": {}, "group-tests": {}}),
         rs.ModelSpec("aalen-johansen", AalenJohansen, implements={"aalen-johansen": {}, "gray-test": {}}),
         rs.ModelSpec("fine-gray", FineGray, implements="fine-gray"),
+        *lasso.SPECS,
         *trees.SPECS,
     ]

@@ -1,5 +1,9 @@
 """Planning the checks of each model, and running them in worker processes."""
 
+import contextlib
+import os
+import re
+import sys
 import traceback
 import warnings
 from collections import Counter
@@ -8,11 +12,13 @@ from concurrent.futures import Future, as_completed
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import riskset as rs
 from riskset.output.terminal import progress
-from riskset.registry import registry
+from riskset.registry import Origin, registry
 from riskset_validation.checks.check import Check, Trial
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.datasets.variants import load_variant
@@ -81,6 +87,44 @@ def run_check(
     (spec,) = find_specs(model)
     found = registry().find("checks", check.partition("/")[0]).item
     return Task(found, _trial(spec, dataset, settings or {}, seed, full=False)).run()
+
+
+def load_plugin_file(path: str | os.PathLike[str]) -> list[rs.ModelSpec]:
+    """Run a Python file as a plugin, and return its models: those that it registers, or else those that it defines."""
+    import cloudpickle
+
+    path, known = Path(path), registry()
+    source, before, failures = path.read_bytes(), dict(rs.registered_models()), len(known.failures)
+    name = f"riskset_file_{re.sub(r'[^0-9A-Za-z]', '_', path.stem)}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    cloudpickle.register_pickle_by_value(module)  # Workers cannot import it.
+    sys.path.append(str(path.resolve().parent))
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            exec(compile(source, path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_globals is vars(module)]
+        raise rs.PluginError(
+            f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
+        ) from None
+    if any(
+        (key.startswith("riskset_") and callable(value)) or hasattr(value, "riskset_impl")
+        for key, value in vars(module).items()
+    ):
+        known.add(module, Origin(str(path), path.name))
+    for kind in known.kinds:
+        known.entries(kind)
+    for failure in known.failures[failures:]:
+        if failure.origin.plugin == str(path):
+            raise rs.PluginError(f"{path}: {failure.error}")
+    specs = [spec for name, spec in rs.registered_models().items() if before.get(name) is not spec]
+    classes = [
+        kind
+        for kind in vars(module).values()
+        if isinstance(kind, type) and issubclass(kind, rs.Model) and kind.__module__ == name
+    ]
+    return specs or [rs.register(rs.ModelSpec(kind.__name__, kind)) for kind in classes]
 
 
 def find_specs(models: Iterable[str | rs.ModelSpec] | str | rs.ModelSpec, full: bool = False) -> list[rs.ModelSpec]:

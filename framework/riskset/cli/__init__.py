@@ -1,14 +1,28 @@
 """The `riskset` command. Results go to standard output, and messages to standard error."""
 
+import re
 import sys
 import warnings
 from typing import Any
 
 import click
 
+from riskset.cli.fit import fit
 from riskset.cli.plugins import plugins
+from riskset.cli.predict import predict
 from riskset.errors import DataError, EstimandError, PluginError, RisksetWarning, suggest
 from riskset.registry import registry
+
+# Messages name the Python argument that helps. Here the reader needs the option.
+OPTIONS = {
+    "censored=None": "--censored none",
+    "censored=<label>": "--censored VALUE",
+    "extend=True": "--extend",
+    "predict_cumulative_hazard": "--quantity cumulative-hazard",
+    **{
+        f" {name}=": f" --{name} " for name in ("censored", "cause", "formula", "subject", "cluster", "strata", "times")
+    },
+}
 
 
 class BadInput(click.ClickException):
@@ -35,14 +49,14 @@ class Commands(click.Group):
             try:
                 return super().invoke(ctx)
             except (DataError, EstimandError, PluginError) as error:
-                raise BadInput(str(error)) from None
+                raise BadInput(_in_options(error)) from None
             except BrokenPipeError:
                 raise
             except OSError as error:
                 raise BadInput(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from None
 
 
-@click.group(cls=Commands, commands=[plugins], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, commands=[fit, predict, plugins], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="riskset")
 def main() -> None:
     """Survival analysis in which every model says what it estimates.
@@ -55,5 +69,13 @@ def main() -> None:
     """
 
 
+def _in_options(message: object) -> str:
+    text = f" {message}"
+    for argument, option in OPTIONS.items():
+        text = text.replace(argument, option)
+    text = re.sub(r"Use rs\.CauseSpecific.*", "Fit without --cause, or pass --quantity cumulative-hazard.", text)
+    return re.sub(r"(--\w+) (?=[ .,])", r"\1", text).strip()
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    print(f"Warning: {_in_options(message)}", file=sys.stderr)

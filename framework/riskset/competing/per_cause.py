@@ -1,5 +1,6 @@
 """Any hazard model, fitted once for each cause."""
 
+import contextlib
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -136,6 +137,12 @@ class CauseSpecific(CauseSpecificModel):
         }
         return side_by_side(tables, self.estimand_, f"Cause-specific hazards: {self.training_}")
 
+    def summaries(self) -> list[Any]:
+        if any(hasattr(model, "wald_test") for model in self.models_.values()):
+            with contextlib.suppress(DataError):
+                return [self.summary()]
+        return [summary for model in self.models_.values() for summary in model.summaries()]
+
     def _unfitted(self, y: Outcome) -> dict[Any, HazardModel]:
         given = (
             {plain(k): m for k, m in self.model.items()}
@@ -179,6 +186,9 @@ class CauseSpecific(CauseSpecificModel):
         self.models_ = {cause: copy.copy(model) for cause, model in self.models_.items()}
         for model in self.models_.values():
             model._drop_patients()
+
+    def _encoders(self) -> list[Encoder]:
+        return [model.encoder_ for model in self.models_.values()]
 
     def _follow_up(self, design: Any) -> Floats:
         return np.min([model._follow_up(design.parts[cause]) for cause, model in self.models_.items()], axis=0)

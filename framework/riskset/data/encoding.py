@@ -103,7 +103,7 @@ class Encoder:
     @lazy
     def terms(self) -> Mapping[str, Term]:
         if self.roles.formula:
-            return self.roles.formula.terms(self.levels)
+            return self.roles.formula.terms()
         terms, start = {}, 0
         for name in self.roles.predictors:
             width = len(self._column_names(name))
@@ -116,6 +116,17 @@ class Encoder:
         if self.roles.formula:
             return self.roles.formula.columns
         return tuple(column for name in self.roles.predictors for column in self._column_names(name))
+
+    @property
+    def inputs(self) -> dict[str, tuple[Any, ...] | None]:
+        """Each column that new rows need, with its levels if it is categorical or a stratum."""
+        strata = self.roles.strata
+        by_stratum = [self.strata_levels] if len(strata) == 1 else list(zip(*self.strata_levels, strict=True))
+        known = {
+            name: levels for name, levels in zip(strata, by_stratum, strict=True) if name not in self.roles.predictors
+        }
+        known |= self.levels
+        return {name: tuple(dict.fromkeys(known[name])) if name in known else None for name in self.roles.used}
 
     def match(self, table: Table) -> Table:
         """Check that new rows have the training columns: by name, or by position if a side has no names."""
@@ -139,7 +150,7 @@ class Encoder:
     def encode(self, table: Table) -> Design:
         """Encode rows that `Roles.gaps` finds complete."""
         formula = self.roles.formula
-        matrix = formula.matrix(self._variables(table), self.levels, table) if formula else self._matrix(table)
+        matrix = formula.matrix(self._variables(table), table) if formula else self._matrix(table)
         if not np.isfinite(matrix.sum()):
             bad = np.isinf(matrix) if self.roles.missing == "keep" else ~np.isfinite(matrix)
             if bad.any():

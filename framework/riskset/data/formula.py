@@ -4,18 +4,21 @@ import ast
 import re
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.parser.types import Factor
+from formulaic.parser.types import Term as FormulaTerm
 from formulaic.transforms import TRANSFORMS
 
 from riskset.arrays import Array, Floats
 from riskset.data.columns import plain
 from riskset.data.design import Term
+from riskset.data.safe_formula import refuse_code
 from riskset.data.splines import bs, ns
 from riskset.data.table import Table
 from riskset.errors import DataError, listing
@@ -32,34 +35,51 @@ class Formula:
     text: str
     parsed: Any
     variables: tuple[str, ...]
+    levels: Levels = field(default_factory=dict)
     spec: Any = None
 
     @classmethod
     def parse(cls, text: str, table: Table, others: tuple[str, ...]) -> "Formula":
         """Parse `text`, in which "." stands for the columns `others`."""
-        if not isinstance(text, str):
-            raise DataError(f"formula must be text such as 'age + sex', not {text!r}.")
-        try:
-            context = {"__formulaic_variables_available__": list(others)}
-            parsed = formulaic.Formula.from_spec(text, ordering="degree", context=context)
-        except (FormulaicError, SyntaxError) as error:
-            raise DataError(f"The formula {text!r} cannot be read: {str(error).splitlines()[0]}") from None
-        if not isinstance(parsed, formulaic.SimpleFormula):
-            raise DataError(f"Give only the right-hand side of the formula {text!r}. The outcome is passed as y.")
-        if "1" not in map(str, parsed):
-            raise DataError(
-                f"The formula {text!r} removes the intercept, but the baseline hazard always stands in for "
-                "one. Leave out the '- 1' or '0 +'."
-            )
-        variables = tuple(dict.fromkeys(name for term in parsed for name in _variables(term)))
+        parsed = _parse(text, others)
+        variables = _all_variables(parsed)
         table.require(variables, f"the formula {text!r} uses")
         return cls(text, parsed, variables)
+
+    def state(self) -> dict[str, Any]:
+        """What was learned, as plain values."""
+        refuse_code(self.parsed, self.text)
+        return {
+            "text": self.text,
+            "terms": [[(factor.expr, factor.eval_method.value) for factor in term.factors] for term in self.parsed],
+            "transforms": self.spec.transform_state,
+            "categories": {
+                name: list(map(plain, state["categories"])) for name, (_, state) in self._categories().items()
+            },
+            "levels": dict(self.levels),
+            "columns": self.columns,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Formula":
+        """Rebuild the formula from its expanded terms, by evaluating it once on a made-up row."""
+        terms = [FormulaTerm([Factor(expr, eval_method=method) for expr, method in term]) for term in state["terms"]]
+        parsed = formulaic.SimpleFormula(terms)
+        refuse_code(parsed, state["text"])
+        blank = cls(state["text"], parsed, _all_variables(parsed), state["levels"])
+        known = {name: (Factor.Kind.CATEGORICAL, {"categories": found}) for name, found in state["categories"].items()}
+        spec = _spec(parsed, encoder_state=known, transform_state=state["transforms"])
+        row = {name: np.zeros(1, dtype=np.intp) if name in blank.levels else np.ones(1) for name in blank.variables}
+        restored = replace(blank, spec=blank._evaluate(spec, _frame(row, blank.levels, 1), "ignore").model_spec)
+        if restored.columns != state["columns"]:
+            raise ValueError(f"its formula now gives the columns {restored.columns}, not {state['columns']}")
+        return restored
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(self.spec.column_names[1:])
 
-    def terms(self, levels: Levels) -> dict[str, Term]:
+    def terms(self) -> dict[str, Term]:
         terms = {}
         for term, at in list(self.spec.term_slices.items())[1:]:
             name = str(term)
@@ -69,27 +89,28 @@ class Formula:
     def learn(self, variables: Mapping[str, Array], levels: Levels, table: Table) -> "Formula":
         frame = _frame(variables, levels, len(table))
         known = {} if self.spec is None else {"encoder_state": self._categories()}
-        spec = formulaic.ModelSpec(formula=self.parsed, output="numpy", na_action="ignore", **known)
+        spec = _spec(self.parsed, **known)
         matrix = self._evaluate(spec, frame)
-        learned = replace(self, spec=matrix.model_spec)
-        if empty := [name for name, term in learned.terms(levels).items() if not term.columns]:
+        learned = replace(self, levels=dict(levels), spec=matrix.model_spec)
+        if empty := [name for name, term in learned.terms().items() if not term.columns]:
             raise DataError(f"{listing(empty)} has only one level in these rows. Remove it from the formula.")
         if self.spec is None:
             learned._refuse_dependence_on_other_rows(frame, np.asarray(matrix, dtype=np.float64))
         return learned
 
-    def matrix(self, variables: Mapping[str, Array], levels: Levels, table: Table) -> Floats:
-        frame = _frame(variables, levels, len(table))
+    def matrix(self, variables: Mapping[str, Array], table: Table) -> Floats:
+        frame = _frame(variables, self.levels, len(table))
         try:
             matrix = self._evaluate(self.spec, frame)
         except DataMismatchWarning:
             raise self._unseen_level(frame, table) from None
         return np.asarray(matrix, dtype=np.float64)[:, 1:]
 
-    def _evaluate(self, spec: Any, frame: pd.DataFrame) -> Any:
+    def _evaluate(self, spec: Any, frame: pd.DataFrame, unseen: Literal["error", "ignore"] = "error") -> Any:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             # formulaic would code an unseen level as the reference level.
-            warnings.simplefilter("error", DataMismatchWarning)
+            warnings.simplefilter("ignore")
+            warnings.simplefilter(unseen, DataMismatchWarning)
             try:
                 return spec.get_model_matrix(frame, context=FUNCTIONS)
             except (FormulaicError, ValueError, TypeError) as error:
@@ -132,6 +153,37 @@ class Formula:
                     "it would mean something else on new data. Use center(), scale(), ns() or bs(), which "
                     "remember the training data, or write the constant into the formula."
                 )
+
+
+def variables_of(text: str) -> tuple[str, ...]:
+    """The columns that a formula names."""
+    return _all_variables(_parse(text, ()))
+
+
+def _parse(text: str, others: tuple[str, ...]) -> Any:
+    if not isinstance(text, str):
+        raise DataError(f"formula must be text such as 'age + sex', not {text!r}.")
+    try:
+        context = {"__formulaic_variables_available__": list(others)}
+        parsed = formulaic.Formula.from_spec(text, ordering="degree", context=context)
+    except (FormulaicError, SyntaxError) as error:
+        raise DataError(f"The formula {text!r} cannot be read: {str(error).splitlines()[0]}") from None
+    if not isinstance(parsed, formulaic.SimpleFormula):
+        raise DataError(f"Give only the right-hand side of the formula {text!r}. The outcome is named apart from it.")
+    if "1" not in map(str, parsed):
+        raise DataError(
+            f"The formula {text!r} removes the intercept, but the baseline hazard always stands in for one. Leave out "
+            "the '- 1' or '0 +'."
+        )
+    return parsed
+
+
+def _spec(parsed: Any, **state: Any) -> Any:
+    return formulaic.ModelSpec(formula=parsed, output="numpy", na_action="ignore", **state)
+
+
+def _all_variables(parsed: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for term in parsed for name in _variables(term)))
 
 
 def _frame(variables: Mapping[str, Array], levels: Levels, rows: int) -> pd.DataFrame:

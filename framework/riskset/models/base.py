@@ -67,6 +67,7 @@ class Model(Parameterised):
     def _read_training(self, X: Any, y: Any) -> tuple[Design, Outcome]:
         """Check and encode the rows to fit on, and remember their outline."""
         self._forget()
+        self._check_parameter_types()
         y = as_outcome(y)
         table = as_table(X, y)
         estimand = self._estimand_of(y)
@@ -177,6 +178,21 @@ class Model(Parameterised):
         """The names of the encoded columns, in the order of the matrix."""
         return self.encoder_.columns
 
+    @property
+    def inputs_(self) -> dict[str, tuple[Any, ...] | None]:
+        """Each column that new rows need, with its levels if it is categorical or a stratum."""
+        return {name: levels for encoder in self._encoders() for name, levels in encoder.inputs.items()}
+
+    def gaps(self, X: Any) -> dict[str, Bools]:
+        """The rows of X that can have no prediction, by the column that they lack."""
+        table = as_table(X)
+        roles = (e.roles if e.roles.missing != "raise" else replace(e.roles, missing="drop") for e in self._encoders())
+        return {name: gap for each in roles for name, gap in each.gaps(table).items()}
+
+    def summaries(self) -> list[Any]:
+        """What there is to print about the fit: its `summary()`, if the model has one."""
+        return [self.summary()] if hasattr(self, "summary") else []
+
     def __sklearn_is_fitted__(self) -> bool:
         return "training_" in vars(self)
 
@@ -265,6 +281,9 @@ class Model(Parameterised):
     def _for_each_row(self, X: Any, compute: Callable[[Design], Floats]) -> Floats:
         design, complete = self._encode(X)
         return restore_rows(compute(design), complete)
+
+    def _encoders(self) -> list[Encoder]:
+        return [self.encoder_]
 
     def _follow_up(self, design: Design) -> Floats:
         """The time up to which each row's curve is known."""

@@ -3,9 +3,22 @@
 import copy
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Self, dataclass_transform
+from functools import cache
+from numbers import Integral, Real
+from types import NoneType, UnionType
+from typing import Any, Self, dataclass_transform, get_args
+
+import numpy as np
 
 from riskset.errors import DataError, listing, suggest
+
+SIMPLE_TYPES: dict[type, tuple[Any, str]] = {
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    bool: ((bool, np.bool_, Integral), "true or false"),
+    str: (str, "text"),
+    NoneType: (NoneType, "None"),
+}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
@@ -47,6 +60,12 @@ class Parameterised:
         parameters = {name: _clone(value) for name, value in self.get_params(deep=False).items()}
         return type(self)(**parameters).set_params(**changes)
 
+    def _check_parameter_types(self) -> None:
+        """Hold each parameter that is annotated as a number, flag or text to that."""
+        for name, (kinds, wording) in _simple_types(type(self)).items():  # type: ignore[arg-type]
+            if not isinstance(value := getattr(self, name), kinds):
+                raise DataError(f"{name} must be {wording}, not {value!r}.")
+
     def __repr__(self) -> str:
         values = ((field, repr(getattr(self, field.name))) for field in self._fields())
         changed = [f"{field.name}={value}" for field, value in values if value != repr(field.default)]
@@ -61,6 +80,18 @@ class Parameterised:
     @classmethod
     def _fields(cls) -> list[dataclasses.Field[Any]]:
         return [field for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]
+
+
+@cache
+def _simple_types(model: type[Parameterised]) -> dict[str, tuple[tuple[Any, ...], str]]:
+    found = {}
+    for field in model._fields():
+        parts = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
+        if all(isinstance(part, type) and part in SIMPLE_TYPES for part in parts):
+            # `depth: int = None` is a common way to write an optional parameter.
+            kinds, words = zip(*(SIMPLE_TYPES[part] for part in parts), strict=True)  # type: ignore[index]
+            found[field.name] = (*kinds, type(field.default)), " or ".join(words)
+    return found
 
 
 def _clone(value: Any) -> Any:

@@ -137,6 +137,9 @@ class ProportionalHazards(HazardModel):
     def _keep(self, rows: CentredRows, coef: Floats, baseline: BaselineHazard) -> None:
         self.curves_ = ProportionalCurves(coef, rows.centre, rows.offset_centre, baseline)
 
+    def _check_state(self) -> None:
+        self.curves_.check_against(self.encoder_)
+
     def _drop_patients(self) -> None:
         self.curves_ = self.curves_.without_variance()
 

@@ -7,6 +7,7 @@ import numpy as np
 from riskset.arrays import Floats, row_blocks
 from riskset.baseline_hazard import BaselineHazard
 from riskset.data.design import Design
+from riskset.data.encoding import Encoder
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,12 @@ class ProportionalCurves:
             variance += risk[j] ** 2 * own
             gradient += risk[j] * (hazard[:, None] * X[j] - slope)
         return variance + np.einsum("ij,ij->i", gradient @ covariance[np.ix_(known, known)], gradient)
+
+    def check_against(self, encoder: Encoder) -> None:
+        if not self.coef.shape == self.centre.shape == (len(encoder.columns),):
+            raise ValueError("the coefficients do not match the columns")
+        if self.baseline.steps.n_strata != max(len(encoder.strata_levels), 1):
+            raise ValueError("the baseline hazard does not match the strata")
 
     def without_variance(self) -> "ProportionalCurves":
         """Drop the risk-set means that intervals need. Their differences give away patients' predictors."""

@@ -19,3 +19,12 @@ def to_csv(rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([cell(value) for value in row] for row in rows)
     return text.getvalue()
+
+
+def numbers_to_csv(header: Sequence[str], labels: Sequence[Sequence[Any]], values: Any) -> str:
+    """Columns of labels, then a matrix of numbers to 12 digits. This is several times faster than `to_csv`."""
+    pattern = ",".join(["%.12g"] * values.shape[1])
+    lines = [(pattern % tuple(row)).replace("nan", "") for row in values.tolist()]
+    if labels:
+        lines = [to_csv([[*row, ""]])[:-1] + line for *row, line in zip(*labels, lines, strict=True)]
+    return to_csv([header]) + "".join(f"{line or chr(34) * 2}\n" for line in lines)

@@ -1,11 +1,15 @@
 """Promises about the answers of one fitted model."""
 
 import pickle
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 import riskset as rs
+from riskset.registry import registered
+from riskset.saving.state import UnsavableError
 from riskset_validation.checks.check import Check, Trial, ask, ask_probabilities, probe_rows, probe_times
 from riskset_validation.results import Finding, Verdict
 
@@ -148,6 +152,18 @@ def pickling_changes_nothing(trial: Trial) -> Finding:
     return Finding.compare(after, before, 0, "The answers change when the model is pickled.")
 
 
+def saving_changes_nothing(trial: Trial) -> Finding:
+    sample = trial.sample
+    model, times = trial.fit(sample), probe_times(sample.y)
+    with tempfile.TemporaryDirectory() as folder, registered(trial.spec):
+        try:
+            rs.save(model, path := Path(folder, "model"))
+        except UnsavableError as error:
+            return Finding.skipped(str(error))
+        before, after = (ask_probabilities(each, sample.X, times) for each in (model, rs.load(path)))
+    return Finding.compare(after, before, 0, "The answers change when the model is saved and loaded.")
+
+
 CHECKS = [
     Check("valid-curves", curves_are_valid),
     Check("total-probability", incidences_sum_to_at_most_one),
@@ -157,5 +173,6 @@ CHECKS = [
     Check("other-rows", other_rows_change_nothing),
     Check("inputs-unchanged", inputs_are_left_alone),
     Check("refit", refitting_starts_afresh),
+    Check("saving", saving_changes_nothing),
     Check("pickle", pickling_changes_nothing),
 ]

@@ -42,6 +42,23 @@ class Sample:
         }
         return rs.Supports(sum(support.value for support, present in needed.items() if present))
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        """Which of `FEATURES` these data have."""
+        y, categories = self.y, self.predictors.select_dtypes(exclude="number")
+        columns = self.predictors.shape[1] + int((categories.nunique() - 2).sum())
+        found = {
+            "ties": len(np.unique(y.time[y.event])) < y.event.sum(),
+            "entry": y.has_entry,
+            "start/stop": y.is_split,
+            "recurrent": y.is_recurrent,
+            "causes": len(y.causes) > 1,
+            "categories": categories.size,
+            "wide": columns > y.event.sum(),
+            "large": len(y) > 2_000,
+        }
+        return tuple(feature for feature in FEATURES if found[feature])
+
     def __len__(self) -> int:
         return len(self.y)
 

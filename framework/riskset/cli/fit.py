@@ -1,0 +1,135 @@
+"""`riskset fit`."""
+
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from riskset.cli.file_options import INPUT, check_outputs, column_options, file_options, split_options
+from riskset.cli.options import set_option
+from riskset.competing.per_cause import CauseSpecific
+from riskset.data.outcome import Outcome, find_cause
+from riskset.errors import DataError, listing
+from riskset.models.base import Model
+from riskset.models.hazard import HazardModel
+from riskset.registry import create
+from riskset.saving import save
+
+if TYPE_CHECKING:
+    from riskset.reading.study import Study
+
+OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+@click.command()
+@click.argument("file", type=INPUT)
+@column_options(required=True)
+@click.option("--cause", metavar="VALUE", help="Fit this cause alone. By default all causes are fitted.")
+@click.option("--model", "name", default="cox", show_default=True, metavar="NAME", help="One of `riskset plugins`.")
+@click.option(
+    "--formula", metavar="TEXT", help="The predictors, such as 'age + C(stage)'. By default the other columns."
+)
+@set_option
+@click.option("--save", "save_path", type=OUTPUT, metavar="FILE", help="Write the model there, for `riskset predict`.")
+@click.option("--report", type=OUTPUT, metavar="FILE.html", help="Write a page with curves, diagnostics and scores.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the summary.")
+@file_options
+def fit(
+    file: str,
+    cause: str | None,
+    name: str,
+    formula: str | None,
+    settings: dict[str, Any],
+    save_path: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Fit a model to a CSV, TSV, Parquet or xlsx FILE; - is standard input.
+
+    Rows with missing values are left out, and counted on standard error.
+
+    \b
+    Example:
+      riskset fit trial.csv --time days --event died --save trial.model
+    """
+    from riskset.reading.study import Columns, read_study
+
+    check_outputs({"--save": save_path, "--report": report}, file)
+    if twice := {"formula", "strata", "offset", "cause"}.intersection(settings):
+        raise DataError(f"Give {min(twice)} as --{min(twice)}, not through --set.")
+    named, reading = split_options(options)
+    roles = {"formula": formula, "strata": list(named["strata"]) or None, "offset": named["offset"]}
+    model = create(name, **{"missing": "drop"} | roles | settings)
+    columns = Columns(**named, formula=formula, predictors=() if model.ignores_predictors else None)
+    study = read_study(file, columns, reading, keep_gaps=model.missing != "drop")
+    for note in study.notes:
+        click.echo(note, err=True)
+
+    model, y = _for_causes(model, study.y, cause)
+    model.fit(study.X, y)
+    click.echo(json.dumps(_facts(model, name, study), indent=2) if as_json else _describe(model, study))
+    if save_path:
+        save(model, save_path)
+    if report:
+        from riskset.output.fit_report import write_fit_report
+
+        write_fit_report(report, model, study.X, y, f"{name} fitted to {Path(file).name}", study.notes)
+
+
+def _for_causes(model: Model, y: Outcome, typed: str | None) -> tuple[Model, Outcome]:
+    from riskset.reading.study import match_label
+
+    if typed is None:
+        return CauseSpecific(model) if isinstance(model, HazardModel) and len(y.causes) > 1 else model, y
+    cause = find_cause(match_label(typed, y.causes), y.causes)
+    if isinstance(model, HazardModel):
+        return model, y.for_cause(cause)
+    if "cause" in model.parameter_names():
+        return model.set_params(cause=cause), y
+    click.echo("This model fits all causes together. Choose the cause when predicting.", err=True)
+    return model, y
+
+
+def _describe(model: Model, study: "Study") -> str:
+    training = model.training_
+    events = [f"{count:,} of cause {cause}" for cause, count in training.events.items()]
+    lines = [
+        f"Estimand:   {model.estimand_}",
+        f"Rows:       {training.rows:,}" + f" ({study.dropped:,} more left out)" * (study.dropped > 0),
+        f"Events:     {', '.join(events) if len(events) > 1 or training.competing else events[0].split()[0]}",
+        f"Predictors: {listing(study.predictors, limit=100) or 'none'}",
+    ]
+    return "\n".join([*lines, *(f"\n{summary!r}" for summary in model.summaries())])
+
+
+def _facts(model: Model, name: str, study: "Study") -> dict[str, Any]:
+    parts = (
+        {f"{cause}:": part for cause, part in getattr(model, "models_", {}).items()} if len(model.causes_) > 1 else {}
+    )
+
+    def by_column(attribute: str) -> dict[str, float | None]:
+        return {
+            prefix + column: float(value) if math.isfinite(value) else None
+            for prefix, part in (parts or {"": model}).items()
+            if getattr(getattr(part, attribute, None), "shape", None) == (len(part.columns_),)
+            for column, value in zip(part.columns_, getattr(part, attribute), strict=True)
+        }
+
+    return {
+        "model": name,
+        "estimand": str(model.estimand_),
+        "rows": model.training_.rows,
+        "events": sum(model.training_.events.values()),
+        "events_by_cause": {str(cause): count for cause, count in model.training_.events.items()},
+        "dropped": study.dropped,
+        "missing": dict(study.missing),
+        "predictors": study.predictors,
+        "unused": dict(study.unused),
+        "coefficients": by_column("coef_"),
+        "standard_errors": by_column("se_")
+        if hasattr(next(iter(parts.values()), model), "wald_test") and not model.training_.imputed
+        else {},
+    }

@@ -1,0 +1,41 @@
+"""How people spell names, numbers, missing values and truth."""
+
+import re
+from typing import Any
+
+from riskset.data.columns import plain
+
+MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat", ".", "\\n")
+# These can be real categories, so they mean missing only among numbers and dates.
+MISSING_NUMBER = ("none", "-", "--", "–", "—", "?", "missing", "unknown")
+TRUTH = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(("false", "no", "f", "n", "0"), False)
+
+LIKE_A_NUMBER = re.compile(r"[<>≤≥~=$€£'(]*\s*[-+−]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?\s*[%$€£)]?", re.IGNORECASE)
+WITH_A_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*[a-zµ°][a-z/²\d]*", re.IGNORECASE)
+LIKE_A_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+    r"|\d\d?[- ]?[a-z]{3,9}\.?[- ]?\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4})"
+    r"([ t].*)?",
+    re.IGNORECASE,
+)
+
+
+def fold(value: Any) -> str:
+    """A name or label without what does not tell it from another: letter case, and spaces around it."""
+    return " ".join(str(plain(value)).split()).casefold()
+
+
+def read_number(cell: Any, decimal: str, grouped: bool = False) -> float | None:
+    """The cell as a number, or None. With `grouped`, thousands may be set apart."""
+    if not isinstance(cell, str):
+        return float(cell) if isinstance(cell, int | float) else None
+    text, other = cell.replace("−", "-"), "," if decimal == "." else "."
+    marks = rf"[\s'{other}]" if grouped else r"[\s']"
+    if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d+)?", text):
+        text = re.sub(marks, "", text)
+    if other in text or "_" in text:
+        return None
+    try:
+        return float(text.replace(decimal, "."))
+    except ValueError:
+        return None

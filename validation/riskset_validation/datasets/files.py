@@ -1,0 +1,60 @@
+"""A user's own file as a dataset."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import riskset as rs
+from riskset.backend import suggest, warn
+from riskset_validation.datasets.dataset import Dataset, Sample
+
+
+def file_dataset(path: str | os.PathLike[str], *, time: str, event: str, **options: Any) -> Dataset:
+    """Read a file as `riskset fit` does, and name it after its stem. Incomplete rows are left out, with a warning.
+
+    Args:
+        options: The other options of `riskset fit` that name columns or say how to read, and `predictors`.
+    """
+    from riskset.reading.formats import FileOptions
+    from riskset.reading.study import Columns, read_study
+
+    known = {*Columns.__dataclass_fields__, *FileOptions.__dataclass_fields__} - {"formula"}
+    for name in options.keys() - known:
+        raise rs.DataError(f"A file has no option {name!r}.{suggest(name, known)}")
+    options = {name: value for name, value in options.items() if value is not None}
+    options |= {
+        name: _several(options[name]) for name in ("strata", "censored", "predictors", "categorical") if name in options
+    }
+    reading = FileOptions(**{name: options.pop(name) for name in FileOptions.__dataclass_fields__ if name in options})
+    columns = Columns(time, event, **options)
+    study = read_study(Path(path), columns, reading)
+    for note in study.notes:
+        warn(f"{Path(path).name}: {note}", rs.DataWarning)
+    X, strata = study.frame[study.complete], None
+    if columns.strata:
+        strata = " and ".join(columns.strata)
+        X = X.drop(columns=list(columns.strata)).assign(
+            **{strata: X.groupby(list(columns.strata), observed=True).ngroup()}
+        )
+    X = X.assign(**{name: X[name].cat.remove_unused_categories() for name in X.select_dtypes("category")})
+    sample = Sample(X, study.y, strata, columns.offset).changed()
+    name = Path(path).stem.replace("+", "_") if str(path) != "-" else "input"
+    return Dataset(
+        name, partial(_given, sample), f"The file {Path(path).name}, checksum {_checksum(sample):08x}", sample.features
+    )
+
+
+def _given(sample: Sample) -> Sample:
+    return sample
+
+
+def _several(value: Any) -> Sequence[str]:
+    return [str(each) for each in value] if isinstance(value, list | tuple) else [str(value)]
+
+
+def _checksum(sample: Sample) -> int:
+    from pandas.util import hash_pandas_object
+
+    return (int(hash_pandas_object(sample.X).sum()) + sample.y.fingerprint) % 2**32
