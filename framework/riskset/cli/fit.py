@@ -114,6 +114,7 @@ def _facts(model: Model, name: str, study: "Study") -> dict[str, Any]:
         return {
             prefix + column: float(value) if math.isfinite(value) else None
             for prefix, part in (parts or {"": model}).items()
+            if attribute != "se_" or part.has_standard_errors()
             if getattr(getattr(part, attribute, None), "shape", None) == (len(part.columns_),)
             for column, value in zip(part.columns_, getattr(part, attribute), strict=True)
         }
@@ -129,7 +130,5 @@ def _facts(model: Model, name: str, study: "Study") -> dict[str, Any]:
         "predictors": study.predictors,
         "unused": dict(study.unused),
         "coefficients": by_column("coef_"),
-        "standard_errors": by_column("se_")
-        if hasattr(next(iter(parts.values()), model), "wald_test") and not model.training_.imputed
-        else {},
+        "standard_errors": by_column("se_"),
     }

@@ -132,13 +132,13 @@ class CauseSpecific(CauseSpecificModel):
         ]:
             raise DataError(f"{lacking[0]} has no coefficients to summarise.")
         tables = {
-            cause: model.summary(level) if hasattr(model, "wald_test") else model.summary()
+            cause: model.summary(level) if model.has_standard_errors() else model.summary()
             for cause, model in fitted.items()
         }
         return side_by_side(tables, self.estimand_, f"Cause-specific hazards: {self.training_}")
 
     def summaries(self) -> list[Any]:
-        if any(hasattr(model, "wald_test") for model in self.models_.values()):
+        if any(hasattr(model, "coef_") for model in self.models_.values()):
             with contextlib.suppress(DataError):
                 return [self.summary()]
         return [summary for model in self.models_.values() for summary in model.summaries()]

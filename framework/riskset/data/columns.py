@@ -48,11 +48,9 @@ class Column:
     def numbers(self) -> Floats:
         """A float copy of a column that has to hold finite numbers."""
         self.complete()
-        if self.levels is not None:
-            if not all(isinstance(level, Real) for level in self.levels):
-                raise DataError(self.describe_text())
-            return self.levels.astype(np.float64)[self.values]
-        values = self.values.astype(np.float64)
+        if self.levels is not None and not all(isinstance(level, Real) for level in self.levels):
+            raise DataError(self.describe_text())
+        values = (self.values if self.levels is None else self.levels[self.values]).astype(np.float64)
         if (infinite := np.isinf(values)).any():
             raise DataError(f"{self.name} is infinite in {name_rows(infinite)}. Give finite values.")
         return values
@@ -158,7 +156,10 @@ def read_column(values: Any, name: str) -> Column:
 def _as_array(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:  # A list among the values.
+        return np.fromiter(values, dtype=object)
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
         # NumPy turns the numbers and NaNs of a mixed list into text.
         return np.asarray(values, dtype=object)
@@ -181,7 +182,10 @@ def _read_objects(items: list[Any], name: str, order: Sequence[Any] | None) -> C
         return Column(name, codes, np.fromiter(levels, dtype=object, count=len(levels)))
     if len(found) == len(seen) and (exact := np.array(levels)).dtype.kind in "biu":
         return Column(name, exact[codes])
-    return Column(name, np.array([*levels, np.nan], dtype=np.float64)[codes])
+    try:
+        return Column(name, np.array([*levels, np.nan], dtype=np.float64)[codes])
+    except OverflowError:
+        raise DataError(f"{name} holds a number that is too large.") from None
 
 
 def _is_missing(item: object) -> bool:

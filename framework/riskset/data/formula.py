@@ -53,9 +53,7 @@ class Formula:
             "text": self.text,
             "terms": [[(factor.expr, factor.eval_method.value) for factor in term.factors] for term in self.parsed],
             "transforms": self.spec.transform_state,
-            "categories": {
-                name: list(map(plain, state["categories"])) for name, (_, state) in self._categories().items()
-            },
+            "categories": self._plain_categories(),
             "levels": dict(self.levels),
             "columns": self.columns,
         }
@@ -67,8 +65,7 @@ class Formula:
         parsed = formulaic.SimpleFormula(terms)
         refuse_code(parsed, state["text"])
         blank = cls(state["text"], parsed, _all_variables(parsed), state["levels"])
-        known = {name: (Factor.Kind.CATEGORICAL, {"categories": found}) for name, found in state["categories"].items()}
-        spec = _spec(parsed, encoder_state=known, transform_state=state["transforms"])
+        spec = _spec(parsed, state["categories"], transform_state=state["transforms"])
         row = {name: np.zeros(1, dtype=np.intp) if name in blank.levels else np.ones(1) for name in blank.variables}
         restored = replace(blank, spec=blank._evaluate(spec, _frame(row, blank.levels, 1), "ignore").model_spec)
         if restored.columns != state["columns"]:
@@ -88,10 +85,17 @@ class Formula:
 
     def learn(self, variables: Mapping[str, Array], levels: Levels, table: Table) -> "Formula":
         frame = _frame(variables, levels, len(table))
-        known = {} if self.spec is None else {"encoder_state": self._categories()}
-        spec = _spec(self.parsed, **known)
+        spec = _spec(self.parsed, {} if self.spec is None else self._categories())
         matrix = self._evaluate(spec, frame)
         learned = replace(self, levels=dict(levels), spec=matrix.model_spec)
+        if any(
+            isinstance(level, float) and level.is_integer()
+            for found in learned._categories().values()
+            for level in found
+        ):
+            # Once more, so that the level 2 is not named 2.0.
+            matrix = self._evaluate(_spec(self.parsed, learned._plain_categories()), frame)
+            learned = replace(learned, spec=matrix.model_spec)
         if empty := [name for name, term in learned.terms().items() if not term.columns]:
             raise DataError(f"{listing(empty)} has only one level in these rows. Remove it from the formula.")
         if self.spec is None:
@@ -116,12 +120,17 @@ class Formula:
             except (FormulaicError, ValueError, TypeError) as error:
                 raise DataError(f"The formula {self.text!r} cannot be evaluated: {error}") from None
 
-    def _categories(self) -> dict[str, Any]:
-        return {name: state for name, state in self.spec.encoder_state.items() if "categories" in state[1]}
+    def _categories(self) -> dict[str, list[Any]]:
+        return {
+            name: state["categories"] for name, (_, state) in self.spec.encoder_state.items() if "categories" in state
+        }
+
+    def _plain_categories(self) -> dict[str, list[Any]]:
+        return {name: list(map(plain, found)) for name, found in self._categories().items()}
 
     def _levels(self, term: Any) -> tuple[Any, ...] | None:
         """The levels of a categorical main effect with treatment coding, the reference first."""
-        state = self._categories().get(str(term), (None, {}))[1]
+        state = self.spec.encoder_state.get(str(term), (None, {}))[1]
         contrasts = getattr(state.get("contrasts"), "contrasts", None)
         if len(term.factors) > 1 or type(contrasts).__name__ != "TreatmentContrasts":
             return None
@@ -130,11 +139,11 @@ class Formula:
         return tuple(map(plain, [base, *(level for level in levels if level != base)]))
 
     def _unseen_level(self, frame: pd.DataFrame, table: Table) -> DataError:
-        for name, (_, state) in self._categories().items():
+        for name, levels in self._plain_categories().items():
             spec = formulaic.ModelSpec(formula=[name], transform_state=self.spec.transform_state)
             found = self._evaluate(spec, frame).model_spec.encoder_state[name][1]["categories"]
-            if unseen := [plain(level) for level in found if level not in state["categories"]]:
-                known = listing([repr(plain(level)) for level in state["categories"]])
+            if unseen := [plain(level) for level in found if level not in levels]:
+                known = listing([repr(level) for level in levels])
                 return DataError(
                     f"{name} has the level {unseen[0]!r}, which the model was not fitted on. It knows {known}."
                 )
@@ -178,8 +187,9 @@ def _parse(text: str, others: tuple[str, ...]) -> Any:
     return parsed
 
 
-def _spec(parsed: Any, **state: Any) -> Any:
-    return formulaic.ModelSpec(formula=parsed, output="numpy", na_action="ignore", **state)
+def _spec(parsed: Any, categories: Mapping[str, list[Any]], **state: Any) -> Any:
+    known = {name: (Factor.Kind.CATEGORICAL, {"categories": found}) for name, found in categories.items()}
+    return formulaic.ModelSpec(formula=parsed, output="numpy", na_action="ignore", encoder_state=known, **state)
 
 
 def _all_variables(parsed: Any) -> tuple[str, ...]:

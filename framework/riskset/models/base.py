@@ -189,6 +189,13 @@ class Model(Parameterised):
         roles = (e.roles if e.roles.missing != "raise" else replace(e.roles, missing="drop") for e in self._encoders())
         return {name: gap for each in roles for name, gap in each.gaps(table).items()}
 
+    def has_standard_errors(self) -> bool:
+        """Whether `se_` can be asked for."""
+        try:
+            return hasattr(self, "se_")
+        except EstimandError:
+            return False
+
     def summaries(self) -> list[Any]:
         """What there is to print about the fit: its `summary()`, if the model has one."""
         return [self.summary()] if hasattr(self, "summary") else []

@@ -89,7 +89,7 @@ def _simple_types(model: type[Parameterised]) -> dict[str, tuple[tuple[Any, ...]
         parts = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
         if all(isinstance(part, type) and part in SIMPLE_TYPES for part in parts):
             # `depth: int = None` is a common way to write an optional parameter.
-            kinds, words = zip(*(SIMPLE_TYPES[part] for part in parts), strict=True)  # type: ignore[index]
+            kinds, words = zip(*(SIMPLE_TYPES[part] for part in parts), strict=True)
             found[field.name] = (*kinds, type(field.default)), " or ".join(words)
     return found
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskset.arrays import Bools, Floats
 from riskset.data.design import Design
-from riskset.data.encoding import Roles
+from riskset.data.encoding import Encoder, Roles
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.errors import DataError, DataWarning, listing, warn
@@ -66,6 +66,10 @@ class Training:
     @property
     def causes(self) -> tuple[Any, ...]:
         return tuple(self.events)
+
+    def check_against(self, encoder: Encoder) -> None:
+        if self.follow_up.shape != (max(len(encoder.strata_levels), 1),) or self.event_times.ndim != 1:
+            raise ValueError("the follow-up does not match the strata")
 
     def __str__(self) -> str:
         if len(self.events) > 1 or self.competing:

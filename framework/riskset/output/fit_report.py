@@ -64,7 +64,7 @@ def _summary(page: Page, model: Model, parts: dict[str, Any]) -> None:
     for summary in model.summaries():
         page.frame(summary) if hasattr(summary, "itertuples") else page.code(repr(summary))
     for suffix, part in parts.items():
-        if hasattr(part, "wald_test") and 0 < len(part.columns_) <= MAX_RATIOS:
+        if part.has_standard_errors() and hasattr(part, "plot") and 0 < len(part.columns_) <= MAX_RATIOS:
             with page.figure(f"Ratios with 95% intervals{suffix}.", height=1.3 + 0.32 * len(part.columns_)) as ax:
                 part.plot(ax)
 

@@ -1,6 +1,7 @@
 """How people spell names, numbers, missing values and truth."""
 
 import re
+import unicodedata
 from typing import Any
 
 from riskset.data.columns import plain
@@ -21,8 +22,8 @@ LIKE_A_DATE = re.compile(
 
 
 def fold(value: Any) -> str:
-    """A name or label without what does not tell it from another: letter case, and spaces around it."""
-    return " ".join(str(plain(value)).split()).casefold()
+    """A name or label without what does not tell it from another: case, Unicode form, spaces and a final stop."""
+    return " ".join(unicodedata.normalize("NFKC", str(plain(value))).split()).casefold().removesuffix(".")
 
 
 def read_number(cell: Any, decimal: str, grouped: bool = False) -> float | None:

@@ -170,11 +170,19 @@ def _event_label(cell: Any, decimal: str) -> Any:
 
 
 def _outcome(values: dict[str, Any], columns: Columns, complete: Bools) -> Outcome:
-    """Incomplete rows stand in as copies of a complete one, so that messages give the file's own row numbers."""
-    rows = np.where(complete, np.arange(len(complete)), complete.argmax())
-    series = {role: pd.Series(column[rows], name=columns.outcome[role]) for role, column in values.items()}
-    if "subject" in series and not complete.all():
-        series["subject"] = series["subject"].astype(object).where(complete, [f"\0{row}" for row in range(len(rows))])
+    """Incomplete rows get harmless values until the checks are done, so that messages give the file's row numbers."""
+    series = {role: pd.Series(column, name=columns.outcome[role]) for role, column in values.items()}
+    if not complete.all():
+        harmless = {"time": series["time"][complete].abs().max() or 1, "entry": 0, "weight": 0}
+        if "subject" in series:
+            series["subject"], harmless["subject"] = (
+                series["subject"].astype(object),
+                [f"\0{i}" for i in range(len(complete))],
+            )
+        series = {
+            role: each.where(complete, harmless[role] if role in harmless else each[complete].mode()[0])
+            for role, each in series.items()
+        }
     labels, censored = list(series["event"].unique()), Default.CENSORED
     numbers = [label for label in labels if not isinstance(label, str)]
     if numbers and len(numbers) < len(labels) and not columns.censored:

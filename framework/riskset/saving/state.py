@@ -160,6 +160,7 @@ class Unpacker:
         if converted is not None:
             model._set_state(self.unpack(converted))  # type: ignore[union-attr]
         if state:
+            model.training_.check_against(model.encoder_)
             model._check_state()
         return model
 
