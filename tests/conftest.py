@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -57,10 +58,11 @@ def causes(D):
 
 
 @pytest.fixture
-def clean_registry():
-    """Forget whatever the test registers."""
+def clean_registry(monkeypatch):
+    """Forget whatever the test registers or installs."""
     from riskset.registry import registry
 
+    monkeypatch.setattr("sys.path", list(sys.path))
     registry.cache_clear()
     yield
     registry.cache_clear()

@@ -1,5 +1,8 @@
 """What several test modules share. Six-decimal values in the tests come from R survival 3.8-12."""
 
+import importlib
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +11,7 @@ from hypothesis import strategies as st
 
 import riskset as rs
 from riskset.cli import main
+from riskset.registry import registry
 
 
 def close(got, expected, tolerance=1e-6):
@@ -17,6 +21,15 @@ def close(got, expected, tolerance=1e-6):
 def riskset(*arguments, **options):
     """Run the command line in this process."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def install(package, target):
+    """Install a plugin package into a folder of its own, and have the registry look again."""
+    options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", str(target)]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, str(package)], check=True, capture_output=True)
+    sys.path.append(str(target))
+    importlib.invalidate_caches()
+    registry.cache_clear()
 
 
 @dataclass

@@ -8,24 +8,37 @@ from pathlib import Path
 
 import pytest
 
-from support import riskset
+from support import install, riskset
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
+EXAMPLE = re.compile(
+    r'^```(python|console|toml|csv)(?: title="(?P<file>.*?)")?\n(?P<code>.*?)^```\n(?:\n```text\n(?P<shown>.*?)^```\n)?',
+    re.DOTALL | re.MULTILINE,
+)
+
+
+def run_command(program, *arguments):
+    if program == "pip":
+        install(arguments[1] if arguments[1] == "." else ROOT / arguments[1], Path("site").resolve())
+        return
+    finished = riskset(*arguments)
+    assert finished.exit_code == 0, finished.output
+    print(finished.stdout, end="")
 
 
 def run_examples(text):
-    """Yield each example's match and what it printed. A console block holds `$ riskset ...` lines."""
+    """Yield each example's match and what it printed. A block with a title is a file, and `$` starts a command."""
     names = {"__name__": "example"}
     for example in EXAMPLE.finditer(text):
         with contextlib.redirect_stdout(io.StringIO()) as printed:
-            if example[1] == "python":
-                exec(example[2], names)
-            for line in re.findall(r"^\$ riskset (.*)", example[2].replace("\\\n", ""), re.MULTILINE):
-                finished = riskset(*shlex.split(line))
-                assert finished.exit_code == 0, finished.output
-                print(finished.stdout, end="")
+            if example["file"]:
+                Path(example["file"]).parent.mkdir(exist_ok=True)
+                Path(example["file"]).write_text(example["code"], "utf-8")
+            elif example[1] == "python":
+                exec(example["code"], names)
+            for line in re.findall(r"^\$ (.*)", example["code"].replace("\\\n", ""), re.MULTILINE):
+                run_command(*shlex.split(line))
         yield example, "".join(f"{line.rstrip()}\n" for line in printed.getvalue().splitlines())
 
 
@@ -37,7 +50,7 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch, clean_r
 
     monkeypatch.chdir(tmp_path)
     for example, printed in run_examples(page.read_text("utf-8")):
-        assert printed == (example[3] or printed)
+        assert printed == (example["shown"] or printed)
         plt.close("all")
 
 

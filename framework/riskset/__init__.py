@@ -26,6 +26,7 @@ from riskset.models.base import Model
 from riskset.models.cause_specific import CauseSpecificModel
 from riskset.models.hazard import HazardModel
 from riskset.models.incidence import IncidenceModel
+from riskset.models.wrapping import wrap
 from riskset.nonparametric.aalen_johansen import aalen_johansen
 from riskset.nonparametric.gray import gray_test
 from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
@@ -85,4 +86,5 @@ __all__ = [
     "save",
     "scorer",
     "split_follow_up",
+    "wrap",
 ]

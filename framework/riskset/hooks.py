@@ -52,6 +52,9 @@ class ModelSpec:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise PluginError(f"ModelSpec takes a name first and a class second, but got {self.name!r} first.")
+        for name in self.estimators if isinstance(self.implements, str | Mapping | None) else [self.implements]:
+            if not isinstance(name, str):
+                raise PluginError(f"implements= of the model {self.name!r} takes a name or a mapping, not {name!r}.")
         if not isinstance(self.model, type) or not issubclass(self.model, tuple(INTERFACES)):
             raise PluginError(
                 f"The model {self.name!r} must be a subclass (not an instance) of rs.HazardModel, "

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import riskset as rs
-from riskset_plugins import Cox
+from riskset_plugins import AalenJohansen, Cox
 from riskset_validation import Verdict, run_check
 
 
@@ -27,6 +27,12 @@ class ErrorsSlightlyOff(Cox):
     @property
     def se_(self):
         return super().se_ * 1.001
+
+
+class CensorsOtherCauses(AalenJohansen):
+    def _fit(self, X, y):
+        super()._fit(X, y)
+        self.incidence_ = {k: 1 - rs.kaplan_meier(rs.Outcome(y.time, y.cause == k)).values[0] for k in y.causes}
 
 
 def results(model, dataset):
@@ -54,3 +60,15 @@ def test_a_peer_is_blamed_only_when_the_model_matches_r():
         return next(r.verdict for r in found if (r.check, r.peer) == ("cox-efron/Breslow curves", "lifelines"))
 
     assert (verdict(Cox), verdict(OneStepLate)) == (Verdict.PEER_FAULT, Verdict.FAILED)
+
+
+@pytest.mark.parametrize(
+    ("model", "claim", "dataset", "mistake"),
+    [
+        (BreslowAsEfron, "cox-efron", "rossi", "It matches Breslow ties."),
+        (IgnoresEntry, "cox-efron", "macs", "It matches ignoring entry."),
+        (CensorsOtherCauses, "aalen-johansen", "bmt", "It matches 1 − Kaplan-Meier"),
+    ],
+)
+def test_a_known_mistake_is_named(model, claim, dataset, mistake):
+    assert mistake in run_check(rs.ModelSpec("planted", model, claim), claim, dataset)[0].detail

@@ -2,7 +2,10 @@
 
 from riskset_validation.checks.check import Check, Trial
 from riskset_validation.datasets.dataset import Dataset, Sample
+from riskset_validation.datasets.files import file_dataset
 from riskset_validation.datasets.variants import load
+from riskset_validation.plugin_files import load_plugin_file
+from riskset_validation.pytest_checks import as_tests
 from riskset_validation.results import Finding, Report, Result, Verdict
 from riskset_validation.runner import run_check, validate
 
@@ -15,7 +18,10 @@ __all__ = [
     "Sample",
     "Trial",
     "Verdict",
+    "as_tests",
+    "file_dataset",
     "load",
+    "load_plugin_file",
     "run_check",
     "validate",
 ]

@@ -1,28 +1,25 @@
 """Planning the checks of each model, and running them in worker processes."""
 
-import contextlib
-import os
-import re
-import sys
 import traceback
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import riskset as rs
+from riskset.backend import listing, suggest
 from riskset.output.terminal import progress
-from riskset.registry import Origin, registry
-from riskset_validation.checks.check import Check, Trial
+from riskset.registry import registry
+from riskset_validation.checks.check import Check, Trial, on
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.datasets.variants import load_variant
 from riskset_validation.extras import require, versions
+from riskset_validation.peers.plain import Unsupported
+from riskset_validation.plugin_files import load_plugin_file
 from riskset_validation.reference.frozen import r_versions
 from riskset_validation.results import Finding, Report, Result, Verdict
 from riskset_validation.workers import describe_failure, worker_pool
@@ -36,6 +33,7 @@ WARM_IMPORTS = ("lifelines", "sksurv.datasets", "sksurv.linear_model", "statsmod
 class Task:
     check: Check
     trial: Trial
+    file: str | None = None
 
     def run(self) -> list[Result]:
         """The check's results. An error inside it is a failure."""
@@ -44,6 +42,10 @@ class Task:
             try:
                 found = self.check.run(self.trial)
                 findings = [found] if isinstance(found, Finding) else list(found)
+                if not all(isinstance(finding, Finding) for finding in findings):
+                    raise rs.PluginError(f"The check {self.check.name!r} must return Findings.")
+            except Unsupported as reason:
+                findings = [Finding.skipped(str(reason))]
             except (Exception, SystemExit) as error:
                 findings = [Finding(Verdict.FAILED, _describe_error(error))]
         return [self.result(finding) for finding in findings]
@@ -51,12 +53,32 @@ class Task:
     def result(self, finding: Finding) -> Result:
         name = f"{self.check.name}/{finding.quantity}" if finding.quantity else self.check.name
         where = (self.trial.spec.name, self.check.kind, name, self.trial.dataset, finding.peer)
-        return Result(*where, finding.verdict, finding.difference, finding.tolerance, finding.detail)
+        reproduce = self.python() if finding.verdict is Verdict.FAILED else ""
+        return Result(
+            *where, finding.verdict, finding.difference, finding.tolerance, finding.detail, reproduce, finding.curves
+        )
+
+    def python(self) -> str:
+        trial = self.trial
+        arguments = [
+            repr(trial.spec.name),
+            repr(self.check.name),
+            "my_dataset" if trial.is_own else repr(trial.dataset),
+        ]
+        arguments += [
+            f"{name}={value!r}" for name, value in (("settings", trial.settings), ("seed", trial.seed)) if value
+        ]
+        setup = [f"rv.load_plugin_file({self.file!r})"] if self.file else []
+        setup += ["my_dataset = rv.file_dataset(...)  # with the options given to --data"] * trial.is_own
+        return "\n".join(
+            ["import riskset_validation as rv", *setup, f"print(*rv.run_check({', '.join(arguments)}), sep='\\n')"]
+        )
 
 
 def validate(
     models: Iterable[str | rs.ModelSpec] | str | rs.ModelSpec = (),
     *,
+    data: Dataset | None = None,
     settings: Mapping[str, Any] | None = None,
     full: bool = False,
     seed: int = 0,
@@ -66,92 +88,105 @@ def validate(
     """Run every check that applies to each model.
 
     Args:
-        models: Names or specs. By default every registered model but the peers' own.
+        models: Names, specs or Python files. By default every registered model but the peers' own.
+        data: Your own data. Only the comparisons that they allow are run, and on them alone.
         settings: Parameters to set on the models that have them.
         full: Add the peers' own models, the large datasets and more seeds.
         timeout: The seconds after which a check counts as failed.
         workers: How many processes to use; by default one for each core.
     """
     require()
-    specs = find_specs(models, full)
-    tasks = plan(specs, settings or {}, full, seed)
+    named = [models] if isinstance(models, str | rs.ModelSpec) else list(models)
+    files = {
+        spec.name: name
+        for name in named
+        if isinstance(name, str) and name.endswith(".py")
+        for spec in load_plugin_file(name)
+    }
+    specs = find_specs([*(name for name in named if name not in files.values()), *files], full)
+    tasks = [
+        replace(task, file=files.get(task.trial.spec.name)) for task in plan(specs, settings or {}, full, seed, data)
+    ]
     results = _run_in_workers(tasks, timeout, workers)
     origins = {entry.origin for name, entry in registry().entries("models").items() if entry.item in specs}
     return Report(results, versions(*(origin.package for origin in origins)) | r_versions())
 
 
 def run_check(
-    model: str | rs.ModelSpec, check: str, dataset: str, *, settings: Mapping[str, Any] | None = None, seed: int = 0
+    model: str | rs.ModelSpec,
+    check: str,
+    dataset: str | Dataset,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
 ) -> list[Result]:
     """Run one check on one dataset in this process, where a debugger can follow it."""
     (spec,) = find_specs(model)
     found = registry().find("checks", check.partition("/")[0]).item
-    return Task(found, _trial(spec, dataset, settings or {}, seed, full=False)).run()
-
-
-def load_plugin_file(path: str | os.PathLike[str]) -> list[rs.ModelSpec]:
-    """Run a Python file as a plugin, and return its models: those that it registers, or else those that it defines."""
-    import cloudpickle
-
-    path, known = Path(path), registry()
-    source, before, failures = path.read_bytes(), dict(rs.registered_models()), len(known.failures)
-    name = f"riskset_file_{re.sub(r'[^0-9A-Za-z]', '_', path.stem)}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    cloudpickle.register_pickle_by_value(module)  # Workers cannot import it.
-    sys.path.append(str(path.resolve().parent))
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            exec(compile(source, path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_globals is vars(module)]
-        raise rs.PluginError(
-            f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
-        ) from None
-    if any(
-        (key.startswith("riskset_") and callable(value)) or hasattr(value, "riskset_impl")
-        for key, value in vars(module).items()
-    ):
-        known.add(module, Origin(str(path), path.name))
-    for kind in known.kinds:
-        known.entries(kind)
-    for failure in known.failures[failures:]:
-        if failure.origin.plugin == str(path):
-            raise rs.PluginError(f"{path}: {failure.error}")
-    specs = [spec for name, spec in rs.registered_models().items() if before.get(name) is not spec]
-    classes = [
-        kind
-        for kind in vars(module).values()
-        if isinstance(kind, type) and issubclass(kind, rs.Model) and kind.__module__ == name
-    ]
-    return specs or [rs.register(rs.ModelSpec(kind.__name__, kind)) for kind in classes]
+    own = None if isinstance(dataset, str) else replace(dataset, own=True)
+    name = dataset if isinstance(dataset, str) else dataset.name
+    return Task(found, _trial(spec, name, own, settings or {}, seed, full=False)).run()
 
 
 def find_specs(models: Iterable[str | rs.ModelSpec] | str | rs.ModelSpec, full: bool = False) -> list[rs.ModelSpec]:
     named = [models] if isinstance(models, str | rs.ModelSpec) else list(models)
     if not named:
         return [spec for spec in rs.registered_models().values() if full or not spec.peer]
-    return [registry().find("models", model).item if isinstance(model, str) else model for model in named]
+    found = [registry().find("models", model).item if isinstance(model, str) else model for model in named]
+    return list({spec.name: spec for spec in found}.values())
 
 
-def plan(specs: Sequence[rs.ModelSpec], settings: Mapping[str, Any], full: bool, seed: int) -> list[Task]:
-    datasets = [entry.item for entry in registry().entries("datasets").values()]
-    own = [{name: value for name, value in settings.items() if name in spec.model.parameter_names()} for spec in specs]
-    for name in set(settings).difference(*own):
+def plan(
+    specs: Sequence[rs.ModelSpec], settings: Mapping[str, Any], full: bool, seed: int, data: Dataset | None = None
+) -> list[Task]:
+    own = None if data is None else replace(data, own=True, name=f"{data.name} (yours)")
+    datasets = [entry.item for entry in registry().entries("datasets").values()] if own is None else [own]
+    checks = [entry.item for entry in registry().entries("checks").values()]
+    chosen = [
+        {name: value for name, value in settings.items() if name in spec.model.parameter_names()} for spec in specs
+    ]
+    for name in set(settings).difference(*chosen):
         specs[0].model().set_params(**{name: settings[name]})
     return [
-        Task(check, _trial(spec, name, parameters, seed + extra, full))
-        for spec, parameters in zip(specs, own, strict=True)
-        for check in (entry.item for entry in registry().entries("checks").values())
+        Task(check, _trial(_resolved(spec), name, own, parameters, seed + extra, full))
+        for spec, parameters in zip(specs, chosen, strict=True)
+        for check in [*checks, *_unheld_claims(spec, checks)]
         for name in check.datasets(spec, datasets, full)
+        if own is None or name == own.name
         for extra in range(3 if full and check.kind == "truth" else 1)
     ]
 
 
-def _trial(spec: rs.ModelSpec, name: str, settings: Mapping[str, Any], seed: int, full: bool) -> Trial:
+def _resolved(spec: rs.ModelSpec) -> rs.ModelSpec:
+    """The spec with its reference looked up, since a worker may not know that name."""
+    if isinstance(spec.reference, str):
+        return replace(spec, reference=registry().find("models", spec.reference).item.model)
+    return spec
+
+
+def _unheld_claims(spec: rs.ModelSpec, checks: Sequence[Check]) -> list[Check]:
+    """A failing check for each name in `implements` that adds no check, since it must be a slip."""
+
+    def count(*claims: str) -> int:
+        claiming = replace(spec, implements={claim: {} for claim in claims})
+        return sum(len(list(check.datasets(claiming, [], False))) for check in checks)
+
+    known = {claim for other in rs.registered_models().values() for claim in other.estimators if count(claim) > count()}
+    details = [
+        f"No check knows the estimator {claim!r}.{suggest(claim, known)} Known ones are: {listing(sorted(known), 30)}."
+        for claim in spec.estimators
+        if count(claim) == count()
+    ]
+    return [Check("implements", lambda _: Finding(Verdict.FAILED, details[0]), "agreement", on("none"))] * bool(details)
+
+
+def _trial(
+    spec: rs.ModelSpec, name: str, own: Dataset | None, settings: Mapping[str, Any], seed: int, full: bool
+) -> Trial:
+    if own is not None:
+        return Trial(spec, name, own.load, settings, seed, full, is_own=True)
     entry = registry().entries("datasets").get(name.partition("+")[0])
-    dataset: Dataset | None = entry.item if entry else None
-    return Trial(spec, name, partial(load_variant, dataset, name), settings, seed, full)
+    return Trial(spec, name, partial(load_variant, entry.item if entry else None, name), settings, seed, full)
 
 
 def _run_in_workers(tasks: Sequence[Task], timeout: float, workers: int | None) -> list[Result]:

@@ -198,6 +198,10 @@ class Outcome:
             return self
         return self._changed(_target=None, _all_causes=("any",), _code=np.minimum(self._code, 1))
 
+    def to_structured(self) -> Array:
+        """scikit-survival's array of (event, time). It has no room for causes, entry or weights."""
+        return np.asarray(np.rec.fromarrays([self.event, self.time], dtype=[("event", "?"), ("time", "f8")]))
+
     def unweighted(self) -> "Outcome":
         return self._changed(_weight=None)
 

@@ -24,6 +24,7 @@ from riskset.models.training import Training, incomplete_rows, usable_rows, warn
 from riskset.refusals import recurrent_events_have_no_survival
 
 BLOCK_CELLS = 2**21
+BASE_MODULES = [f"riskset.models.{name}" for name in ("base", "hazard", "cause_specific", "incidence", "proportional")]
 
 
 class Model(Parameterised):
@@ -314,7 +315,7 @@ class Model(Parameterised):
 
     def writes(self, method: str) -> bool:
         """Whether the backend has its own version of an optional method, such as "_survival"."""
-        return any(method in vars(kind) for kind in type(self).__mro__ if not kind.__module__.startswith(__package__))
+        return any(method in vars(kind) for kind in type(self).__mro__ if kind.__module__ not in BASE_MODULES)
 
     def _ask(self, method: str, start: float, design: Design, times: Floats, *cause: Any) -> Floats:
         """Call a backend's curve method, and check its answer."""

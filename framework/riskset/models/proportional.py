@@ -95,6 +95,7 @@ class ProportionalHazards(HazardModel):
 
         check_choice("column", column, self.columns_)
         diagnosis, j = self._diagnose(X, y), self.columns_.index(column)
+        diagnosis.free[j] = not np.isnan(self.coef_[j])  # A penalty drops the very effects that change sign.
         times, residuals = diagnosis.event_times, diagnosis.scaled_schoenfeld()[:, j]
         if np.isnan(residuals).any():
             raise DataError(f"{column} has no coefficient in this fit, so it has no scaled residuals.")

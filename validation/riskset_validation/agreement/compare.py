@@ -1,15 +1,23 @@
 """The comparison that every known estimator goes through, and the verdicts that it gives."""
 
+import contextlib
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import islice
 from typing import Any
 
 import riskset as rs
-from riskset_validation.checks.check import Check, Trial
+from riskset_plugins import Cox
+from riskset_validation.checks.check import Check, Trial, probe_times
 from riskset_validation.datasets.dataset import Dataset, Sample
+from riskset_validation.datasets.variants import load
 from riskset_validation.peers.plain import Answer, Unsupported
 from riskset_validation.reference.frozen import frozen_values
 from riskset_validation.results import Finding, Verdict
+
+WITNESS_ROWS = 500
 
 Getters = Mapping[str, Callable[[], Any]]
 
@@ -26,6 +34,7 @@ class KnownEstimator:
         suits: Whether a dataset that a plugin added can be used too.
         claim: The name in `implements` that this check is for, if it is not its own.
         for_r: What R's script needs to know about a case beyond its data.
+        mistakes: Known mistakes beyond ignoring part of the data, by name, as the answers that they give.
         tolerances: For quantities that are not held to `tolerance`.
     """
 
@@ -37,6 +46,7 @@ class KnownEstimator:
     suits: Callable[[Dataset], bool] = lambda dataset: False
     claim: str = ""
     tolerances: Mapping[str, float] = field(default_factory=dict)
+    mistakes: Mapping[str, Callable[[Sample], Mapping[str, Answer]]] = field(default_factory=dict)
     for_r: Callable[[Sample], dict[str, Any]] = lambda sample: {}
 
     def check(self) -> Check:
@@ -45,8 +55,15 @@ class KnownEstimator:
     def datasets(self, spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
         if (self.claim or self.name) not in spec.estimators:
             return []
-        large = {dataset.name for dataset in known if "large" in dataset.features and not full}
-        names = [*self.cases, *(dataset.name for dataset in known if not dataset.simulated and self.suits(dataset))]
+        large = {dataset.name for dataset in known if "large" in dataset.features and not (full or dataset.own)}
+        names = [
+            *self.cases,
+            *(
+                dataset.name
+                for dataset in known
+                if not (dataset.simulated or dataset.on_request) and self.suits(dataset)
+            ),
+        ]
         return [name for name in dict.fromkeys(names) if name.partition("+")[0] not in large]
 
     def run(self, trial: Trial) -> Iterator[Finding]:
@@ -54,9 +71,7 @@ class KnownEstimator:
         if reason := trial.lacks(sample.needs):
             yield Finding.skipped(reason)
             return
-        selected = trial.spec.estimators[self.claim or self.name]
-        getters = self.measure(replace(trial, settings={**selected, **trial.settings}), sample)
-        from_r = frozen_values(self.name, trial.dataset, sample)
+        getters, from_r = self._measure(trial, sample), frozen_values(self.name, trial.dataset, sample)
         answers = {"R": {quantity: Answer(value) for quantity, value in from_r.items()}}
         if not from_r:
             yield Finding.skipped("No values from R are frozen for these data.", peer="R")
@@ -67,6 +82,7 @@ class KnownEstimator:
                 yield Finding.skipped(str(reason), peer=peer)
             except Exception as error:
                 yield Finding.skipped(f"{peer} raised {type(error).__name__}: {error}".splitlines()[0], peer=peer)
+        mistakes = cache(lambda: list(self._mistaken_answers(sample)))
         for quantity in dict.fromkeys(quantity for each in answers.values() for quantity in each):
             given = {peer: each[quantity] for peer, each in answers.items() if quantity in each}
             try:
@@ -74,26 +90,94 @@ class KnownEstimator:
             except (Unsupported, rs.EstimandError) as reason:
                 yield from (Finding.skipped(str(reason), quantity, peer) for peer in given)
                 continue
-            yield from self._judge(trial, quantity, value, given)
+            for finding in self._judge(trial, quantity, value, given):
+                if finding.verdict is Verdict.FAILED:
+                    alike = (
+                        name
+                        for name, each in mistakes()
+                        if quantity in each and self._agree(trial, quantity, value, each[quantity].value)
+                    )
+                    finding = replace(
+                        finding,
+                        detail=" ".join([finding.detail, *(f"It matches {name}." for name in islice(alike, 1))]),
+                    )
+                yield finding.with_curves(probe_times(sample.y), value, given[str(finding.peer)].value)
 
-    def _judge(self, trial: Trial, quantity: str, value: Any, answers: Mapping[str, Answer]) -> Iterator[Finding]:
+    def _measure(self, trial: Trial, sample: Sample) -> Getters:
+        selected = trial.spec.estimators[self.claim or self.name]
+        return self.measure(replace(trial, settings={**selected, **trial.settings}), sample)
+
+    def _compare(self, trial: Trial, quantity: str, got: Any, expected: Any) -> Finding:
         tolerance = self.tolerances.get(quantity, self.tolerance)
         if trial.spec.precision > rs.ModelSpec.precision:
             tolerance = max(tolerance, trial.spec.precision)
-        findings = {
-            peer: replace(Finding.compare(value, answer.value, tolerance, quantity=quantity), peer=peer)
-            for peer, answer in answers.items()
+        return Finding.compare(got, expected, tolerance, quantity=quantity)
+
+    def _agree(self, trial: Trial, quantity: str, got: Any, expected: Any) -> bool:
+        return self._compare(trial, quantity, got, expected).verdict is Verdict.AGREES
+
+    def _judge(self, trial: Trial, quantity: str, value: Any, answers: Mapping[str, Answer]) -> Iterator[Finding]:
+        for peer, answer in answers.items():
+            finding, evidence = replace(self._compare(trial, quantity, value, answer.value), peer=peer), ""
+            if finding.verdict is Verdict.AGREES:
+                yield replace(finding, verdict=Verdict.MAPPED, detail=answer.mapping) if answer.mapping else finding
+                continue
+            if "R" in answers:
+                evidence = "the model matches R here" * self._agree(trial, quantity, value, answers["R"].value)
+            elif answer.fault and (case := self._witness(trial, peer, quantity, answer.fault)):
+                evidence = f"these data can trigger it, and on {case} the model matches R and {peer} does not"
+            detail = f"{answer.fault or f'{peer} differs from R.'} Evidence: {evidence}. {finding.detail}"
+            yield replace(finding, verdict=Verdict.PEER_FAULT, detail=detail) if evidence else finding
+
+    def _witness(self, trial: Trial, peer: str, quantity: str, fault: str) -> str | None:
+        """A frozen case on which this run reproduces the peer's fault."""
+        for case in self.cases:
+            sample = load(case)
+            if len(sample) > WITNESS_ROWS or trial.lacks(sample.needs):
+                continue
+            try:
+                theirs, truth = self.peers[peer](sample)[quantity], frozen_values(self.name, case, sample)[quantity]
+            except (Unsupported, KeyError):
+                continue
+            is_wrong = theirs.fault == fault and not self._agree(trial, quantity, theirs.value, truth)
+            if is_wrong and self._agree(trial, quantity, self._measure(trial, sample)[quantity](), truth):
+                return case
+        return None
+
+    def _mistaken_answers(self, sample: Sample) -> Iterator[tuple[str, Mapping[str, Answer]]]:
+        """What the peers answer when they are made to commit a known mistake."""
+        careless = {
+            "ignoring entry": sample.y.has_entry and sample.changed(entry=None, subject=None),
+            "ignoring the weights": sample.y.has_weights and sample.changed(weight=None),
+            "ignoring the strata": sample.strata
+            and replace(sample, X=sample.X.drop(columns=sample.strata), strata=None),
+            "ignoring the offset": sample.offset
+            and replace(sample, X=sample.X.drop(columns=sample.offset), offset=None),
         }
-        matches_r = "R" in findings and findings["R"].verdict is Verdict.AGREES
-        for peer, finding in findings.items():
-            answer = answers[peer]
-            if finding.verdict is Verdict.AGREES and answer.mapping:
-                yield replace(finding, verdict=Verdict.MAPPED, detail=answer.mapping)
-            elif finding.verdict is Verdict.FAILED and matches_r:
-                detail = f"The model matches R, and {peer} does not. {answer.fault} {finding.detail}"
-                yield replace(finding, verdict=Verdict.PEER_FAULT, detail=detail.replace("  ", " "))
-            else:
-                yield finding
+        attempts = [
+            (name, peer, other)
+            for name, other in careless.items()
+            if isinstance(other, Sample)
+            for peer in self.peers.values()
+        ]
+        for name, peer, other in [*((name, peer, sample) for name, peer in self.mistakes.items()), *attempts]:
+            with contextlib.suppress(Exception):  # This only adds a hint to a failure.
+                yield name, peer(other)
+
+
+def fit_if_finite(trial: Trial, sample: Sample, **parameters: Any) -> rs.Model:
+    """Fit the model, unless these are a user's data on which Cox's estimate does not exist."""
+    if reason := trial.lacks(sample.needs):
+        raise Unsupported(reason)
+    if trial.is_own:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", rs.FitWarning)
+            try:
+                for cause in sample.y.causes:
+                    Cox(robust=False).set_params(**sample.roles).fit(sample.X, sample.y.for_cause(cause))
+            except rs.FitWarning as warning:
+                raise Unsupported(f"There is no finite, unique estimate to compare. {warning}") from None
+    return trial.fit(sample, **parameters)
 
 
 def offered(model: Any, name: str) -> Any:

@@ -8,11 +8,11 @@ import numpy as np
 
 import riskset as rs
 from riskset_validation.agreement import cox
-from riskset_validation.agreement.compare import Getters, KnownEstimator, offered
+from riskset_validation.agreement.compare import Getters, KnownEstimator, fit_if_finite, offered
 from riskset_validation.agreement.statistics import inputs, inputs_for_r
 from riskset_validation.checks.check import Trial, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Sample
-from riskset_validation.peers.lifelines_fits import column_at
+from riskset_validation.peers.lifelines_fits import column_at, fit_kaplan_meier
 from riskset_validation.peers.plain import Answer, Plain, Unsupported, step
 
 PLAIN = ["bmt", "cgvhd", "two-causes", "two-causes+tied"]
@@ -60,6 +60,12 @@ def incidence_from_sksurv(sample: Sample) -> dict[str, Answer]:
     return {"incidence": Answer(step(jumps, incidence[1:], probe_times(sample.y), 0)[:, None])}
 
 
+def one_minus_kaplan_meier(sample: Sample) -> dict[str, Answer]:
+    data, times = Plain.of(sample), probe_times(sample.y)
+    fits = (fit_kaplan_meier(replace(data, cause=data.cause == k)) for k in range(1, data.cause.max() + 1))
+    return {"incidence": Answer([[1 - column_at(fit.survival_function_, times, 1)] for fit in fits])}
+
+
 def measure_gray(trial: Trial, sample: Sample) -> Getters:
     def tests(rho: float) -> list[float]:
         arm, strata = inputs(sample)["arm"], sample.X.get(sample.strata)
@@ -70,6 +76,8 @@ def measure_gray(trial: Trial, sample: Sample) -> Getters:
 
 def measure_cause_specific(trial: Trial, sample: Sample) -> Getters:
     X, times, causes = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y), sample.y.causes
+
+    fit_if_finite(trial, replace(sample, y=sample.y.for_cause(causes[0])))
 
     @cache
     def fit(steps: str) -> rs.CauseSpecific:
@@ -116,6 +124,7 @@ ESTIMATORS = [
         {"lifelines": incidence_from_lifelines, "scikit-survival": incidence_from_sksurv},
         1e-12,
         suits=lambda dataset: "causes" in dataset.features and "recurrent" not in dataset.features,
+        mistakes={"1 − Kaplan-Meier, which treats the other causes as censoring": one_minus_kaplan_meier},
     ),
     KnownEstimator("gray-test", [*PLAIN, VARIED[2], WEIGHTED[0]], measure_gray, {}, 1e-9, for_r=inputs_for_r),
     KnownEstimator(
@@ -124,6 +133,7 @@ ESTIMATORS = [
         measure_cause_specific,
         {"lifelines": _for_each_cause(cox.from_lifelines), "scikit-survival": _for_each_cause(cox.from_sksurv)},
         1e-9,
+        suits=lambda dataset: dataset.own and "causes" in dataset.features,
         claim="cox-breslow",
     ),
     KnownEstimator(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset_validation.agreement.compare import Getters, KnownEstimator, offered
+from riskset_validation.agreement.compare import Getters, KnownEstimator, fit_if_finite, offered
 from riskset_validation.checks.check import Check, Trial, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.peers import lifelines_fits, sksurv_fits
@@ -30,7 +30,7 @@ BRESLOW_BASELINE = "Compared with baseline='breslow': the peer makes no Efron co
 
 def measure(trial: Trial, sample: Sample, ties: str) -> Getters:
     parameters = trial.spec.model.parameter_names()
-    model: Any = trial.fit(sample)
+    model: Any = fit_if_finite(trial, sample)
     X, times = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y)
 
     def hazard(fitted: rs.Model, level: float | None = None) -> rs.Curves:
@@ -163,8 +163,9 @@ ESTIMATORS = [
         },
         tolerance=1e-9,
         suits=has_finite_estimate,
+        mistakes={f"{other.title()} ties": partial(from_statsmodels, ties=other)},
     )
-    for ties in ("efron", "breslow")
+    for ties, other in (("efron", "breslow"), ("breslow", "efron"))
 ]
 
 CHECKS = [

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset_validation.agreement.compare import Getters, KnownEstimator, offered
+from riskset_validation.agreement.compare import Getters, KnownEstimator, fit_if_finite, offered
 from riskset_validation.checks.check import Trial, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Sample
 from riskset_validation.peers import lifelines_fits
@@ -32,7 +32,7 @@ def digest(values: Any) -> np.ndarray:
 
 
 def measure(trial: Trial, sample: Sample) -> Getters:
-    model: Any = trial.fit(sample)
+    model: Any = fit_if_finite(trial, sample)
     X, y, rows, times = sample.X, sample.y, probe_rows(len(sample)), probe_times(sample.y)
 
     def residuals(kind: str) -> np.ndarray:
@@ -161,7 +161,15 @@ def time_interaction_from_lifelines(sample: Sample) -> dict[str, Answer]:
 
 
 ESTIMATORS = [
-    KnownEstimator("cox-diagnostics", CASES, measure, {"lifelines": from_lifelines}, 1e-9, claim="cox-efron"),
+    KnownEstimator(
+        "cox-diagnostics",
+        CASES,
+        measure,
+        {"lifelines": from_lifelines},
+        1e-9,
+        lambda d: d.own and not {"causes", "large"}.intersection(d.features),
+        claim="cox-efron",
+    ),
     KnownEstimator("cox-formula", ["veteran", f"veteran+{VARIED[-1]}"], measure_formula, {}, 1e-9, claim="cox-efron"),
     KnownEstimator(
         "cox-log-time",

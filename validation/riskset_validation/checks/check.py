@@ -30,6 +30,7 @@ class Trial:
     settings: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
     full: bool = False
+    is_own: bool = False
 
     @property
     def sample(self) -> Sample:

@@ -61,7 +61,7 @@ def recovers_true_curves(trial: Trial) -> Iterator[Finding]:
             finding = replace(
                 finding, detail=f"{finding.detail} {_diagnose(got, truth, times, rate, trial, name)}".strip()
             )
-        yield finding
+        yield finding.with_curves(times, got, truth)
 
 
 def _judge(got: np.ndarray, truth: np.ndarray, times: np.ndarray, smooth: bool, name: str) -> Finding:

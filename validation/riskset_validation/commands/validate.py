@@ -5,53 +5,69 @@ from typing import Any
 
 import click
 
+from riskset.cli.file_options import INPUT, check_outputs, column_options, file_options
 from riskset.cli.options import set_option
 from riskset.output.files import write_atomically
 from riskset.registry import registry
 from riskset_validation import runner
-from riskset_validation.commands.verdict_table import print_report
+from riskset_validation.datasets.files import file_dataset
+from riskset_validation.reports.page import write_page
+from riskset_validation.reports.terminal import print_report
 
 OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path)
+SECONDS = click.FloatRange(0, min_open=True)
 
 
 @click.command()
-@click.argument("models", nargs=-1)
+@click.argument("models", nargs=-1, metavar="[MODEL_OR_PY_FILE]...")
 @set_option
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=runner.TIMEOUT,
-    show_default=True,
-    metavar="S",
-    help="Seconds after which a check fails.",
-)
+@click.option("--timeout", type=SECONDS, default=runner.TIMEOUT, show_default=True, help="Seconds for one check.")
 @click.option("--full", is_flag=True, help="Add the peers' own models, the large datasets and more seeds.")
 @click.option("--seed", type=click.IntRange(0, 1_000_000), default=0, help="For simulations and random models.")
 @click.option(
-    "--json", "json_path", type=OUTPUT, metavar="FILE", help="Write every result there; - for standard output."
+    "--json", "json_path", type=OUTPUT, metavar="FILE", help="Write every result there; - is standard output."
 )
+@click.option("--report", "page", type=OUTPUT, metavar="FILE.html", help="Write the results as a page.")
+@click.option("--data", type=INPUT, metavar="FILE", help="Compare the libraries on your own data, and on nothing else.")
+@column_options(required=False)
+@file_options
 def validate(
-    models: tuple[str, ...], settings: dict[str, Any], timeout: float, full: bool, seed: int, json_path: Path | None
+    models: tuple[str, ...],
+    settings: dict[str, Any],
+    timeout: float,
+    full: bool,
+    seed: int,
+    json_path: Path | None,
+    page: Path | None,
+    data: str | None,
+    **columns: Any,
 ) -> None:
     """Check models against lifelines, scikit-survival, R and known truths.
 
-    MODELS are registered names; by default all but the peers' own. The exit status is 1 if a check fails.
+    Give registered names or Python files; by default every model but the peers' own is checked. The exit status is 1
+    if a check fails.
 
     \b
     Example:
-      riskset validate cox --json results.json
+      riskset validate cox my_model.py --report validation.html
     """
-    if json_path and not json_path.parent.is_dir():
-        raise click.BadParameter(f"The folder {json_path.parent} does not exist.", param_hint="--json")
-    report = runner.validate(models, settings=settings, full=full, seed=seed, timeout=timeout)
+    check_outputs({"--json": json_path, "--report": page}, data, *(name for name in models if name.endswith(".py")))
+    if data is None and (stray := [name for name, value in columns.items() if value and name != "encoding"]):
+        raise click.UsageError(f"--{stray[0]} describes a file, so it needs --data.")
+    if data is not None and not (columns["time"] and columns["event"]):
+        raise click.UsageError("--data needs --time and --event.")
+    dataset = None if data is None else file_dataset(data, **columns)
+    report = runner.validate(models, data=dataset, settings=settings, full=full, seed=seed, timeout=timeout)
     for failure in registry().failures:
         click.echo(f"Broken, and not checked: {failure.origin.plugin} from {failure.origin}. {failure.error}", err=True)
     if str(json_path) == "-":
         click.echo(report.to_json())
     else:
-        print_report(report)
+        print_report(report, explain=data is not None)
         if json_path:
             write_atomically(json_path, report.to_json().encode())
+    if page:
+        write_page(report, page)
     raise SystemExit(1 if report.failures else 0)
 
 

@@ -97,6 +97,8 @@ class Dataset:
         features: Which of `FEATURES` the data have. "wide" means more columns than events, and "large" more
             than 2,000 rows.
         simulated: Simulated data serve the checks that name them, and no others.
+        on_request: Data that serve only the runs that name them.
+        own: Marks the user's own data in `riskset validate --data`, which every comparison is run on.
     """
 
     name: str
@@ -104,6 +106,8 @@ class Dataset:
     source: str
     features: tuple[str, ...] = ()
     simulated: bool = False
+    on_request: bool = False
+    own: bool = False
 
     def __post_init__(self) -> None:
         if unknown := set(self.features).difference(FEATURES):

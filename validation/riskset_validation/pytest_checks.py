@@ -1,0 +1,27 @@
+"""The harness's checks as tests in a plugin's own suite."""
+
+from collections.abc import Callable
+from typing import Any
+
+import riskset as rs
+from riskset_validation.results import Verdict
+from riskset_validation.runner import Task, find_specs, plan
+
+
+def as_tests(*models: str | rs.ModelSpec, **settings: Any) -> Callable[[Task], None]:
+    """One pytest test for each check and dataset: `test_checks = as_tests("weibull")`. Keywords set parameters."""
+    import pytest
+
+    tasks = plan(find_specs(models), settings, full=False, seed=0)
+
+    @pytest.mark.parametrize(
+        "task", tasks, ids=[f"{t.trial.spec.name}-{t.check.name}-{t.trial.dataset}" for t in tasks]
+    )
+    def test_check(task: Task) -> None:
+        results = task.run()
+        if failures := [result for result in results if result.verdict is Verdict.FAILED]:
+            pytest.fail("\n".join(map(str, failures)), pytrace=False)
+        if results and all(result.verdict is Verdict.SKIPPED for result in results):
+            pytest.skip(results[0].detail)
+
+    return test_check

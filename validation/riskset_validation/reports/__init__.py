@@ -1,0 +1,1 @@
+"""A validation report in the terminal, and as a page."""
