@@ -181,3 +181,9 @@ def test_bins_hold_equal_shares_and_cuts_fall_between_them():
     for bins, rank in ((4, 25), (3, 33), (10, 30), (None, 30)):
         tree = SurvivalTree(max_depth=1, max_bins=bins).fit(x[:, None], y)
         assert tree.trees_.thresholds[0] == x[rank - 1 : rank + 1].mean()
+
+
+def test_every_cut_is_tried_among_more_values_than_fit_in_16_bits():
+    x = np.arange(70_000.0)
+    tree = SurvivalTree(max_depth=1, min_samples_leaf=1).fit(x[:, None], rs.Outcome(1 + (x < 69_000), x >= 0))
+    assert tree.trees_.thresholds[0] == 68_999.5

@@ -66,11 +66,11 @@ class Trees:
 
     def cumulative_hazard(self, X: Floats, times: Floats, bags: Bags | None, n_jobs: int | None) -> Floats:
         """Rows × sorted times: the mean of the leaves' Nelson-Aalen curves."""
-        return self._average(X, times, np.ones(len(self.times)), False, bags, n_jobs)
+        return self._average(X, times, np.ones(len(self.times) * self.causes), False, bags, n_jobs)
 
     def mortality(self, X: Floats, bags: Bags | None, n_jobs: int | None) -> Floats:
         """The cumulative hazard summed over the training event times."""
-        times_left = np.arange(len(self.times), 0.0, -1)
+        times_left = np.arange(len(self.times), 0.0, -1).repeat(self.causes)
         return self._average(X, np.array([np.inf]), times_left, False, bags, n_jobs)[:, 0]
 
     def incidence(self, X: Floats, times: Floats, cause: int, bags: Bags | None, n_jobs: int | None) -> Floats:
