@@ -106,3 +106,15 @@ def test_other_fitted_attributes_are_checked_too(fits, which, name):
 def test_codes_from_a_damaged_encoder_never_reach_compiled_code(fits, row):
     with pytest.raises(ValueError, match="not those that the trees were grown on"):
         fits[1].trees_.mortality(np.array([row]), None, 1)
+
+
+def test_saving_keeps_the_rules_and_the_samples_and_loading_refuses_damage(fits, tmp_path, A, y):
+    X, path = A[["x", "g"]], tmp_path / "model.riskset"
+    forest = SurvivalForest(n_estimators=40, min_samples_leaf=2).fit(X, y)
+    rs.save(forest, path)
+    assert np.array_equal(rs.load(path).out_of_bag(X, y).predict(), forest.out_of_bag(X, y).predict())
+    rs.save(fits[2], path)
+    assert str(rs.load(path)) == str(fits[2])
+    rs.save(damaged(forest, nodes=forest.trees_.nodes * 0), path)
+    with pytest.raises(ValueError, match="damaged"):
+        rs.load(path)

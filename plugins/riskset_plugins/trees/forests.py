@@ -34,8 +34,6 @@ class Forest(TreeModel):
         return OutOfBag(self, self.seeds_, X, design, outcome, used)
 
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
-        if not isinstance(self.bootstrap, bool | np.bool_):
-            raise rs.DataError(f"bootstrap must be True or False, not {self.bootstrap!r}.")
         seeds = self._seeds(whole_number("n_estimators", self.n_estimators, 1))
         self._grow(X, y, seeds, bool(self.bootstrap), count_threads(self.n_jobs), self._focus(y))
         self.seeds_: Array | None = seeds if self.bootstrap else None

@@ -84,8 +84,18 @@ class SksurvBoosting(SksurvEnsemble):
 
 
 SPECS = [
-    rs.ModelSpec("sksurv-forest", SksurvForest, check_params={"n_estimators": 10}, peer="scikit-survival"),
     rs.ModelSpec(
-        "sksurv-boosting", SksurvBoosting, check_params={"n_estimators": 10, "subsample": 0.8}, peer="scikit-survival"
+        "sksurv-forest",
+        SksurvForest,
+        check_params={"n_estimators": 10},
+        peer="scikit-survival",
+        search_space={"min_samples_leaf": [5, 15, 50], "max_features": ["sqrt", 0.7]},
+    ),
+    rs.ModelSpec(
+        "sksurv-boosting",
+        SksurvBoosting,
+        check_params={"n_estimators": 10, "subsample": 0.8},
+        peer="scikit-survival",
+        search_space={"learning_rate": [0.03, 0.1], "max_depth": [1, 2, 3]},
     ),
 ]
