@@ -13,7 +13,8 @@ from support import install, riskset
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(
-    r'^```(python|console|toml|csv)(?: title="(?P<file>.*?)")?\n(?P<code>.*?)^```\n(?:\n```text\n(?P<shown>.*?)^```\n)?',
+    r'^```(python|console|toml|csv)(?: title="(?P<file>.*?)")?\n(?P<code>.*?)^```\n'
+    r"(?:\n```text\n(?P<shown>.*?)^```\n)?",
     re.DOTALL | re.MULTILINE,
 )
 

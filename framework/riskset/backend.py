@@ -2,7 +2,15 @@
 
 from riskset.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
 from riskset.baseline_hazard import BaselineHazard
-from riskset.coefficients import Coefficients, cluster_scores, ratio_table, sandwich, side_by_side, summary_table
+from riskset.coefficients import (
+    NOT_CONVERGED,
+    Coefficients,
+    cluster_scores,
+    ratio_table,
+    sandwich,
+    side_by_side,
+    summary_table,
+)
 from riskset.competing.sensitivity import HazardInfluence, StepInfluence
 from riskset.competing.subdistribution import SubdistributionRiskSets
 from riskset.curves import check_size
@@ -27,13 +35,14 @@ from riskset.plots.regression import plot_profile, plot_ratios
 from riskset.plots.style import COLORS, GUIDE, axes, line_style, literal
 from riskset.residuals import ProportionalHazardsTest
 from riskset.risk_sets import RiskSets
-from riskset.steps import StepTimes, step_values
+from riskset.steps import StepTimes, step_values, take_steps
 from riskset.threads import blas_for, count_threads, map_in_threads, one_blas_thread
 from riskset.time_interaction import TimeInteraction
 
 __all__ = [
     "COLORS",
     "GUIDE",
+    "NOT_CONVERGED",
     "TIES",
     "Array",
     "BaselineHazard",
@@ -97,5 +106,6 @@ __all__ = [
     "sum_by",
     "summary_table",
     "summing_kernel",
+    "take_steps",
     "warn",
 ]

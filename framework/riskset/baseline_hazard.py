@@ -77,20 +77,35 @@ class BaselineHazard:
         strata: Ints | None,
         covariance: Floats,
         times: Floats,
-        since: float | None = None,
+        since: Floats | None = None,
     ) -> Floats:
         """Rows × times of the variance of the hazard gathered in (since, t], as in R's `survfit.coxph`.
 
         It is exp(2η) (variance + qᵀVq), with q = H₀ x − slope. X has the centre that the fit used.
         """
-        present, group = distinct(np.zeros(len(X), dtype=np.intp) if strata is None else strata)
-        spread = X @ covariance
-        own = np.einsum("ij,ij->i", spread, X)
-        result = np.empty((len(X), len(times)))
-        order = np.argsort(group, kind="stable")
-        for g, rows in enumerate(np.split(order, np.cumsum(np.bincount(group))[:-1])):
-            hazard, variance, slope = self.gathered(present[g], -np.inf if since is None else since, times)
-            shared = variance + np.einsum("ij,ij->i", slope @ covariance, slope)
-            result[rows] = shared + hazard * (own[rows, None] * hazard - 2 * spread[rows] @ slope.T)
+        strata = np.zeros(len(X), dtype=np.intp) if strata is None else strata
+        (present, group), result = distinct(strata), np.empty((len(X), len(times)))
+        for g, rows in enumerate(np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])):
+            hazard, variance, slope = self.gathered(present[g], -np.inf, times)
+            spread = X[rows] @ covariance
+            total = (
+                variance
+                + _dots(slope @ covariance, slope)
+                + hazard * (_dots(spread, X[rows])[:, None] * hazard - 2 * spread @ slope.T)
+            )
+            if since is not None:
+                # q loses its value at `since`, which differs by row.
+                start_hazard, start_variance, start_slope = self.gathered(present[g], -np.inf, since[rows])
+                start = start_hazard[:, None] * X[rows] - start_slope
+                pulled = start @ covariance
+                total += (_dots(pulled, start) - start_variance)[:, None] - 2 * (
+                    _dots(pulled, X[rows])[:, None] * hazard - pulled @ slope.T
+                )
+                total *= hazard > start_hazard[:, None]
+            result[rows] = total
         with np.errstate(over="ignore", invalid="ignore"):
             return np.maximum(result, 0) * self.relative_risk(linear_predictor)[:, None] ** 2
+
+
+def _dots(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ij,ij->i", a, b)

@@ -16,6 +16,7 @@ from riskset.newton import Optimum
 if TYPE_CHECKING:
     from riskset.summary import Summary
 
+NOT_CONVERGED = "The fit did not converge: a coefficient may be infinite."
 MEANING = {
     Estimand.CAUSE_SPECIFIC_HAZARD: (
         "A cause-specific hazard ratio compares the rate of this cause among those still event-free; it does not "
@@ -58,6 +59,8 @@ class Coefficients:
         return ChiSquareTest("Wald test", *quadratic_form(self.estimate[at], self.covariance[np.ix_(at, at)]))
 
     def contrast(self, weights: Mapping[str, float], level: float) -> "Summary":
+        if not isinstance(weights, Mapping):
+            raise DataError(f"A contrast maps columns to weights, as in {{{self.names[0]!r}: 10}}; got {weights!r}.")
         row = np.zeros((1, len(self.names)))
         for name, weight in weights.items():
             check_choice("A contrast's column", name, self.names)
@@ -119,6 +122,11 @@ def side_by_side(tables: Mapping[Any, "Summary"], estimand: Estimand, title: str
         for table in tables.values()
         for note in getattr(table, "notes", ())
         if note.startswith("lower and") or note in MEANING.values()
+    ]
+    notes += [
+        f"Cause {cause}: {NOT_CONVERGED}"
+        for cause, table in tables.items()
+        if NOT_CONVERGED in getattr(table, "notes", ())
     ]
     return summary_table(joined.rename_axis(columns=["cause", None]), joined.index, title, list(dict.fromkeys(notes)))
 

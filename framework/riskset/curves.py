@@ -3,6 +3,7 @@
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -114,8 +115,8 @@ class Curves:
         (t,) = read_times([t], "t")
         inside = int(np.searchsorted(self.times, t))
         widths = np.diff(self.times[:inside], append=t)
-        area = np.nan_to_num(self.values[:, :inside]) @ widths + self.quantity.start * (t - widths.sum())
-        return np.where(warn_past_follow_up(np.array([t]), end, "")[:, 0], np.nan, area)
+        area = self.values[:, :inside] @ widths + self.quantity.start * (t - widths.sum())
+        return np.where(warn_past_follow_up(np.array([t]), end, "")[:, 0] | np.isnan(end), np.nan, area)
 
     def restricted_mean_se(self, t: float) -> Floats:
         """The standard error of `restricted_mean`, for Kaplan-Meier and Aalen-Johansen curves."""
@@ -202,6 +203,7 @@ class Curves:
         for name, surface in surfaces.items():
             values = step_values(self.times, surface, times, 0.0 if name == "se" else self.quantity.start)
             found[name] = np.where(past, surface[np.arange(len(self)), last, None] if extend else np.nan, values)
+            found[name][np.isnan(self.end)] = np.nan  # A row that was left out.
         return found
 
     def _known_columns(self, times: Floats) -> Array:
@@ -226,8 +228,8 @@ class Curves:
 
     def _crossing(self, surface: Floats, p: float) -> Floats:
         end = np.minimum(self._whole_probabilities("A quantile"), self.times[-1])
-        if not 0 < p < 1:
-            raise DataError(f"p must lie between 0 and 1, such as 0.5 for the median, but is {p!r}.")
+        if not isinstance(p, Real) or not 0 < p < 1:
+            raise DataError(f"p must be one number between 0 and 1, such as 0.5 for the median, but is {p!r}.")
         result = np.empty(len(self))
         for rows in row_blocks(len(surface), surface.shape[1]):
             share = 1 - surface[rows] if self.quantity is Quantity.SURVIVAL else surface[rows]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskset.arrays import Bools, Floats
+from riskset.data.outcome import Outcome
 from riskset.errors import FitWarning, listing, warn
 from riskset.linear_algebra import independent_columns, invert
 from riskset.partial_likelihood import Evaluation, PartialLikelihood
@@ -17,6 +18,7 @@ NEGLIGIBLE = 1e-3
 QUADRATIC = 1e-2
 KEEPS_CURVATURE = 1.0
 FLAT = 1e-11
+OUT_OF_RANGE = 600.0
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,29 @@ class Optimum:
     def converged(self) -> bool:
         return not self.unsettled.any()
 
-    def report(self, columns: Sequence[str]) -> None:
+    def report(self, columns: Sequence[str], y: Outcome | None = None) -> None:
         """Warn, by column name, of everything that keeps the estimates from being taken at face value."""
+        if self.converged and self.estimable.all():
+            return
         names = np.array(columns, dtype=object)
+        where = f" for cause {y.causes[0]}" if y is not None and y.competing else ""
         if not self.estimable.all():
             warn(
-                f"No coefficient can be estimated for {listing(names[~self.estimable])}: among the rows at "
+                f"No coefficient can be estimated for {listing(names[~self.estimable])}{where}: among the rows at "
                 "risk it is constant, or a combination of the columns before it. It is NaN, and counts as 0 "
                 "in predictions.",
                 FitWarning,
             )
         moving = listing(names[self.estimable][self.unsettled])
-        if self.diverged:
+        moving += where * bool(moving)
+        if self.diverged and np.ptp(self.fitted.linear_predictor) > OUT_OF_RANGE:
+            warn(
+                f"The fit did not converge: the coefficient of {moving} may be infinite, or some rows have extreme "
+                "values there, such as 9999 for missing. It stopped when hazards came to differ by more than "
+                "floating point can hold, so no estimate can be trusted.",
+                FitWarning,
+            )
+        elif self.diverged:
             warn(
                 f"The coefficient of {moving} may be infinite: the likelihood keeps rising as it grows, as when "
                 "a level has no events or a predictor orders the events perfectly. Its estimate, standard error "

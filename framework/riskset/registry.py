@@ -79,6 +79,14 @@ class Registry:
             raise PluginError(f"{origin.plugin} has no hook. Add riskset_models() with @riskset.hookimpl.")
         self.manager.register(plugin, name)
 
+    def forget(self, plugin: str) -> None:
+        """Remove what a plugin has added, so that it can be loaded again."""
+        for name in [name for name, origin in self._origins.items() if origin.plugin == plugin]:
+            self.manager.set_blocked(name)
+        for entries in self._entries.values():
+            for name in [name for name, entry in entries.items() if entry.origin.plugin == plugin]:
+                del entries[name]
+
     def entries(self, kind: str) -> dict[str, Entry]:
         """What all plugins add through the hook `riskset_<kind>`, by name."""
         entries = self._entries.setdefault(kind, {})

@@ -11,7 +11,7 @@ from riskset.coefficients import summary_table
 from riskset.curves import Curves
 from riskset.data.outcome import Outcome, as_outcome, find_cause
 from riskset.data.table import as_table
-from riskset.errors import DataError
+from riskset.errors import DataError, listing
 from riskset.fold_planning import read_folds
 from riskset.metrics.catalog import MetricSpec, Predictions, default_horizon, time_grid
 from riskset.metrics.result import Metric
@@ -51,6 +51,9 @@ class Scorer:
             else:  # A scikit-learn Pipeline.
                 model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
         spec, y = find_metric(self.metric), model.outcome_to_score(y)
+        table = as_table(X, y)
+        complete = model.complete_rows(table)
+        X, y = (table, y) if complete.all() else (table[complete], y[complete])
         horizon = None if not spec.needs_curves else default_horizon(y) if self.horizon is None else self.horizon
         value = float(spec.compute(y, predict_for_scoring(model, X, find_cause(self.cause, model.causes_), horizon)))
         return value if spec.higher_is_better else -value
@@ -121,14 +124,21 @@ def cross_validate(
         horizon: By default the time by which 80% of the rows have ended.
         n_jobs: How many folds to fit at once, in threads.
     """
+    if not isinstance(model, Model):
+        raise DataError(f"cross_validate takes a model, such as rs.create('cox'), not {model!r}.")
     whole = as_outcome(y)
-    table, cause = as_table(X, whole), find_cause(cause, whole.causes)
+    table, cause = (
+        as_table(X, whole),
+        find_cause(getattr(model, "cause", None) if cause is None else cause, whole.causes),
+    )
     used = model.usable(table, whole)
     y = whole[used]
     names = metrics or (USUAL_METRICS if allows_probabilities(y) else ["concordance"])
     specs = [find_metric(name) for name in ([names] if isinstance(names, str) else names)]
-    if horizon is None and any(spec.needs_curves for spec in specs):
-        horizon = default_horizon(y)
+    if any(spec.needs_curves for spec in specs):
+        horizon = default_horizon(y) if horizon is None else horizon
+    elif horizon is not None:
+        raise DataError(f"horizon= would have no effect, since {listing(names)} is scored over all of follow-up.")
     splits = [(a[used[a]], b[used[b]]) for a, b in read_folds(folds, whole, random_state)]
 
     def predict(split: tuple[Ints, Ints]) -> Predictions:

@@ -11,7 +11,7 @@ from riskset.arrays import Floats, Ints, row_blocks, scatter_rows
 from riskset.lazy import lazy
 
 TOLERATED_LOSS = 4e3
-MAX_REPAIRS = 4
+MAX_REPAIRS = 40  # Each gains 16 digits, and floating point spans 616.
 TILE = 16
 
 

@@ -15,6 +15,7 @@ from riskset.backend import (
     ProductLimit,
     StepInfluence,
     probability_interval,
+    take_steps,
 )
 
 
@@ -37,7 +38,7 @@ class KaplanMeier(rs.HazardModel):
     def _survival(self, X: rs.Design, times: Floats) -> Floats:
         return self._for_rows(self.survival_, X, times, start=1.0)
 
-    def _hazard_variance(self, X: rs.Design, times: Floats, since: float | None, of_survival: bool) -> Floats:
+    def _hazard_variance(self, X: rs.Design, times: Floats, since: Floats | None, of_survival: bool) -> Floats:
         by_slot = self.log_survival_variance_ if of_survival else self.hazard_variance_
         variance = self._for_rows(by_slot, X, times)
         if since is None:
@@ -47,7 +48,7 @@ class KaplanMeier(rs.HazardModel):
                 "With clusters or fractional weights, given= and level= cannot be combined, because robust "
                 "variances do not add up over time. Refit on the rows still at risk, with that time as entry."
             )
-        return np.maximum(variance - self._for_rows(by_slot, X, np.array([since])), 0)
+        return np.maximum(variance - take_steps(by_slot, self.steps_.locate(_strata(X), since))[:, None], 0)
 
     def _hazard_influence(self, X: Any, y: rs.Outcome) -> StepInfluence:
         design, y, _ = self._training_rows(X, y)

@@ -9,6 +9,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import (
+    NOT_CONVERGED,
     BaselineHazard,
     CentredRows,
     Coefficients,
@@ -35,6 +36,7 @@ class CauseFit:
     curves: ProportionalCurves
     covariance: Floats
     loglik: float
+    converged: bool = True
 
 
 class FineGray(rs.IncidenceModel):
@@ -87,6 +89,11 @@ class FineGray(rs.IncidenceModel):
         """The weighted log partial likelihood. It is no basis for likelihood-ratio tests."""
         return self._only_fit().loglik
 
+    @property
+    def converged_(self) -> bool:
+        """False if a coefficient of any cause may be infinite, or was still moving."""
+        return all(fit.converged for fit in self.fits_.values())
+
     def linear_predictor(self, X: Any, cause: Any = None) -> Floats:
         """Xβ plus any offset, not centred."""
         return self._for_each_row(X, self.fits_[find_cause(cause, self.causes_)].curves.linear_predictor)
@@ -97,9 +104,10 @@ class FineGray(rs.IncidenceModel):
             tables = {cause: model.summary(level) for cause, model in self.models_.items()}
             return side_by_side(tables, self.estimand_, f"Fine-Gray models: {self.training_}")
         title = f"Fine-Gray model of the cumulative incidence of {self.causes_[0]}: {self.training_}"
+        notes = [] if self.converged_ else [NOT_CONVERGED]
         if self.training_.imputed:
-            return ratio_table(self.columns_, self.coef_, None, self.estimand_, level, title)
-        return self._coefficients().table(title, ["Standard errors are robust.", str(self.wald_test())], level)
+            return ratio_table(self.columns_, self.coef_, None, self.estimand_, level, title, notes)
+        return self._coefficients().table(title, [*notes, "Standard errors are robust.", str(self.wald_test())], level)
 
     def plot(self, ax: Any = None, level: float = 0.95) -> Any:
         """Plot each ratio of a fit to one cause, with its interval."""
@@ -138,11 +146,11 @@ class FineGray(rs.IncidenceModel):
             )
         rows = CentredRows.prepare(X, SubdistributionRiskSets(y, cause, X.strata, X.n_strata), self.ties)
         optimum = maximise(rows.likelihood, rows.X, rows.offset)
-        optimum.report(X.columns)
+        optimum.report(X.columns, y.for_cause(cause))
         covariance = sandwich(optimum, y.cluster_codes[rows.order])
         baseline = BaselineHazard.estimate(optimum.fitted, optimum.X)
         curves = ProportionalCurves(optimum.widen(optimum.coef), rows.centre, rows.offset_centre, baseline)
-        return CauseFit(curves, covariance, optimum.fitted.loglik)
+        return CauseFit(curves, covariance, optimum.fitted.loglik, optimum.converged)
 
     def _risk(self, X: rs.Design) -> Floats:
         return self._only_fit().curves.linear_predictor(X)

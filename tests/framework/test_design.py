@@ -149,3 +149,18 @@ def test_a_design_relearns_from_a_training_fold(y):
 
     design = Folding(missing="impute").fit({"x": [np.nan, 1, 3, 20, 20, 20, 20, 20, 20, 20]}, y).X_
     assert (design.matrix[0, 0], design.relearn(np.arange(3)).matrix[0, 0]) == (16, 2)
+
+
+@pytest.mark.parametrize(("column", "what"), [("time", "time"), ("event", "event")])
+def test_the_outcome_is_still_found_after_splitting_or_with_a_gap(A, y, column, what):
+    with pytest.raises(rs.DataError, match=f"own {what}"):
+        Cox(formula=f"x + {column}").fit(*rs.split_follow_up(A, y, [2.5, 4, 7]))
+    with pytest.raises(rs.DataError, match=f"own {what}"):
+        Cox(missing="impute").fit(A[["x", column]].mask(A.x == 2), y)
+
+
+def test_a_dropped_row_has_no_answer_of_any_kind(A, y):
+    cox = Cox(missing="drop").fit(A[["x"]], y)
+    with pytest.warns(rs.DataWarning):
+        curves = cox.predict_survival({"x": [np.nan]}, level=0.9)
+    assert np.isnan([curves.at(1)[0], curves.restricted_mean(1), curves.restricted_mean(5), curves.quantile(0.5)]).all()

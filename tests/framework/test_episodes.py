@@ -95,3 +95,10 @@ def test_immortal_time_looks_protective_only_when_coded_as_fixed():
     assert Cox().fit({"treated": wait < death}, y).summary().upper.item() < 0.4
     varying = Cox().fit(*rs.add_exposure(None, y, "treated", at=wait)).summary()
     assert varying.lower.item() < 1 < varying.upper.item()
+
+
+def test_a_categorical_measurement_stays_categorical():
+    baseline = pd.DataFrame({"stage": pd.Categorical([3], [3, 1])})
+    y, visits = rs.Outcome([5], [1], subject=[1]), {"id": [1], "t": [2], "stage": [2]}
+    stage = rs.add_measurements(baseline, y, visits, subject="id", time="t")[0].stage
+    assert (list(stage), list(stage.cat.categories)) == ([3, 2], [3, 1, 2])

@@ -65,3 +65,20 @@ def test_only_the_formulas_own_columns_drop_rows(A, y):
         cox = Cox(formula="x", missing="drop").fit(X, y)
     close(cox.coef_, 1.244482)
     assert "1 more rows were left out" in repr(cox.summary())
+
+
+def test_a_median_split_is_refused_in_any_row_order(A):
+    for shift in range(10):
+        rows = np.roll(np.arange(10), shift)
+        with pytest.raises(rs.DataError, match="depends on the other rows"):
+            Cox(formula="I(x > x.median())").fit(A.iloc[rows], rs.Outcome(A.time, A.event)[rows])
+
+
+def test_numbers_as_categories_behave_as_text_does(A, y):
+    X = A.assign(k=[1, 1, 2, np.nan, 2, 1, 2, 2, 1, 2])
+    cox = Cox(formula="C(k)", missing="impute").fit(X, y)
+    assert cox.columns_ == ("C(k)[T.2]",)
+    close(cox.coef_, Cox(formula="k").fit(X.fillna(2), y).coef_, 1e-12)
+    with pytest.warns(rs.FitWarning):
+        validated = rs.cross_validate(Cox(formula="x + C(k)"), X.fillna(9), y, folds=2, metrics=["concordance"])
+    assert np.isfinite(validated.risk).all()

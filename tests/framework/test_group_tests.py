@@ -37,3 +37,9 @@ def test_a_restricted_mean_difference_allows_for_clusters_that_span_groups(D, ca
 
     influence = numerical_derivative(lambda w: difference(w).value, np.ones(12))
     close(difference(np.ones(12)).se, np.linalg.norm(influence.reshape(6, 2).sum(axis=1)))
+
+
+def test_grays_test_goes_on_after_the_pooled_incidence_reaches_one():
+    close(
+        rs.gray_test(rs.Outcome([1, 2, 3, 4], [1, 1, 1, 2], censored=None), [1, 1, 0, 0], cause=1).statistic, 2.815081
+    )

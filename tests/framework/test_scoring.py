@@ -84,3 +84,23 @@ def test_models_and_scorers_work_in_scikit_learn():
     close(scores[0], -rs.metrics.brier(y[test], curves).value, 1e-10)
     search = GridSearchCV(Cox(), {"formula": ["paro", "age + prio"]}, cv=3).fit(X, y)
     assert search.best_params_ == {"formula": "age + prio"}
+
+
+def test_a_fit_is_never_scored_against_another_cause(D, causes):
+    cox = Cox().fit(D[["x"]], causes.for_cause(1))
+    assert cox.score(D, causes) == cox.score(D, causes.for_cause(1))
+    for score in (Cox.score, rs.scorer()):
+        with pytest.raises(rs.EstimandError, match="cause 2"):
+            score(cox, D, causes.for_cause(2))
+
+
+def test_a_scorer_leaves_out_the_rows_that_the_model_drops(A, y):
+    cox = Cox(missing="drop").fit(A[["x"]], y)
+    with pytest.warns(rs.DataWarning):
+        assert rs.scorer()(cox, A[["x"]].mask(A.x == 2), y) == cox.score(A[A.x != 2], y[A.x != 2])
+
+
+def test_competing_risks_with_delayed_entry_get_the_cause_specific_concordance():
+    sample = load("two-causes+entry")
+    found = rs.cross_validate(rs.CauseSpecific(Cox()), sample.X, sample.y, cause=1)
+    assert found.scores["concordance"].name.startswith("Cause-specific")

@@ -149,13 +149,13 @@ def test_the_units_of_a_predictor_change_nothing(A, y, scale, shift):
 
 
 def test_a_predictor_that_drifts_with_time_does_not_cost_digits():
-    """Adding a function of time to every row leaves the likelihood alone, but spreads hazards over e^60."""
+    """Adding a function of time to every row leaves the likelihood alone, but spreads hazards over e^200."""
     random = np.random.default_rng(1)
     x = random.normal(size=300)
     whole = pd.DataFrame({"time": random.exponential(np.exp(-x)), "event": 1, "x": x})
     rows = split(whole, np.quantile(whole.time, np.linspace(0.05, 0.95, 20)).tolist())
     y = rs.Outcome(rows.stop, rows.event, rows.start)
-    drift = 3 * np.unique(rows.start, return_inverse=True)[1]
+    drift = 10 * np.unique(rows.start, return_inverse=True)[1]
     plain = Cox(robust=True).fit(rows[["x"]], y)
     for sign in (1, -1):
         drifting = Cox(robust=True).fit({"x": rows.x + sign * drift}, y)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import riskset as rs
-from riskset_plugins import Cox, TimeVaryingCox
+from riskset_plugins import Cox, FineGray, TimeVaryingCox
 from riskset_validation import load
 from support import close
 
@@ -127,3 +127,32 @@ def test_a_time_interaction_on_20000_rows_finds_the_truth_in_little_memory():
     tracemalloc.stop()
     assert peak < 50e6
     assert (np.abs(model.coef_ - [0.5, 0.4]) < 3 * model.se_).all()
+
+
+def test_diagnostics_refuse_reordered_predictors(A):
+    y = rs.Outcome(A.time.to_numpy(), A.event.to_numpy())
+    with pytest.raises(rs.DataError, match="same order"):
+        Cox(formula="x").fit(A, y).test_ph(A.sort_values("x"), y)
+
+
+def test_each_row_may_have_survived_its_own_time():
+    sample = load("veteran+strata")
+    cox, given = Cox(strata="stratum").fit(sample.X, sample.y), np.array([0, 20, 55, 300])
+    together = cox.predict_survival(sample.X[:4], [10, 100], given=given, level=0.9).se
+    alone = [cox.predict_history(sample.X[i : i + 1], [given[i]], [10, 100], level=0.9).se[0] for i in range(4)]
+    close(together, alone, 1e-12)
+
+
+def test_an_extreme_value_is_named_as_a_possible_cause():
+    random = np.random.default_rng(0)
+    x = random.normal(size=200)
+    time = random.exponential(np.exp(-x))
+    with pytest.warns(rs.FitWarning, match="extreme values"):
+        Cox().fit({"x": np.where(time == time.min(), 9999, x)}, rs.Outcome(time, np.ones(200)))
+
+
+@pytest.mark.parametrize("model", [rs.CauseSpecific(Cox()), FineGray()], ids=repr)
+def test_separation_is_noted_for_its_cause(D, causes, model):
+    with pytest.warns(rs.FitWarning, match="s for cause 1 may be infinite"):
+        model.fit({"s": D.index.isin([2, 3, 7, 10])}, causes)
+    assert "Cause 1: The fit did not converge" in repr(model.summary())

@@ -71,4 +71,5 @@ def test_a_peer_is_blamed_only_when_the_model_matches_r():
     ],
 )
 def test_a_known_mistake_is_named(model, claim, dataset, mistake):
-    assert mistake in run_check(rs.ModelSpec("planted", model, claim), claim, dataset)[0].detail
+    found = run_check(rs.ModelSpec("planted", model, claim), claim, dataset)
+    assert mistake in next(result for result in found if result.verdict is Verdict.FAILED).detail

@@ -95,7 +95,8 @@ def test_a_failing_file_gets_its_cause_a_reproduction_and_a_page(tmp_path):
         ("x = 1", "neither registers nor defines"),
         ("import riskset as rs\n@rs.hookimpl\ndef riskset_modles(): pass", "Did you mean 'riskset_models'"),
         (
-            "import riskset as rs, riskset_plugins as p\n@rs.hookimpl\ndef riskset_models(): return [rs.ModelSpec('cox', p.Cox)]",
+            "import riskset as rs, riskset_plugins as p\n@rs.hookimpl\n"
+            "def riskset_models(): return [rs.ModelSpec('cox', p.Cox)]",
             "taken",
         ),
     ],

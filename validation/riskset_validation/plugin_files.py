@@ -15,6 +15,7 @@ from riskset.registry import Origin, registry
 def load_plugin_file(path: str | os.PathLike[str]) -> list[rs.ModelSpec]:
     """Run the file, and return its models: those that it registers, or else the model classes that it defines."""
     path, known = Path(path), registry()
+    known.forget(str(path))
     before, failures = rs.registered_models(), len(known.failures)
     module = _run(path)
     if any(

@@ -44,7 +44,7 @@ class NoEvents(HazardModel):
     def _cumulative_hazard(self, X: Floats, times: Floats) -> Floats:
         return np.zeros((len(X), len(times)))
 
-    def _hazard_variance(self, X: Floats, times: Floats, since: float | None, of_survival: bool) -> Floats:
+    def _hazard_variance(self, X: Floats, times: Floats, since: Floats | None, of_survival: bool) -> Floats:
         return np.zeros((len(X), len(times)))
 
 
@@ -125,6 +125,8 @@ class CauseSpecific(CauseSpecificModel):
         fitted: dict[Any, Any] = {
             cause: model for cause, model in self.models_.items() if not isinstance(model, NoEvents)
         }
+        if not fitted:
+            raise DataError("There were no events, so there is nothing to summarise.")
         if lacking := [
             type(model).__name__
             for model in fitted.values()
@@ -187,6 +189,10 @@ class CauseSpecific(CauseSpecificModel):
         for model in self.models_.values():
             model._drop_patients()
 
+    def _strata(self, design: Any) -> Any:
+        strata = [part.strata for part in design.parts.values() if part.strata is not None]
+        return np.column_stack(strata) if strata else None
+
     def _encoders(self) -> list[Encoder]:
         return [model.encoder_ for model in self.models_.values()]
 
@@ -203,7 +209,9 @@ class CauseSpecific(CauseSpecificModel):
         risks, steps = np.ones((len(self.models_), len(design))), np.zeros((len(grid), len(self.models_), 1))
         for k, (cause, model) in enumerate(self.models_.items()):
             part = design.parts[cause]
-            if isinstance(model, NoEvents):
+            if model.ignores_predictors and not self.smooth:
+                with np.errstate(invalid="ignore"):
+                    steps[:, k, 0] = np.fmax(np.diff(model._hazard(part[:1], grid, True)[0], prepend=0), 0)
                 continue
             # A subclass may have curves of its own.
             if (
@@ -211,8 +219,6 @@ class CauseSpecific(CauseSpecificModel):
                 or model.writes("_cumulative_hazard")
                 or model.writes("_survival")
             ):
-                return None
-            if part.strata is not None and np.ptp(part.strata) > 0:
                 return None
             baseline = model.curves_.baseline
             risks[k] = baseline.relative_risk(model.curves_.centred_predictor(part))
@@ -223,11 +229,10 @@ class CauseSpecific(CauseSpecificModel):
         return steps, risks
 
     def _groups(self, design: Any) -> list[Array]:
-        strata = [part.strata for part in design.parts.values() if part.strata is not None]
-        if not strata or len(design) == 0:
+        if (strata := self._strata(design)) is None or len(design) == 0:
             return super()._groups(design)
-        order = np.lexsort(strata)
-        return np.split(order, np.flatnonzero(np.diff(np.array(strata)[:, order]).any(axis=0)) + 1)
+        order = np.lexsort(strata.T)
+        return np.split(order, np.flatnonzero(np.diff(strata[order], axis=0).any(axis=1)) + 1)
 
     def _with_intervals(self, curves: Curves, design: Any, level: float) -> Curves:
         if curves.quantity is Quantity.CUMULATIVE_HAZARD:

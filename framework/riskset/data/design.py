@@ -1,8 +1,11 @@
 """The encoded predictors that a backend receives."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from riskset.arrays import Array, Floats, Ints
 
@@ -71,6 +74,15 @@ class Design:
             offset=None if self.offset is None else self.offset[rows],
             table=self.table[rows],
         )
+
+    def fingerprint(self) -> int:
+        """A checksum of up to 2,048 evenly spread rows, which tells other or reordered predictors apart."""
+        rows, checksum = slice(None, None, len(self) // 2_048 + 1), 0
+        for array in (self.matrix[:, :64], self.strata, self.offset):
+            if array is not None:
+                with np.errstate(over="ignore"):
+                    checksum = zlib.crc32(array[rows].astype(np.float32).tobytes(), checksum)
+        return checksum
 
     def relearn(self, train: Array) -> "Design":
         """All rows again, with imputed values, spline knots and the like learned from `train` alone.

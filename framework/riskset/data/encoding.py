@@ -82,7 +82,9 @@ class Encoder:
     @classmethod
     def learn(cls, table: Table, roles: Roles, level_codes: bool) -> "Encoder":
         labelled = (name for name in roles.predictors if name not in table.plain_numbers)
-        levels = {name: _learn_levels(table, name) for name in labelled if table.column(name).levels is not None}
+        categorical = {name for name in labelled if table.column(name).levels is not None}
+        declared = roles.formula.categorical if roles.formula else set()
+        levels = {name: _learn_levels(table, name, name in declared) for name in sorted(categorical | declared)}
         strata = combine_labels([table.column(name) for name in roles.strata])[0] if roles.strata else ()
         return cls(roles, table.names, table.named, levels, strata, level_codes, {}).relearn(table)
 
@@ -250,10 +252,10 @@ def _missing(table: Table, names: Sequence[str]) -> dict[str, Bools]:
     return {name: table.column(name).missing for name in names if name in suspects}
 
 
-def _learn_levels(table: Table, name: str) -> tuple[Any, ...]:
+def _learn_levels(table: Table, name: str, declared: bool) -> tuple[Any, ...]:
     column = table.whole_column(name) if table.keeps_levels else table.column(name)
     levels = tuple(map(plain, column.labelled()[0]))
-    if not column.declared:
+    if not (declared or column.declared):
         _refuse_numbers_as_text(table.whole_column(name))
     if len(levels) > MAX_LEVELS:
         raise DataError(

@@ -96,6 +96,13 @@ def add_measurements(
     for name in current:
         if name in frame:
             current[name] = current[name].astype(object).combine_first(frame[name].astype(object)).infer_objects()
+            if kinds := [
+                each.dtype for each in (frame[name], values[name]) if isinstance(each.dtype, pd.CategoricalDtype)
+            ]:
+                levels = dict.fromkeys(
+                    [*(level for kind in kinds for level in kind.categories), *current[name].dropna().unique()]
+                )
+                current[name] = pd.Categorical(current[name], list(levels))
         frame[name] = current[name]
     return frame, split
 

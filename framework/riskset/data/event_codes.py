@@ -62,9 +62,11 @@ def _refuse_unclear_coding(name: str, found: list[Any], codes: Ints) -> None:
 def _declared_censoring(name: str, found: list[Any], censored: Any) -> list[Any]:
     if censored is None:
         return []
-    declared = list(censored) if isinstance(censored, list | tuple | set) else [censored]
+    declared = list(censored) if isinstance(censored, list | tuple | set | np.ndarray) else [censored]
     numeric = all(isinstance(label, int | float) for label in found)
     for label in declared:
+        if np.ndim(label):
+            raise DataError(f"censored= takes a value of {name}, or a list of them, not {censored!r}.")
         # Naming 0 only spells out the default. Any other absent value is most likely a slip.
         if label not in found and not (numeric and label == 0):
             raise DataError(

@@ -18,7 +18,7 @@ from formulaic.transforms import TRANSFORMS
 from riskset.arrays import Array, Floats
 from riskset.data.columns import plain
 from riskset.data.design import Term
-from riskset.data.safe_formula import refuse_code
+from riskset.data.safe_formula import first_unknown_code, refuse_code
 from riskset.data.splines import bs, ns
 from riskset.data.table import Table
 from riskset.errors import DataError, listing
@@ -73,6 +73,16 @@ class Formula:
         return restored
 
     @property
+    def categorical(self) -> set[str]:
+        """The variables that appear only as C(name), and so are categories even if they are numbers."""
+        uses = [
+            (name, factor.expr) for term in self.parsed for factor in term.factors for name in _variables_of(factor)
+        ]
+        return set(self.variables) - {
+            name for name, expr in uses if not re.match(rf"C\(`?{re.escape(name)}`?[,)]", expr)
+        }
+
+    @property
     def columns(self) -> tuple[str, ...]:
         return tuple(self.spec.column_names[1:])
 
@@ -86,7 +96,10 @@ class Formula:
     def learn(self, variables: Mapping[str, Array], levels: Levels, table: Table) -> "Formula":
         frame = _frame(variables, levels, len(table))
         spec = _spec(self.parsed, {} if self.spec is None else self._categories())
-        matrix = self._evaluate(spec, frame)
+        try:
+            matrix = self._evaluate(spec, frame)
+        except DataMismatchWarning:
+            raise DataError(f"The data have a level that levels= in the formula {self.text!r} leaves out.") from None
         learned = replace(self, levels=dict(levels), spec=matrix.model_spec)
         if any(
             isinstance(level, float) and level.is_integer()
@@ -151,10 +164,9 @@ class Formula:
 
     def _refuse_dependence_on_other_rows(self, frame: pd.DataFrame, whole: Floats) -> None:
         """A term such as I(x - x.mean()) would silently mean something else on new data."""
-        factors = (factor for term in self.parsed for factor in term.factors)
-        if all(factor.eval_method.value != "python" for factor in factors):
+        if first_unknown_code(self.parsed) is None:
             return
-        for row in {0, len(frame) // 2, len(frame) - 1}:
+        for row in {0, *whole.argmin(axis=0)[:25], *whole.argmax(axis=0)[:25]}:
             alone = np.asarray(self._evaluate(self.spec, frame.iloc[[row]]), dtype=np.float64)[0]
             if (differs := ~np.isclose(alone, whole[row], equal_nan=True)).any():
                 raise DataError(
@@ -205,22 +217,17 @@ def _frame(variables: Mapping[str, Array], levels: Levels, rows: int) -> pd.Data
 
 
 def _variables(term: Any) -> tuple[str, ...]:
-    """The columns that a term reads. formulaic's own list cuts "ph.ecog" short and misses "scale"."""
-    names: list[str] = []
-    for factor in term.factors:
-        if factor.eval_method.value == "lookup":
-            names.append(factor.expr)
-        elif factor.eval_method.value == "python":
-            names += re.findall(r"`([^`]*)`", factor.expr)
-            nodes = list(ast.walk(ast.parse(re.sub(r"`[^`]*`", "(0)", factor.expr).strip(), mode="eval")))
-            called = [node.func for node in nodes if isinstance(node, ast.Call)]
-            owners = [node.value for node in nodes if isinstance(node, ast.Attribute)]
-            passed = [node for call in nodes if isinstance(call, ast.Call) for node in call.args[1:]]
-            names += [
-                node.id
-                for node in nodes
-                if isinstance(node, ast.Name)
-                and node not in called
-                and not (node.id in TRANSFORMS and node in owners + passed)
-            ]
-    return tuple(dict.fromkeys(names))
+    return tuple(dict.fromkeys(name for factor in term.factors for name in _variables_of(factor)))
+
+
+def _variables_of(factor: Any) -> list[str]:
+    """The columns that a factor reads. formulaic's own list cuts "ph.ecog" short and misses "scale"."""
+    if factor.eval_method.value != "python":
+        return [factor.expr] if factor.eval_method.value == "lookup" else []
+    nodes = list(ast.walk(ast.parse(re.sub(r"`[^`]*`", "(0)", factor.expr).strip(), mode="eval")))
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    owners = [node.value for node in nodes if isinstance(node, ast.Attribute)]
+    passed = [node for call in nodes if isinstance(call, ast.Call) for node in call.args[1:]]
+    names = [node for node in nodes if isinstance(node, ast.Name) and node not in called]
+    own = [node.id for node in names if not (node.id in TRANSFORMS and node in owners + passed)]
+    return [*re.findall(r"`([^`]*)`", factor.expr), *own]

@@ -16,35 +16,40 @@ ROWS_TO_RULE_OUT_CHANCE = 20
 
 def refuse_outcome_as_predictor(table: Table, names: Sequence[str], y: Outcome) -> None:
     """Compare by value, since the outcome's columns may have been renamed, recoded or never had names."""
-    code = y.all_causes().cause
-    for name in _suspects(table, names, y, code):
+    code, last = y.all_causes().cause, y.last_row_of_subject if y.is_split else slice(None)
+    # The stop time of split rows is allowed, but the time at which their subject's follow-up ends is not.
+    final, events = y.time[last], [code, y.cause, code > 0, *[code[last]] * (y.is_split and not y.is_recurrent)]
+    for name in _suspects(table, names, y, final, events[::3]):
         column = table.column(name)
-        if column.missing.any():
-            continue
-        values = column.values
-        if column.levels is None and not y.is_split and _close(values, y.time, y).all() and np.ptp(y.time) > 0:
+        known = ~column.missing
+        values = column.values[known]
+        if (
+            column.levels is None
+            and len(values) > 1
+            and _close(values, final[known], y).all()
+            and np.ptp(final[known]) > 0
+        ):
             raise DataError(
-                f"Column {name!r} is the outcome's own time, which is not known at the start of follow-up. "
-                "Remove it from X, or name the predictors with formula=. (It may be used once a subject's "
-                "follow-up is split into rows that subject= ties together.)"
+                f"Column {name!r} is the outcome's own time, which is not known at the start of follow-up. Remove it "
+                "from X, or name the predictors with formula=. (A row's own stop time may be used once follow-up is "
+                "split into rows that subject= ties together.)"
             )
-        if any(_is_recoding(values, events) for events in (code, y.cause, code > 0)):
+        if len(values) and any(_is_recoding(values, each[known]) for each in events):
             raise DataError(
-                f"Column {name!r} is the outcome's own event column, so a model would only read off the "
-                "answer. Remove it from X, or name the predictors with formula=."
+                f"Column {name!r} is the outcome's own event column, so a model would only read off the answer. "
+                "Remove it from X, or name the predictors with formula=."
             )
 
 
-def _suspects(table: Table, names: Sequence[str], y: Outcome, code: Array) -> list[str]:
+def _suspects(table: Table, names: Sequence[str], y: Outcome, final: Array, codes: Sequence[Array]) -> list[str]:
     """Rule out most numeric columns at once on a few rows, so that wide tables stay cheap."""
     numeric = [name for name in names if name in table.plain_numbers]
     rows = np.arange(0, len(y), -(-len(y) // SCREENED_ROWS))
     head = table.block(numeric, rows)
-    like_time = _close(head, y.time[rows, None], y).all(axis=0)
-    first_with_code = (code[rows, None] == code[rows]).argmax(axis=1)
-    like_event = (head == head[first_with_code]).all(axis=0)
-    suspects = [numeric[j] for j in np.flatnonzero(like_time | like_event)]
-    return suspects + [name for name in names if name not in table.plain_numbers]
+    suspect = np.isnan(head).any(axis=0) | _close(head, final[rows, None], y).all(axis=0)
+    for code in codes:
+        suspect |= (head == head[(code[rows, None] == code[rows]).argmax(axis=1)]).all(axis=0)
+    return [numeric[j] for j in np.flatnonzero(suspect)] + [name for name in names if name not in table.plain_numbers]
 
 
 def _close(values: Array, times: Array, y: Outcome) -> Array:

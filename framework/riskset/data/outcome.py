@@ -133,7 +133,7 @@ class Outcome:
     def has_entry(self) -> bool:
         return self.entry_rank is not None
 
-    @property
+    @lazy
     def has_weights(self) -> bool:
         return self._weight is not None and bool((self._weight != 1).any())
 
@@ -153,6 +153,15 @@ class Outcome:
         first = np.ones(len(self), dtype=bool)
         first[self.consecutive_rows[1]] = False
         return first
+
+    @property
+    def last_row_of_subject(self) -> Ints:
+        """For each row, the position of its subject's last one."""
+        is_last = np.ones(len(self), dtype=bool)
+        is_last[self.consecutive_rows[0]] = False
+        last = np.empty(len(self), dtype=np.intp)
+        last[self.subject_codes[is_last]] = np.flatnonzero(is_last)
+        return last[self.subject_codes]
 
     @property
     def has_late_entry(self) -> bool:
@@ -330,8 +339,8 @@ def find_cause(cause: Any, causes: tuple[Any, ...]) -> Any:
 def as_outcome(y: Any) -> Outcome:
     """Take an `Outcome`, or scikit-survival's structured array of (event, time)."""
     if isinstance(y, Outcome):
-        if len(y) == 0:
-            raise DataError("The outcome has no rows.")
+        if len(y) == 0 or (y.has_weights and not y.weight.any()):
+            raise DataError("The outcome has no rows, or none with a weight above 0.")
         return y
     fields: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
     if len(fields) != 2:

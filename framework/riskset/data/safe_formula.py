@@ -22,15 +22,22 @@ MAX_SIZE = 100
 OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple)
 
 
-def refuse_code(parsed: Any, text: str) -> None:
+def first_unknown_code(parsed: Any) -> str | None:
+    """The first part of a formula that is not on the list, if there is one."""
     for factor in (factor for term in parsed for factor in term.factors if factor.eval_method.value == "python"):
         # This is the very text that formulaic would evaluate.
         expression = ast.parse(sanitize_variable_names(factor.expr, {}, {}).strip(), mode="eval").body
         if (offender := _offender(expression)) is not None:
-            raise DataError(
-                f"A model file cannot hold the formula {text[:200]!r}, since {ast.unparse(offender)[:80]} could run "
-                "code. Use arithmetic and the functions that the manual lists, or compute the column beforehand."
-            )
+            return ast.unparse(offender)
+    return None
+
+
+def refuse_code(parsed: Any, text: str) -> None:
+    if (code := first_unknown_code(parsed)) is not None:
+        raise DataError(
+            f"A model file cannot hold the formula {text[:200]!r}, since {code[:80]} could run code. Use arithmetic "
+            "and the functions that the manual lists, or compute the column beforehand."
+        )
 
 
 def _offender(node: ast.expr) -> ast.expr | None:

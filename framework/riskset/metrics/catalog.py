@@ -14,7 +14,7 @@ from riskset.hooks import hookimpl
 from riskset.metrics.auc import auc
 from riskset.metrics.brier import brier, integrated_brier
 from riskset.metrics.calibration import calibration
-from riskset.metrics.concordance import concordance
+from riskset.metrics.concordance import concordance, concordance_at_risk_if_needed
 
 GRID_POINTS = 40
 
@@ -71,7 +71,7 @@ def time_grid(horizon: float) -> Floats:
 def riskset_metrics() -> list[MetricSpec]:
     return [
         MetricSpec(
-            "concordance", lambda y, p: concordance(y, p.risk, cause=p.cause, strata=p.fold), needs_curves=False
+            "concordance", lambda y, p: concordance_at_risk_if_needed(y, p.risk, p.cause, p.fold), needs_curves=False
         ),
         MetricSpec(
             "uno",

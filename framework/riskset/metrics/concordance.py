@@ -9,6 +9,7 @@ import numpy as np
 
 from riskset.arrays import Floats, Ints, distinct
 from riskset.curves import Curves
+from riskset.data.outcome import Outcome
 from riskset.data.timeline import read_times
 from riskset.errors import DataError
 from riskset.metrics.inputs import CensoringWeights, Target
@@ -80,6 +81,13 @@ def concordance(
     name = target.label(f"Cause-specific {name}" if target.cause_specific else name)
     method = "" if strata is None else "pairs pooled within strata"
     return Metric(name, float(concordant / total), y, partial(_influence, kinds, by_case), method=method)
+
+
+def concordance_at_risk_if_needed(y: Outcome, risk: Floats, cause: Any, strata: Any) -> Metric:
+    """Harrell's C; under delayed entry the cause-specific one, which is all that several causes then allow."""
+    return concordance(
+        y.for_cause(cause) if y.has_late_entry and len(y.causes) > 1 else y, risk, cause=cause, strata=strata
+    )
 
 
 @dataclass(frozen=True)

@@ -140,16 +140,17 @@ class Model(Parameterised):
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's concordance, averaged over the causes. A stratified fit compares rows within strata."""
-        from riskset.metrics.concordance import concordance
+        from riskset.metrics.concordance import concordance_at_risk_if_needed
 
         y = self.outcome_to_score(y)
         design, complete = self._encode(as_table(X, y))
         y = y if complete.all() else y[complete]
+        strata = self._strata(design)
         scores = (
-            concordance(
-                y, self._risk_scores(design, cause), cause=cause if len(y.causes) > 1 else None, strata=design.strata
+            concordance_at_risk_if_needed(
+                y, self._risk_scores(design, cause), cause if len(y.causes) > 1 else None, strata
             )
-            for cause in self.causes_
+            for cause in (y.causes if y.competing else self.causes_)
             if len(self.causes_) == 1 or y.for_cause(cause).event.any()
         )
         return float(np.mean([score.value for score in scores]))
@@ -157,11 +158,11 @@ class Model(Parameterised):
     def outcome_to_score(self, y: Any) -> Outcome:
         """The outcome with the same causes set aside as in the fit."""
         y = as_outcome(y)
-        return (
-            y.for_cause(self.causes_[0])
-            if self.estimand_ is Estimand.CAUSE_SPECIFIC_HAZARD and self.training_.competing
-            else y
-        )
+        if y.competing and (
+            y.causes[0] not in self.causes_ or len(self.training_.causes) + len(self.training_.competing) == 1
+        ):
+            raise EstimandError(f"This fit does not describe cause {y.causes[0]!r}, so it cannot be held against it.")
+        return y.for_cause(self.causes_[0]) if self.training_.competing else y
 
     def usable(self, X: Any, y: Outcome) -> Bools:
         """Mark the rows that `fit` would use, and warn of those with missing values."""
@@ -189,6 +190,10 @@ class Model(Parameterised):
         table = as_table(X)
         roles = (e.roles if e.roles.missing != "raise" else replace(e.roles, missing="drop") for e in self._encoders())
         return {name: gap for each in roles for name, gap in each.gaps(table).items()}
+
+    def complete_rows(self, X: Any) -> Bools:
+        """Mark the rows of X that get a prediction, and warn of the others."""
+        return self._encode(X)[1]
 
     def has_standard_errors(self) -> bool:
         """Whether `se_` can be asked for."""
@@ -290,6 +295,9 @@ class Model(Parameterised):
         design, complete = self._encode(X)
         return restore_rows(compute(design), complete)
 
+    def _strata(self, design: Design) -> Any:
+        return design.strata
+
     def _encoders(self) -> list[Encoder]:
         return [self.encoder_]
 
@@ -311,7 +319,10 @@ class Model(Parameterised):
             table, y = table[used], y[used]
         if y.fingerprint != self.training_.fingerprint:
             raise DataError("This needs the very rows that the model was fitted on, in the same order. These differ.")
-        return self.encoder_.encode(table), y, used
+        design = self.encoder_.encode(table)
+        if design.fingerprint() != self.training_.design_fingerprint:
+            raise DataError("This needs the predictors of the fit, in the same order. These have other values.")
+        return design, y, used
 
     def writes(self, method: str) -> bool:
         """Whether the backend has its own version of an optional method, such as "_survival"."""
@@ -380,7 +391,9 @@ class Model(Parameterised):
             labels=range(len(table)) if table.index is None else table.index,
             given=since,
         )
-        if level is not None:
+        if level is not None and len(design) == 0:
+            curves = replace(curves, se=curves.values, lower=curves.values, upper=curves.values, level=level)
+        elif level is not None:
             curves = replace(self._with_intervals(curves, design, level), level=level)
 
         if extend and (times is not None or not self.smooth):

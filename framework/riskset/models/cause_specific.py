@@ -59,8 +59,9 @@ class CauseSpecificModel(Model):
         from riskset.competing.step_kernel import step_through
 
         passed, exponential = np.searchsorted(grid, times, side="right"), self._is_exponential()
-        if given is None and (factors := self._proportional(design, grid)):
+        if (given is None or np.ptp(given) == 0) and (factors := self._proportional(design, grid)):
             steps, risks = factors
+            steps[: 0 if given is None else np.searchsorted(grid, given[0], side="right")] = 0
             parts = map_in_threads(
                 lambda rows: step_through(steps, risks[:, rows].copy(), exponential, passed)[:, state],
                 row_blocks(len(design), 1, 256),

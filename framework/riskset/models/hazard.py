@@ -84,8 +84,8 @@ class HazardModel(Model):
         """As `_cumulative_hazard`. Without it, survival is exp(−cumulative hazard)."""
         raise self._not_written("_survival(X, times)")
 
-    def _hazard_variance(self, X: Any, times: Floats, since: float | None, of_survival: bool) -> Floats:
-        """Rows × times: the variance of the hazard gathered after `since`, or from the start if that is None.
+    def _hazard_variance(self, X: Any, times: Floats, since: Floats | None, of_survival: bool) -> Floats:
+        """Rows × times: the variance of the hazard gathered after each row's `since`, or else from the start.
 
         With `of_survival` it is the variance of −log S, which differs only for a model with its own `_survival`.
         """
@@ -122,10 +122,7 @@ class HazardModel(Model):
 
     def _with_intervals(self, curves: Curves, design: Design, level: float) -> Curves:
         of_survival = curves.quantity is not Quantity.CUMULATIVE_HAZARD
-        variance = np.empty(curves.values.shape)
-        for since in [None] if curves.given is None else np.unique(curves.given):
-            rows = slice(None) if since is None else curves.given == since
-            variance[rows] = self._hazard_variance(self._argument(design[rows]), curves.times, since, of_survival)
+        variance = self._hazard_variance(self._argument(design), curves.times, curves.given, of_survival)
         return hazard_intervals(curves, np.sqrt(variance), level)
 
 

@@ -31,7 +31,7 @@ class ProportionalCurves:
     def cumulative_hazard(self, design: Design, times: Floats) -> Floats:
         return self.baseline.cumulative_hazard(self.centred_predictor(design), design.strata, times)
 
-    def variance(self, design: Design, covariance: Floats, times: Floats, since: float | None) -> Floats:
+    def variance(self, design: Design, covariance: Floats, times: Floats, since: Floats | None) -> Floats:
         known = ~np.isnan(self.coef)
         X, predictor = (design.matrix - self.centre)[:, known], self.centred_predictor(design)
         covariance = covariance[np.ix_(known, known)]

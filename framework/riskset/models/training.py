@@ -29,6 +29,7 @@ class Training:
         event_times: The distinct times of the modelled events.
         follow_up: The last time at risk in each stratum.
         fingerprint: A checksum of which rows were used and of their outcomes.
+        design_fingerprint: The same for their predictors.
     """
 
     rows: int
@@ -41,6 +42,7 @@ class Training:
     event_times: Floats
     follow_up: Floats
     fingerprint: int
+    design_fingerprint: int
 
     @classmethod
     def describe(cls, design: Design, y: Outcome, gaps: Mapping[str, Bools]) -> "Training":
@@ -61,6 +63,7 @@ class Training:
             event_times=y.grid[has_event],
             follow_up=follow_up,
             fingerprint=y.fingerprint,
+            design_fingerprint=design.fingerprint(),
         )
 
     @property

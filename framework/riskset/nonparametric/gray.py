@@ -53,7 +53,7 @@ def gray_test(y: Any, by: Any, cause: Any = None, strata: Any = None, *, rho: fl
     all_followed = followed.sum(axis=1, keepdims=True)
     step = all_cases / all_followed
     pooled_before = before(step)
-    stress, left = (1 - pooled_before) ** rho, 1 - pooled_before - step
+    stress, left = np.abs(1 - pooled_before) ** rho, 1 - pooled_before - step
     not_yet = followed * (1 - before(survival_before * _ratio(cases, at_risk)))
     observed, expected = (
         (stress * cases).sum(axis=0),
@@ -64,7 +64,7 @@ def gray_test(y: Any, by: Any, cause: Any = None, strata: Any = None, *, rho: fl
     for g in range(groups):
         own = np.s_[:, [g]]
         direct = stress * followed[own] * (np.eye(groups)[g] - followed / all_followed)
-        gathered = sets.accumulate(direct * step / (1 - pooled_before))
+        gathered = sets.accumulate(direct * _ratio(step, 1 - pooled_before))
         later = gathered[sets.steps.bounds[1:][sets.steps.strata] - 1] - gathered
         carried = _ratio(left, survival[own])
         of_cases = _ratio(step, followed[own]) * (

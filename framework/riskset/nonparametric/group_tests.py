@@ -10,7 +10,7 @@ from riskset.arrays import Floats, Ints, distinct, sum_by
 from riskset.coefficients import cluster_scores
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import read_groups
-from riskset.data.timeline import is_past
+from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError
 from riskset.inference import ChiSquareTest, Estimate
 from riskset.linear_algebra import quadratic_form
@@ -114,6 +114,7 @@ def restricted_mean_difference(y: Any, by: Any, t: float, cause: Any = None, lev
     estimator, groups = curves.estimator, len(curves)
     assert estimator is not None
     assert curves.end is not None
+    (t,) = read_times([t], "t")
     if groups < 2:
         raise DataError("by must have two groups or more.")
     if (short := is_past(t, curves.end)).any():

@@ -54,6 +54,7 @@ def plot_curves(curves: Curves, ax: Any, band: bool, marks: bool, at_risk: bool 
 
 def plot_log_minus_log(curves: Curves, ax: Any) -> Any:
     name = "subdistribution hazard" if curves.quantity is Quantity.INCIDENCE else str(curves.estimand)
+    name = "all-cause hazard" if curves.name.endswith("event-free survival") else name
     ax = axes(ax, "time (log scale)", f"log cumulative {name}")
     for row in range(len(curves)):
         with np.errstate(divide="ignore"):

@@ -28,7 +28,7 @@ def estimate(
     rows: CentredRows, y: rs.Outcome, columns: Sequence[str], robust: bool | None, max_iter: int
 ) -> tuple[Estimates, Optimum]:
     optimum = maximise(rows.likelihood, rows.X, rows.offset, max_iter)
-    optimum.report(columns)
+    optimum.report(columns, y)
     robust_covariance = robust_score = None
     if y.needs_robust_variance if robust is None else robust:
         weight, cluster = rows.likelihood.risk_sets.weight, y.cluster_codes[rows.order]

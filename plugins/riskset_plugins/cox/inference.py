@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Coefficients, Floats, plot_ratios, ratio_table, warn
+from riskset.backend import NOT_CONVERGED, Coefficients, Floats, plot_ratios, ratio_table, warn
 from riskset_plugins.cox.estimation import Estimates
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class CoxInference(rs.HazardModel):
         """A row per coefficient: its estimate, standard error, ratio, the ratio's interval, z and p."""
         cause = f" of {self.causes_[0]}" if self.training_.competing else ""
         title = f"Cox model of the {self.estimand_}{cause}, {self.ties.title()} ties: {self.training_}"
-        notes = [] if self.converged_ else ["The fit did not converge: a coefficient may be infinite."]
+        notes = [] if self.converged_ else [NOT_CONVERGED]
         if self.training_.imputed:
             notes.append("Missing values were imputed, so there are no standard errors.")
             return ratio_table(self.columns_, self.coef_, None, self.estimand_, level, title, notes)
@@ -120,6 +120,8 @@ class CoxInference(rs.HazardModel):
         self._require_independent_rows("A likelihood-ratio test")
         if other is None:
             return rs.ChiSquareTest("Likelihood-ratio test", 2 * (self.loglik_ - self._estimates.null_loglik), self.df_)
+        if not isinstance(other, CoxInference):
+            raise rs.DataError(f"A Cox model can be compared only with another, not with {other!r}.")
         small, large = sorted([self, other], key=lambda model: model.df_)
         large._require_nested(small, X)
         return rs.ChiSquareTest("Likelihood-ratio test", 2 * (large.loglik_ - small.loglik_), large.df_ - small.df_)

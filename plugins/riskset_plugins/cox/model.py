@@ -76,6 +76,7 @@ class Cox(CoxInference, ProportionalHazards):
         Args:
             transform: The scale of time on which a trend is looked for: "km", "rank", "log" or "identity".
         """
+        self._refuse_errors_after_imputing()
         return self._diagnose(X, y).test(self.encoder_.terms, transform)
 
     def profile(self, X: Any, y: Any, column: str, values: Any = None, level: float = 0.95) -> Profile:
@@ -84,7 +85,7 @@ class Cox(CoxInference, ProportionalHazards):
         check_choice("column", column, [self.columns_[j] for j in np.flatnonzero(self._free_columns())])
         rows, j = self._prepared_again(X, y)[0], self.columns_.index(column)
         loglik, best = profile_function(rows, self.coef_, j), float(self.coef_[j])
-        lower, upper = profile_interval(loglik, best, self.se_[j], float(np.ptp(rows.X[:, j])), level)
+        lower, upper = profile_interval(loglik, best, self.loglik_, self.se_[j], float(np.ptp(rows.X[:, j])), level)
         if values is None:
             known = [end for end in (lower, best, upper) if np.isfinite(end)]
             values = np.linspace(known[0] - np.ptp(known) / 5, known[-1] + np.ptp(known) / 5, POINTS)
@@ -95,7 +96,7 @@ class Cox(CoxInference, ProportionalHazards):
     def _free_columns(self) -> Bools:
         return ~np.isnan(self.coef_)
 
-    def _hazard_variance(self, X: rs.Design, times: Floats, since: float | None, of_survival: bool) -> Floats:
+    def _hazard_variance(self, X: rs.Design, times: Floats, since: Floats | None, of_survival: bool) -> Floats:
         return self.curves_.variance(X, self.covariance_, times, since)
 
     def _hazard_influence(self, X: Any, y: rs.Outcome) -> StepInfluence:

@@ -11,7 +11,7 @@ from riskset.backend import CentredRows, Floats, maximise, normal_quantile, plot
 
 POINTS = 41
 # A coefficient that moves the linear predictor by more than this is as good as infinite.
-FAR = 60.0
+FAR = 200.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,26 +46,27 @@ def profile_function(rows: CentredRows, coef: Floats, j: int) -> Callable[[float
 
     @cache
     def loglik(value: float) -> float:
-        return maximise(rows.likelihood, X, offset + value * rows.X[:, j]).fitted.loglik
+        known = offset + value * rows.X[:, j]
+        is_in_range = np.isfinite(rows.likelihood.at(known).loglik)
+        return maximise(rows.likelihood, X, known).fitted.loglik if is_in_range else np.nan
 
     return loglik
 
 
 def profile_interval(
-    loglik: Callable[[float], float], estimate: float, se: float, spread: float, level: float
+    loglik: Callable[[float], float], estimate: float, maximum: float, se: float, spread: float, level: float
 ) -> tuple[float, float]:
     """Step out from the estimate until the likelihood has fallen far enough, then find where."""
     from scipy.optimize import brentq
 
-    floor, ends = loglik(estimate) - normal_quantile(level) ** 2 / 2, []
+    floor, ends = maximum - normal_quantile(level) ** 2 / 2, []
+    # A coefficient that ran off may have left the range of the arithmetic, so start from a modest value inside.
+    modest = np.sign(estimate) * 2.0 ** np.arange(2, 9) / spread if abs(estimate) * spread > FAR / 10 else []
+    start = next((value for value in modest if loglik(value) > floor), estimate)
     for side in (-1, 1):
-        inside, step = estimate, min(2 * se, 2 / spread)
-        while (
-            loglik(outside := inside + side * step) > floor and side * outside * spread < FAR + abs(estimate) * spread
-        ):
+        inside, step = start, min(2 * se, 2 / spread)
+        while loglik(outside := inside + side * step) > floor and abs(outside - start) * spread < FAR:
             inside, step = outside, 2 * step
-        if loglik(outside) > floor:
-            ends.append(side * np.inf)
-        else:
-            ends.append(brentq(lambda value: loglik(value) - floor, inside, outside, xtol=1e-11 * step))
+        falls = loglik(outside) <= floor
+        ends.append(brentq(lambda v: loglik(v) - floor, inside, outside, xtol=1e-11 * step) if falls else side * np.inf)
     return ends[0], ends[1]
