@@ -97,8 +97,8 @@ class Coding:
         return score
 
     def decode(self, coef: Floats, width: int) -> Floats:
-        """The solver's coefficients, along the last axis, as those of the design's `width` columns."""
-        coef = coef / self.spread
+        """The solver's coefficients (on the last axis) as those of the design's `width` columns. Overwrites `coef`."""
+        coef /= self.spread
         for own, basis in self._bases():
             coef[..., own] = coef[..., own] @ basis.T
         if len(self.columns) == width:

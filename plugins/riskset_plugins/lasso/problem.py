@@ -115,7 +115,7 @@ class Problem(Rows):
         return float((pull[penalised] / groups.l1[penalised]).max(initial=0)) / (l1_ratio or LEAST_L1_RATIO)
 
     def decode(self, coef: Floats) -> Floats:
-        """Coefficients on the original scale, with NaN for the unpenalised columns that cannot be estimated."""
+        """As `Coding.decode`, with NaN for the unpenalised columns that cannot be estimated."""
         coef = self.coding.decode(coef, self.design.matrix.shape[1])
         coef[..., self.aliased] = np.nan
         return coef

@@ -79,7 +79,7 @@ def trace(
         if problem.rows is None:
             plain.report()
         slope = np.abs(plain.null.fitted.score(plain.null.X)).max(initial=0) / plain.likelihood.total_events
-        coef[count:], loglik[count:] = plain.decode(plain.start), plain.null.fitted.loglik
+        coef[count:], loglik[count:] = plain.decode(plain.start.copy()), plain.null.fitted.loglik
         residual[count:], count = slope if plain.null.converged else np.inf, len(penalties)
     done = slice(count)
     return Path(

@@ -1,0 +1,82 @@
+"""The optimality conditions of the penalised likelihood, worked out from their definition.
+
+No peer selects a category as a group, so this is what holds the default coding to its objective.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+import riskset as rs
+from riskset_validation.checks.check import Check, Trial
+from riskset_validation.datasets.dataset import Dataset, Sample
+from riskset_validation.peers import lasso_fits
+from riskset_validation.peers.plain import Plain
+from riskset_validation.results import Finding
+
+CASES = ("veteran", "veteran+entry+strata+weights+offset", "breast-cancer", "stanford")
+# The promises: 1e-4 along a path and 1e-10 for a fit, per standard deviation of each column.
+ALONG_A_PATH, POLISHED = 1e-4, 1e-10
+
+
+def score(data: Plain, coef: np.ndarray, ties: str) -> np.ndarray:
+    """The derivative of the log partial likelihood per event, one event time after another."""
+    rows, X = len(data.X), data.X - data.X.mean(axis=0)
+    weight = np.ones(rows) if data.weight is None else data.weight
+    strata = np.zeros(rows) if data.strata is None else data.strata
+    entry = np.full(rows, -np.inf) if data.entry is None else data.entry
+    risk = weight * np.exp(X @ coef + (0 if data.offset is None else data.offset))
+    surprise = weight * data.event
+    for stratum, time in set(zip(strata[data.event], data.time[data.event], strict=True)):
+        at_risk = (strata == stratum) & (entry < time) & (time <= data.time)
+        dying = at_risk & data.event & (data.time == time)
+        for j in range(count := dying.sum()):
+            share = risk * (at_risk - dying * (j / count if ties == "efron" else 0))
+            surprise = surprise - weight[dying].mean() * share / share.sum()
+    return surprise @ X / lasso_fits.events(data)
+
+
+def residual(sample: Sample, coef: np.ndarray, penalty: float, l1_ratio: float, ties: str) -> float:
+    """The largest distance from 0 to the subdifferential, for the default coding, per standard deviation."""
+    data, worst, start = Plain.of(sample), 0.0, 0
+    slope = score(data, coef, ties)
+    for _, column in sample.predictors.items():
+        width = 1 if column.dtype.kind in "biuf" else column.nunique() - 1
+        own, start = slice(start, start + width), start + width
+        X = data.X[:, own]
+        # The columns' coefficients are `basis` @ b, where b is what is penalised.
+        if width > 1:
+            contrasts = np.linalg.eigh(np.eye(width + 1) - 1 / (width + 1))[1][:, 1:]
+            basis = contrasts[1:] - contrasts[0]
+        else:
+            basis = np.eye(1) / (np.ptp(X) if len(np.unique(X)) == 2 else lasso_fits.deviations(X, sample.y))
+        b, threshold = np.linalg.solve(basis, coef[own]), penalty * l1_ratio * np.sqrt(width)
+        pull = slope[own] @ basis - penalty * (1 - l1_ratio) * b
+        gap = np.linalg.norm(pull - threshold * b / np.linalg.norm(b)) if b.any() else np.linalg.norm(pull) - threshold
+        worst = max(worst, float(gap / np.sqrt(np.mean(lasso_fits.deviations(X @ basis, sample.y) ** 2))))
+    return worst
+
+
+def conditions_hold(trial: Trial) -> Iterator[Finding]:
+    sample = trial.sample
+    if reason := trial.lacks(sample.needs):
+        yield Finding.skipped(reason)
+        return
+    for ties, l1_ratio in (("efron", 1.0), ("breslow", 0.3)):
+        if (selected := trial.spec.estimators.get(f"lasso-{ties}")) is None:
+            continue
+        model = trial.fit(sample, **selected, l1_ratio=l1_ratio, penalties=8)
+        path, complaint = model.path_, f"The solution is not optimal at l1_ratio={l1_ratio:g}."
+        found = [residual(sample, *each, l1_ratio, ties) for each in zip(path.coef, path.penalties, strict=True)]
+        yield Finding.within(max(found), ALONG_A_PATH, complaint, f"path, {ties}")
+        yield Finding.compare(path.residual, found, POLISHED, "The path misreports its residual.", f"report, {ties}")
+        polished = residual(sample, model.coef_, model.penalty_, l1_ratio, ties)
+        yield Finding.within(polished, POLISHED, complaint, f"fit, {ties}")
+
+
+def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
+    claims = {"lasso-efron", "lasso-breslow"} & spec.estimators.keys()
+    return [*CASES, *["gbsg2", "dd", "recur"] * full] if claims else []
+
+
+CHECKS = [Check("lasso-optimality", conditions_hold, "truth", _datasets)]

@@ -1,0 +1,79 @@
+"""Lasso paths and their cross-validation, on the same 100 penalties, with Breslow's ties as Coxnet has them."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import riskset as rs
+from riskset.backend import PartialLikelihood, RiskSets
+from riskset_plugins.lasso import CoxLasso
+from riskset_validation.peers import lasso_fits
+from riskset_validation.peers.plain import Plain
+from riskset_validation.speed.case import Case, Work
+from riskset_validation.speed.data import Data, simulate
+
+
+@dataclass(frozen=True)
+class Task:
+    data: Data
+    penalties: np.ndarray
+    folds: Any
+
+
+def make_task(rows: int, columns: int, depth: float, folds: int = 0, levels: int = 0, **options: Any) -> Task:
+    """The penalties fall to `depth` times the first. With `levels`, columns are indicators that 1 in `levels` has."""
+    data = simulate(rows, columns, **options)
+    if levels:
+        data.X[:] = np.quantile(data.X, 1 - 1 / levels, axis=0) < data.X
+    y = data.outcome()
+    first = np.abs(PartialLikelihood(RiskSets(y), "breslow").at(np.zeros(rows)).score(data.X)).max() / y.event.sum()
+    return Task(data, np.geomspace(first, first * depth, 100), rs.folds(y, folds) if folds else None)
+
+
+def with_riskset(task: Task) -> Work:
+    data, model = task.data, CoxLasso(ties="breslow", standardize="none", penalties=task.penalties)
+    if task.folds:
+        return lambda: model.clone(folds=task.folds).fit(data.X, data.outcome()).path_.coef
+    return lambda: model.fit_path(data.X, data.outcome()).coef
+
+
+def with_sksurv(task: Task) -> Work:
+    """Only the paths, on every core. It scores no fold, and it may stop before the last penalty."""
+    from joblib import Parallel, delayed
+
+    data = task.data
+    parts = [slice(None), *(train for train, _ in task.folds or ())]
+
+    def path(rows: Any) -> Any:
+        plain = Plain(data.X[rows], data.time[rows], data.cause[rows], None, None, None, None, None)
+        return lasso_fits.coxnet(plain, task.penalties, 1.0, lasso_fits.DEFAULT_TOLERANCE).coef_.T
+
+    if task.folds:
+        return lambda: Parallel(n_jobs=-1, prefer="threads")(map(delayed(path), parts))[0]
+    return partial(path, parts[0])
+
+
+# At its default tolerance Coxnet's coefficients lie up to this far from its own converged ones.
+PEER_ERROR = {"long": 1e-2, "wide": 1e-1}
+
+
+def _case(name: str, description: str, rows: int, columns: int, target: float = 2, **options: Any) -> Case:
+    is_wide = columns > rows
+    task = partial(make_task, columns=columns, depth=0.05 if is_wide else 0.01, **options)
+    contestants = {"riskset": with_riskset, "sksurv": with_sksurv}
+    return Case(name, description, rows, task, contestants, target, PEER_ERROR["wide" if is_wide else "long"])
+
+
+CASES = [
+    _case("lasso-path", "Lasso path, 500 columns", 10_000, 500),
+    _case("lasso-wide", "Lasso path, 20,000 columns", 500, 20_000),
+    _case("lasso-long", "Lasso path, 50 columns", 100_000, 50),
+    _case("lasso-cv", "Lasso, 10-fold cross-validation, 1,000 columns", 2_000, 1_000, folds=10),
+    _case("lasso-correlated", "Lasso path, 300 correlated columns", 3_000, 300, correlation=0.7),
+    _case("lasso-genes", "Lasso path, 5,000 correlated columns", 300, 5_000, correlation=0.5),
+    _case("lasso-tied", "Lasso path, 100 columns, tied, 80% censored", 20_000, 100, tied=True, censored=0.8),
+    _case("lasso-indicators", "Lasso path, 200 indicators", 5_000, 200, levels=10),
+    _case("lasso-small", "Lasso path, 20 columns", 500, 20, target=0.25),
+]
