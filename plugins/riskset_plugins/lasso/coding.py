@@ -27,12 +27,11 @@ class Coding:
     """How some groups of a design become the solver's columns.
 
     Attributes:
-        members: Those groups, as positions in the layout; `columns` are their columns in the design.
+        columns: Their columns in the design.
         centre, spread: What is taken from each column, and what it is then divided by.
         groups: Their costs on the solver's scale, for a lasso part and a ridge part that both have weight 1.
     """
 
-    members: Ints
     columns: Ints
     centre: Floats
     spread: Floats
@@ -42,10 +41,11 @@ class Coding:
     def learn(cls, design: rs.Design, layout: Layout, weight: Floats, standardize: str) -> "Coding":
         """Learn from the rows whose `weight` is not 0. A penalised group that is constant there is left out."""
         centre, spread = _moments(design.matrix, weight)
-        widths, first = np.diff(layout.bounds), layout.bounds[:-1]
+        bounds, factor = layout.for_solver()
+        widths, first = np.diff(bounds), bounds[:-1]
         for k in np.flatnonzero(widths > 1):
             # The root mean variance of the basis's columns, which no choice of reference level changes.
-            own = slice(layout.bounds[k], layout.bounds[k + 1])
+            own = slice(bounds[k], bounds[k + 1])
             shares = np.append(centre[own], 1 - centre[own].sum())
             spread[own] = np.sqrt((1 - shares @ shares) / widths[k]) if spread[own].any() else 0
         varies = spread > CONSTANT * np.abs(centre)
@@ -55,9 +55,9 @@ class Coding:
             gap = _gap_of_two_values(design, np.flatnonzero(weight))[first]
             unit = np.where(widths > 1, 1, np.where(gap > 0, gap, unit))
         ratio = unit / spread[first]
-        groups = Groups(layout.bounds, layout.factor * np.sqrt(widths) * ratio, layout.factor * ratio**2)
-        whole = cls(np.arange(len(first)), np.arange(len(centre)), centre, spread, groups)
-        return whole.take(varies[first] | (layout.factor == 0))
+        groups = Groups(bounds, factor * np.sqrt(widths) * ratio, factor * ratio**2)
+        whole = cls(np.arange(len(centre)), centre, spread, groups)
+        return whole.take(varies[first] | (factor == 0))
 
     def take(self, kept: Bools) -> "Coding":
         if kept.all():
@@ -65,7 +65,7 @@ class Coding:
         members = np.flatnonzero(kept)
         at = columns_of(self.groups.bounds, members)
         changes = {name: getattr(self, name)[at] for name in ("columns", "centre", "spread")}
-        return replace(self, members=self.members[members], groups=self.groups.take(members), **changes)
+        return replace(self, groups=self.groups.take(members), **changes)
 
     def encode(self, matrix: Floats, rows: Ints, dtype: Any) -> Array:
         """Columns × rows, for the solver."""

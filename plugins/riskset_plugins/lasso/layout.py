@@ -16,6 +16,7 @@ class Layout:
     """Group k is called `names[k]`, holds the columns `bounds[k]:bounds[k + 1]`, and has the factor `factor[k]`.
 
     A group of several columns is a categorical predictor, coded as indicators of all levels but the first.
+    The unpenalised ones are taken apart again by `for_solver`, so that an aliased level can be named.
     """
 
     names: tuple[str, ...]
@@ -30,7 +31,7 @@ class Layout:
         has_levels = design.encoder.levels or design.encoder.roles.formula
         for term in design.terms.values() if group_levels and has_levels else ():
             own = factor[term.columns.start : term.columns.stop]
-            if term.levels is None or len(own) < 2 or not own.any():
+            if term.levels is None:
                 continue
             if np.ptp(own) > 0:
                 raise rs.DataError(
@@ -39,13 +40,20 @@ class Layout:
                 )
             starts[term.columns.start + 1 : term.columns.stop], names[term.columns.start] = False, term.name
         first = np.flatnonzero(starts)
-        shown = design.columns if starts.all() else tuple(names[j] for j in first)
+        shown = tuple(names[j] for j in first) if has_levels else design.columns
         return cls(shown, np.append(first, len(factor)), factor[first])
 
     @classmethod
     def unpenalised(cls, design: rs.Design) -> "Layout":
         plain = cls.read(design, (), None, group_levels=False)
         return replace(plain, factor=0 * plain.factor)
+
+    def for_solver(self) -> tuple[Ints, Floats]:
+        """The bounds and factors, with each unpenalised column as a group of its own."""
+        factor = np.repeat(self.factor, np.diff(self.bounds))
+        starts = factor == 0
+        starts[self.bounds[:-1]] = True
+        return np.append(np.flatnonzero(starts), len(factor)), factor[starts]
 
     def selected(self, coef: Floats) -> Any:
         """Mark the groups that have a non-zero coefficient, along the last axis."""

@@ -215,6 +215,8 @@ class CoxLasso(ProportionalHazards):
         check_choice("standardize", self.standardize, STANDARDIZE)
         if not y.event.any():
             raise rs.DataError("The outcome has no events, so there is no hazard to model. Check the event coding.")
+        if not isinstance(self.group_levels, bool | np.bool_):
+            raise rs.DataError(f"group_levels must be True or False, not {self.group_levels!r}.")
         layout = Layout.read(design, self.unpenalized, self.penalty_factor, self.group_levels)
         screen = None if self.screen is None else options.read_count("screen", self.screen)
         problem = Problem(design, y, subject_weights(y), Recipe(layout, self.ties, self.standardize, screen))

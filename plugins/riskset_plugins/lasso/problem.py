@@ -76,7 +76,7 @@ class Problem(Rows):
         own_weight = np.zeros(len(design))
         own_weight[self.order] = weight[self.order]
         coding = Coding.learn(design, recipe.layout, own_weight, recipe.standardize)
-        self.constant = len(recipe.layout.names) - len(coding.members)
+        self.constant = len(recipe.layout.for_solver()[1]) - len(coding.groups)
         self.deviation = np.zeros(len(design.columns))
         self.deviation[coding.columns] = coding.spread
 

@@ -50,6 +50,8 @@ def _in_design(folds: Any, design: rs.Design) -> list[Split]:
             raise rs.DataError(f"folds has {len(items):,} labels, but X has {rows:,} rows.")
         if any(item is None or type(item).__name__ == "NAType" or item != item for item in items):
             raise rs.DataError("folds has missing labels. Give every row a fold.")
+        if hasattr(folds, "iloc") and table.index is not None and not folds.index[table.positions].equals(table.index):
+            raise rs.DataError("The pandas index of folds differs from that of X. Align them, or pass .to_numpy().")
         labels = np.asarray(items)[table.positions]
         return [(np.flatnonzero(labels != label), np.flatnonzero(labels == label)) for label in np.unique(labels)]
     place = np.full(rows, -1)

@@ -40,7 +40,7 @@ def with_riskset(task: Task) -> Work:
 
 
 def with_sksurv(task: Task) -> Work:
-    """Only the paths, on every core. It scores no fold, and it may stop before the last penalty."""
+    """Only the paths, in a process for each core. It scores no fold, and may stop before the last penalty."""
     from joblib import Parallel, delayed
 
     data = task.data
@@ -51,7 +51,7 @@ def with_sksurv(task: Task) -> Work:
         return lasso_fits.coxnet(plain, task.penalties, 1.0, lasso_fits.DEFAULT_TOLERANCE).coef_.T
 
     if task.folds:
-        return lambda: Parallel(n_jobs=-1, prefer="threads")(map(delayed(path), parts))[0]
+        return lambda: Parallel(n_jobs=-1)(map(delayed(path), parts))[0]
     return partial(path, parts[0])
 
 
