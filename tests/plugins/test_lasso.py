@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import riskset as rs
-from riskset_plugins import Cox
-from riskset_plugins.lasso import CoxLasso
+from riskset_plugins import Cox, CoxLasso
 from riskset_validation import load
 from support import close
 
@@ -77,7 +76,10 @@ def test_penalties_come_back_in_the_order_given_with_repeats_and_zero(A, y):
 @pytest.mark.parametrize("penalty", [0, 1e-11])
 def test_no_penalty_is_cox(ties, penalty):
     sample = load("veteran+entry+strata+weights+offset")
-    ours, cox = (m.fit(sample.X, sample.y) for m in (CoxLasso(penalty=penalty, ties=ties, **sample.roles), Cox(ties=ties, **sample.roles)))
+    ours, cox = (
+        m.fit(sample.X, sample.y)
+        for m in (CoxLasso(penalty=penalty, ties=ties, **sample.roles), Cox(ties=ties, **sample.roles))
+    )
     close(ours.coef_, cox.coef_, 1e-8)
     close(ours.loglik_, cox.loglik_, 1e-8)
     close(*(model.predict_survival(sample.X[:5], [30, 90]).values for model in (ours, cox)), 1e-8)

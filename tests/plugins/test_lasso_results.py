@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 import riskset as rs
-from riskset_plugins import Cox
-from riskset_plugins.lasso import CoxLasso
+from riskset_plugins import Cox, CoxLasso
 from riskset_validation import load
 from support import close
 
@@ -89,11 +88,19 @@ def test_selection_across_folds_counts_the_training_fits(data):
     assert table.folds.between(0.1, 0.9).any()
 
 
-def test_resamples_tell_a_true_effect_from_noise(model, data):
-    table = model.selection_frequency(data.X, data.y, resamples=40)
-    assert table.resamples["a"] == 1
-    assert table.resamples["b"] < 0.3
-    assert table.equals(model.selection_frequency(data.X, data.y, resamples=40))
+def test_a_predictor_on_the_brink_is_selected_in_half_of_the_resamples(data):
+    X = data.X[["a"]]
+    brink = CoxLasso().fit_path(X, data.y, 1).penalties[0]
+    fits = (CoxLasso(penalty=brink * factor).fit(X, data.y) for factor in (0.3, 1, 2))
+    below, on, above = (fit.selection_frequency(X, data.y).resamples["a"] for fit in fits)
+    assert (below, above) == (1, 0)
+    close(on, 0.5, 0.15)  # Three standard errors of 100 draws.
+
+
+def test_resamples_repeat_and_need_the_training_rows(model, data):
+    table = model.selection_frequency(data.X, data.y, resamples=10)
+    assert list(table.columns) == ["selected", "folds", "resamples"]
+    assert table.equals(model.selection_frequency(data.X, data.y, resamples=10))
     with pytest.raises(rs.DataError, match="very rows"):
         model.selection_frequency(data.X[1:], data.y[1:])
 
@@ -133,7 +140,10 @@ def test_residual_plots_show_what_the_lasso_missed():
     def smooth(ax):
         return max(ax.lines, key=lambda line: len(line.get_xdata())).get_ydata()
 
-    over_time, over_values = smooth(model.plot_schoenfeld(X, y, "turning")), smooth(model.plot_martingale(X, y, "curved"))
+    over_time, over_values = (
+        smooth(model.plot_schoenfeld(X, y, "turning")),
+        smooth(model.plot_martingale(X, y, "curved")),
+    )
     assert over_time[0] > 0.5 > -0.5 > over_time[-1]
     assert min(over_values[0], over_values[-1]) > over_values[len(over_values) // 2] + 0.5
     assert np.ptp(smooth(model.plot_schoenfeld(X, y, "steady"))) < np.ptp(over_time) / 2
@@ -147,3 +157,10 @@ def test_residuals_of_a_ridge_fit_with_more_columns_than_events():
     assert all(np.isfinite(line.get_ydata()).all() for line in model.plot_schoenfeld(X, y, "x2999").lines)
     with pytest.raises(rs.DataError, match="3,000 coefficients"):
         model.residuals(X, y, "dfbeta")
+
+
+def test_a_saved_fit_can_still_switch_rules(model, data, tmp_path):
+    rs.save(model, tmp_path / "lasso.riskset")
+    loaded = rs.load(tmp_path / "lasso.riskset")
+    assert repr(loaded.summary()) == repr(model.summary())
+    close(*(each.with_rule("min").predict_survival(data.X, [5]).values for each in (loaded, model)), 0)

@@ -45,7 +45,9 @@ def test_every_solution_is_optimal_and_reports_its_residual(data, seed, l1_ratio
     random, rows = np.random.default_rng(seed), len(data.X)
     extra = data.X[:, :1] * random.random() + random.standard_t(2, (rows, random.choice([1, 5, 50])))
     X = pd.DataFrame(np.hstack([data.X, extra * 10.0 ** random.integers(-6, 6)])).add_prefix("x")
-    X = X.assign(g=np.r_[list("abc"), random.choice(list("aaabcd"), rows - 3)], s=data.strata, o=random.normal(size=rows))
+    X = X.assign(
+        g=np.r_[list("abc"), random.choice(list("aaabcd"), rows - 3)], s=data.strata, o=random.normal(size=rows)
+    )
     sample, penalties = Sample(X, data.y, "s", "o"), [0.3, 0.02]
     path = CoxLasso(l1_ratio=l1_ratio, ties=ties, **sample.roles).fit_path(X, data.y, penalties)
     found = [residual(sample, *each, l1_ratio, ties) for each in zip(path.coef, penalties, strict=True)]

@@ -59,7 +59,7 @@ def test_switching_rules_needs_no_new_fit(data, monkeypatch):
     model, direct = quick().fit(data.X, data.y), quick(rule="1se").fit(data.X, data.y)
     given = CoxLasso(penalty=direct.penalty_).fit(data.X, data.y)
     monkeypatch.setattr("riskset_plugins.lasso.descent.Descent", None)
-    monkeypatch.setattr("riskset_plugins.lasso.solutions.Descent", None)
+    monkeypatch.setattr("riskset_plugins.lasso.continuation.Descent", None)
     sparse = model.with_rule("1se")
     assert (sparse.rule, model.rule) == ("1se", "min")
     assert sparse.penalty_ == direct.penalty_ > model.penalty_

@@ -11,6 +11,7 @@ SPECS = [
         CoxLasso,
         implements={"lasso-efron": {"ties": "efron"}, "lasso-breslow": {"ties": "breslow"}},
         check_params={"folds": 3, "penalties": 10},
+        search_space={"l1_ratio": [1.0, 0.5, 0.1, 0.0]},
     )
 ]
 

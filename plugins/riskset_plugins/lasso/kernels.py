@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from riskset.backend import Array, Floats, Ints, kernel
+from riskset.backend import Array, Floats, Ints, kernel, summing_kernel
 
 GROUP_STEPS = 50
 
@@ -50,30 +50,25 @@ def _add_row(target: Array, matrix: Array, j: int, amount: float) -> None:
         target[i] += factor * row[i]
 
 
+@summing_kernel
+def _dot(x: Array, z: Array) -> float:
+    total = x.dtype.type(0)
+    for i in range(len(x)):
+        total += x[i] * z[i]
+    return np.float64(total)
+
+
 @kernel
 def _signed_dot(row: Array, image: Array, plus: int) -> float:
-    """Σ row × image, with the terms from `plus` on subtracted. Four running sums keep the processor busy."""
-    total = 0.0
-    for start, stop, sign in ((np.intp(0), plus, 1.0), (plus, len(row), -1.0)):
-        x, z = row[start:stop], image[start:stop]
-        a = b = c = d = 0.0
-        whole = len(x) // 4
-        for i in range(whole):
-            a += x[4 * i] * z[4 * i]
-            b += x[4 * i + 1] * z[4 * i + 1]
-            c += x[4 * i + 2] * z[4 * i + 2]
-            d += x[4 * i + 3] * z[4 * i + 3]
-        for i in range(4 * whole, len(x)):
-            a += x[i] * z[i]
-        total += sign * (a + b + c + d)
-    return total
+    """Σ row × image, with the terms from `plus` on subtracted."""
+    return _dot(row[:plus], image[:plus]) - _dot(row[plus:], image[plus:])
 
 
 @kernel
 def add_products(target: Array, matrix: Array, chosen: Ints, vector: Array) -> None:
     """target[chosen] += matrix[chosen] @ vector, without copying those rows."""
     for j in chosen:
-        target[j] += _signed_dot(matrix[j], vector, len(vector))
+        target[j] += _dot(matrix[j], vector)
 
 
 @kernel

@@ -2,16 +2,14 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 import numpy as np
 
 import riskset as rs
 from riskset.backend import (
-    BaselineHazard,
+    Bools,
     Floats,
-    ProportionalCurves,
     ProportionalHazards,
     blas_for,
     check_choice,
@@ -24,8 +22,9 @@ from riskset_plugins.lasso.layout import Layout
 from riskset_plugins.lasso.path import Path
 from riskset_plugins.lasso.problem import Problem, Recipe
 from riskset_plugins.lasso.resampling import bootstrap_selection
+from riskset_plugins.lasso.solution import Solution
 from riskset_plugins.lasso.splits import read_splits
-from riskset_plugins.lasso.tracing import automatic_path, trace
+from riskset_plugins.lasso.tracing import find_path, trace
 from riskset_plugins.lasso.tuning import LOSSES, RULES, CrossValidation, cross_validate, report_folds
 
 if TYPE_CHECKING:
@@ -35,17 +34,6 @@ PATH_TOLERANCE = 1e-4
 POLISHED = 1e-10
 # Up to this many numbers in X, a polished path takes hundredths of a second.
 SMALL_CELLS = 5_000
-
-
-@dataclass(frozen=True)
-class Solution:
-    """The polished fit at one penalty."""
-
-    penalty: float
-    loglik: float
-    residual: float
-    converged: bool
-    curves: ProportionalCurves
 
 
 class NoInference(rs.EstimandError, AttributeError):
@@ -79,7 +67,7 @@ class CoxLasso(ProportionalHazards):
         loglik_, residual_, converged_: The log partial likelihood and optimality residual of `coef_`.
     """
 
-    penalty: float | str = "cv"
+    penalty: float | Literal["cv"] = "cv"
     l1_ratio: float | Sequence[float] = 1.0
     rule: str = "min"
     folds: Any = 10
@@ -105,7 +93,7 @@ class CoxLasso(ProportionalHazards):
             self.tolerance, POLISHED if design.matrix.size <= SMALL_CELLS else PATH_TOLERANCE
         )
         with blas_for(design.matrix.size):
-            path = _path(self._problem(design, y), self._one_l1_ratio(), wanted, tolerance)
+            path = find_path(self._problem(design, y), self._one_l1_ratio(), wanted, tolerance)
         path.report()
         return path
 
@@ -164,6 +152,25 @@ class CoxLasso(ProportionalHazards):
         """Draw the cross-validated loss of each `l1_ratio` against the penalty, and return the axes."""
         return plots.loss_curves(self.cv_results_, self._cross_validation("plot_cv"), ax)
 
+    def residuals(self, X: Any, y: Any, kind: str = "martingale") -> Floats:
+        """As for `Cox`, at the penalised coefficients. The scaled kinds are NaN for a column that was dropped."""
+        if kind in ("scaled_schoenfeld", "dfbeta") and self._is_saturated():
+            raise rs.DataError(
+                f"{kind} residuals need the inverse information of {np.count_nonzero(self.coef_):,} coefficients, "
+                'and there are too few events for one. Use kind="schoenfeld" or "score", or plot_schoenfeld.'
+            )
+        return super().residuals(X, y, kind)
+
+    def _is_saturated(self) -> bool:
+        return bool(np.count_nonzero(self.coef_) >= sum(self.training_.events.values()))
+
+    def _free_columns(self, plotted: int | None = None) -> Bools:
+        """A plotted column is scaled together with the selected ones; or alone, if those are too many."""
+        free = super()._free_columns() & (not self._is_saturated())
+        if plotted is not None:
+            free[plotted] = not np.isnan(self.coef_[plotted])
+        return free
+
     def _refuse_inference(self, *_: Any, **__: Any) -> NoReturn:
         raise self._has_no_intervals()
 
@@ -193,14 +200,14 @@ class CoxLasso(ProportionalHazards):
                 self._tune(problem, wanted, tolerance)
             else:
                 self.path_ = trace(problem, self._one_l1_ratio(), np.array([penalty]), min(tolerance, POLISHED))
-                self.solutions_["given"] = _solution(problem, self.path_)
+                self.solutions_["given"] = Solution.complete(problem, self.path_)
         self.l1_ratio_ = self.path_.l1_ratio
         self._adopt(self.rule if penalty is None else "given")
 
     def _tune(self, problem: Problem, wanted: int | Floats, tolerance: float) -> None:
         splits = read_splits(self.folds, problem.design, problem.y, self.random_state)
         wanted = wanted if isinstance(wanted, int) else np.unique(wanted)[::-1]
-        paths = [_path(problem, ratio, wanted, tolerance) for ratio in options.read_l1_ratios(self.l1_ratio)]
+        paths = [find_path(problem, ratio, wanted, tolerance) for ratio in options.read_l1_ratios(self.l1_ratio)]
         self.cv_results_ = cross_validate(problem, paths, splits, self.loss, self.n_jobs)
         best = int(np.argmin([result.badness.min() for result in self.cv_results_]))
         self.cv_, self.path_ = self.cv_results_[best], paths[best]
@@ -209,14 +216,12 @@ class CoxLasso(ProportionalHazards):
             at = self.cv_.position(rule)
             penalty, start = self.path_.penalties[[at]], self.path_.coef[at]
             polished = trace(problem, self.cv_.l1_ratio, penalty, min(tolerance, POLISHED), start=start)
-            self.solutions_[rule] = _solution(problem, polished)
+            self.solutions_[rule] = Solution.complete(problem, polished)
 
     def _problem(self, design: rs.Design, y: rs.Outcome, report: bool = True) -> Problem:
         check_choice("standardize", self.standardize, STANDARDIZE)
         if not y.event.any():
             raise rs.DataError("The outcome has no events, so there is no hazard to model. Check the event coding.")
-        if not isinstance(self.group_levels, bool | np.bool_):
-            raise rs.DataError(f"group_levels must be True or False, not {self.group_levels!r}.")
         layout = Layout.read(design, self.unpenalized, self.penalty_factor, self.group_levels)
         screen = None if self.screen is None else options.read_count("screen", self.screen)
         problem = Problem(design, y, subject_weights(y), Recipe(layout, self.ties, self.standardize, screen))
@@ -243,23 +248,3 @@ class CoxLasso(ProportionalHazards):
     def _fold_shares(self) -> Floats:
         assert self.cv_ is not None
         return self.cv_.selected[self.cv_.position(str(self.rule_))] / len(self.cv_.rows)
-
-
-def _path(problem: Problem, l1_ratio: float, wanted: int | Floats, tolerance: float) -> Path:
-    if isinstance(wanted, int):
-        return automatic_path(problem, l1_ratio, wanted, tolerance)
-    distinct, place = np.unique(-wanted, return_inverse=True)
-    path = trace(problem, l1_ratio, 0.0 - distinct, tolerance)
-    return path if np.array_equal(path.penalties, wanted) else path.take(place)
-
-
-def _solution(problem: Problem, path: Path) -> Solution:
-    """Add the baseline hazard to a path of one penalty."""
-    path.report()
-    coef, design = path.coef[0], problem.design
-    centre = design.matrix.mean(axis=0)
-    used = np.flatnonzero(np.nan_to_num(coef))
-    predictor = ((design.matrix[:, used] - centre[used]) @ coef[used])[problem.order]
-    fitted = problem.likelihood.at(predictor if problem.offset is None else predictor + problem.offset)
-    curves = ProportionalCurves(coef, centre, problem.offset_centre, BaselineHazard.estimate(fitted))
-    return Solution(float(path.penalties[0]), fitted.loglik, float(path.residual[0]), bool(path.converged[0]), curves)

@@ -17,7 +17,16 @@ PLATEAU = 1e-5
 Stop = Callable[[Floats, float], str]
 
 
-def automatic_path(problem: Problem, l1_ratio: float, count: int, tolerance: float) -> Path:
+def find_path(problem: Problem, l1_ratio: float, wanted: int | Floats, tolerance: float) -> Path:
+    """The path for a number of penalties, or for given ones in any order."""
+    if isinstance(wanted, int):
+        return _automatic_path(problem, l1_ratio, wanted, tolerance)
+    distinct, place = np.unique(-wanted, return_inverse=True)
+    path = trace(problem, l1_ratio, 0.0 - distinct, tolerance)
+    return path if np.array_equal(path.penalties, wanted) else path.take(place)
+
+
+def _automatic_path(problem: Problem, l1_ratio: float, count: int, tolerance: float) -> Path:
     """A path on a logarithmic grid, from the smallest penalty that gives all zeros."""
     largest, events = problem.largest_penalty(1.0), len(problem.likelihood.risk_sets.event_rows)
     if not (problem.coding.groups.l1 > 0).any():
@@ -59,7 +68,7 @@ def trace(
         stop: Given the log likelihoods so far and the last residual, says why the path should end, if it should.
         start: Coefficients on the original scale that are close to the first solution.
     """
-    from riskset_plugins.lasso.solutions import solve_each
+    from riskset_plugins.lasso.continuation import solve_each
 
     positive = penalties[penalties > 0]
     first = problem.start if start is None else problem.coding.recode(start)

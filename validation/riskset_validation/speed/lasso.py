@@ -8,7 +8,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import PartialLikelihood, RiskSets
-from riskset_plugins.lasso import CoxLasso
+from riskset_plugins import CoxLasso
 from riskset_validation.peers import lasso_fits
 from riskset_validation.peers.plain import Plain
 from riskset_validation.speed.case import Case, Work

@@ -18,12 +18,12 @@ WAYPOINT_TOLERANCE = 1e-4
 # Single precision reports a residual to about 1e-7, so the solver aims below what it promises.
 MARGIN = 0.9
 
-Solution = tuple[Callable[[Floats], None], float, float]
+Reached = tuple[Callable[[Floats], None], float, float]
 
 
 def solve_each(
     problem: Problem, l1_ratio: float, start: Floats, penalties: Floats, tolerance: float, last: float
-) -> Iterator[Solution]:
+) -> Iterator[Reached]:
     """For each penalty, a function that writes out the coefficients, the log likelihood and the residual.
 
     `start` is the solution for the penalty `last`.
@@ -49,7 +49,7 @@ def solve_each(
 
 def _ridge_solutions(
     problem: Problem, groups: Groups, penalties: Floats, tolerance: float, last: float
-) -> Iterator[Solution]:
+) -> Iterator[Reached]:
     """A ridge solution lies in the span of the rows, so with more columns than rows it is sought there."""
     Z, l2 = problem.matrix(np.float64), np.repeat(groups.l2, groups.widths)
     free = l2 == 0
