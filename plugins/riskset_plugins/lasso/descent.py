@@ -10,6 +10,8 @@ from riskset_plugins.lasso.outside import Outside
 
 MAX_STEPS = 300
 HALVINGS = 40
+# The share of the tolerance that is spent on solving the quadratic model inexactly.
+INNER = 0.6
 FEWEST_ADMITTED = 16
 # A group whose gradient has reached this share of its threshold is likely to enter soon.
 NEAR = 0.95
@@ -43,7 +45,8 @@ class Descent:
         self._coef = start[self._columns]
         predictor = (self._coef.astype(Z.dtype) @ self._held).astype(np.float64)
         self.fitted = likelihood.at(predictor if offset is None else predictor + offset)
-        self._gradient = self._gradient_of(self.fitted, self._held)
+        self._slope = self._slope_at(self.fitted)
+        self._gradient = self._gradient_of(self._slope, self._held)
         self._outside, self._pulls = Outside(Z, groups), np.zeros(len(groups))
         self._look_outside(0.0)
         self._curvature: Curvature | None = None
@@ -84,16 +87,19 @@ class Descent:
     def _is_wide(self) -> bool:
         return len(self._Z) > self._Z.shape[1]
 
-    def _gradient_of(self, fitted: Evaluation, columns: Array) -> Floats:
-        score = columns @ fitted.gradient.astype(columns.dtype, copy=False)
-        return np.divide(score, -fitted.likelihood.total_events, dtype=np.float64)
+    def _slope_at(self, fitted: Evaluation) -> Array:
+        """The derivative of the loss in each row's linear predictor."""
+        slope = fitted.gradient.astype(self._Z.dtype, copy=False)
+        return slope / -fitted.likelihood.total_events
+
+    def _gradient_of(self, slope: Array, columns: Array) -> Floats:
+        return (columns @ slope).astype(np.float64, copy=False)
 
     def _residual(self, gradient: Floats, coef: Floats, groups: Groups) -> float:
         return float(kernels.violations(gradient, coef, groups.bounds, groups.l1, groups.l2).max(initial=0))
 
     def _look_outside(self, penalty: float) -> None:
-        slope = self.fitted.gradient / self.fitted.likelihood.total_events
-        self._pulls = self._outside.pulls(slope, penalty, self._members)
+        self._pulls = self._outside.pulls(self._slope, penalty, self._members)
 
     def _excess(self, penalty: float) -> float:
         """The optimality residual of the groups outside the working set, as of the last look."""
@@ -112,7 +118,7 @@ class Descent:
         self._Z.take(added, axis=0, out=self._held[used:], mode="clip")
         self._working, self._pulls[new] = self._all.take(self._members), -np.inf
         self._coef = np.append(self._coef, np.zeros(len(added)))
-        self._gradient = np.append(self._gradient, self._gradient_of(self.fitted, self._held[used:]))
+        self._gradient = np.append(self._gradient, self._gradient_of(self._slope, self._held[used:]))
         if self._curvature is not None:
             self._curvature.add(self._held[used:])
 
@@ -137,13 +143,14 @@ class Descent:
             is_rough = not self._was_renewed and is_roughly_enough(self.fitted, len(self._Z))
             self._curvature, self._wasted = Curvature(self.fitted, self._held, is_rough), 0.0
         curvature, is_fresh = self._curvature, self._curvature.anchor is self.fitted
-        step = curvature.minimise(self._gradient, self._coef, groups, max(tolerance / 3, residual / 1e3)) - self._coef
+        step = curvature.minimise(self._gradient, self._coef, groups, max(tolerance * INNER, residual / 1e3)) - self._coef
         change = step.astype(self._Z.dtype) @ self._held
         for halvings in range(HALVINGS if is_fresh else 2):
             if halvings:
                 step, change = step / 2, change / 2
             trial = self.fitted.likelihood.at(self.fitted.linear_predictor + change)
-            gradient, coef = self._gradient_of(trial, self._held), self._coef + step
+            slope = self._slope_at(trial)
+            gradient, coef = self._gradient_of(slope, self._held), self._coef + step
             reached = self._residual(gradient, coef, groups)
             if reached <= tolerance or self._is_downhill(trial, gradient, step, change, groups):
                 break
@@ -156,7 +163,7 @@ class Descent:
             self._curvature, self._was_renewed = None, True
         else:
             curvature.learn(step, gradient - self._gradient)
-        self.fitted, self._gradient, self._coef = trial, gradient, coef
+        self.fitted, self._slope, self._gradient, self._coef = trial, slope, gradient, coef
         return reached
 
     def _is_downhill(self, trial: Evaluation, gradient: Floats, step: Floats, change: Array, groups: Groups) -> bool:

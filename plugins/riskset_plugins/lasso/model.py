@@ -164,12 +164,9 @@ class CoxLasso(ProportionalHazards):
     def _is_saturated(self) -> bool:
         return bool(np.count_nonzero(self.coef_) >= sum(self.training_.events.values()))
 
-    def _free_columns(self, plotted: int | None = None) -> Bools:
+    def _free_columns(self) -> Bools:
         """A plotted column is scaled together with the selected ones; or alone, if those are too many."""
-        free = super()._free_columns() & (not self._is_saturated())
-        if plotted is not None:
-            free[plotted] = not np.isnan(self.coef_[plotted])
-        return free
+        return super()._free_columns() & (not self._is_saturated())
 
     def _refuse_inference(self, *_: Any, **__: Any) -> NoReturn:
         raise self._has_no_intervals()
