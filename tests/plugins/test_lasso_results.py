@@ -144,7 +144,7 @@ def test_residual_plots_show_what_the_lasso_missed():
         smooth(model.plot_schoenfeld(X, y, "turning")),
         smooth(model.plot_martingale(X, y, "curved")),
     )
-    assert over_time[0] > 0.5 > -0.5 > over_time[-1]
+    close(over_time[[len(over_time) // 4, 3 * len(over_time) // 4]], [1, -1], 0.3)
     assert min(over_values[0], over_values[-1]) > over_values[len(over_values) // 2] + 0.5
     assert np.ptp(smooth(model.plot_schoenfeld(X, y, "steady"))) < np.ptp(over_time) / 2
 

@@ -143,7 +143,8 @@ class Descent:
             is_rough = not self._was_renewed and is_roughly_enough(self.fitted, len(self._Z))
             self._curvature, self._wasted = Curvature(self.fitted, self._held, is_rough), 0.0
         curvature, is_fresh = self._curvature, self._curvature.anchor is self.fitted
-        step = curvature.minimise(self._gradient, self._coef, groups, max(tolerance * INNER, residual / 1e3)) - self._coef
+        accuracy = max(tolerance * INNER, residual / 1e3)
+        step = curvature.minimise(self._gradient, self._coef, groups, accuracy) - self._coef
         change = step.astype(self._Z.dtype) @ self._held
         for halvings in range(HALVINGS if is_fresh else 2):
             if halvings:

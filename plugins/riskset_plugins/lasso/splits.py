@@ -41,6 +41,7 @@ def _require_events(count: int, y: rs.Outcome) -> None:
 
 def _in_design(folds: Any, design: rs.Design) -> list[Split]:
     """The user's folds count all the rows of X, including those that the fit leaves out."""
+    index = folds.index if hasattr(folds, "iloc") else None
     if isinstance(folds, str) or not (hasattr(folds, "__len__") and np.iterable(folds)):
         raise rs.DataError(f"{FORMS}, not {folds!r}. Pass a splitter or a generator as list(splitter.split(X)).")
     items, table = list(folds), design.table
@@ -50,7 +51,7 @@ def _in_design(folds: Any, design: rs.Design) -> list[Split]:
             raise rs.DataError(f"folds has {len(items):,} labels, but X has {rows:,} rows.")
         if any(item is None or type(item).__name__ == "NAType" or item != item for item in items):
             raise rs.DataError("folds has missing labels. Give every row a fold.")
-        if hasattr(folds, "iloc") and table.index is not None and not folds.index[table.positions].equals(table.index):
+        if index is not None and table.index is not None and not index[table.positions].equals(table.index):
             raise rs.DataError("The pandas index of folds differs from that of X. Align them, or pass .to_numpy().")
         labels = np.asarray(items)[table.positions]
         return [(np.flatnonzero(labels != label), np.flatnonzero(labels == label)) for label in np.unique(labels)]

@@ -47,11 +47,11 @@ def measure(trial: Trial, sample: Sample) -> Getters:
     shared: dict[str, Any] = {"standardize": "all", "group_levels": False, "tolerance": 1e-11}
 
     def path(l1_ratio: float, penalties: Any) -> Any:
-        model = trial.create(**sample.roles, **shared, l1_ratio=l1_ratio)
+        model = trial.create(0, **sample.roles, **shared, l1_ratio=l1_ratio)
         return offered(model, "fit_path")(sample.X, sample.y, penalties)
 
     def fit(**changes: Any) -> Any:
-        return trial.fit(sample, **shared | {"l1_ratio": L1_RATIO, "penalty": PENALTIES[-1]} | changes)
+        return trial.fit(sample, 0, **shared | {"l1_ratio": L1_RATIO, "penalty": PENALTIES[-1]} | changes)
 
     single = cache(fit)
     tuned = cache(lambda: offered(fit(penalty="cv", penalties=PENALTIES, folds=fold_labels(sample)), "cv_"))

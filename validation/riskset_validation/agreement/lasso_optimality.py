@@ -4,6 +4,7 @@ No peer selects a category as a group, so this is what holds the default coding 
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -65,12 +66,14 @@ def conditions_hold(trial: Trial) -> Iterator[Finding]:
     for ties, l1_ratio in (("efron", 1.0), ("breslow", 0.3)):
         if (selected := trial.spec.estimators.get(f"lasso-{ties}")) is None:
             continue
-        model = trial.fit(sample, **selected, l1_ratio=l1_ratio, penalties=8)
+        model: Any = trial.fit(sample, **selected, l1_ratio=l1_ratio, penalties=8)
         path, complaint = model.path_, f"The solution is not optimal at l1_ratio={l1_ratio:g}."
         found = [residual(sample, *each, l1_ratio, ties) for each in zip(path.coef, path.penalties, strict=True)]
         yield Finding.within(max(found), ALONG_A_PATH, complaint, f"path, {ties}")
         yield Finding.compare(path.residual, found, POLISHED, "The path misreports its residual.", f"report, {ties}")
-        polished = residual(sample, model.coef_, model.penalty_, l1_ratio, ties)
+        # Cross-validation may choose the empty model, which is optimal without any work.
+        given: Any = trial.fit(sample, **selected, l1_ratio=l1_ratio, penalty=path.penalties[len(path) // 2])
+        polished = max(residual(sample, fit.coef_, fit.penalty_, l1_ratio, ties) for fit in (model, given))
         yield Finding.within(polished, POLISHED, complaint, f"fit, {ties}")
 
 

@@ -41,7 +41,7 @@ def with_riskset(task: Task) -> Work:
 
 def with_sksurv(task: Task) -> Work:
     """Only the paths, in a process for each core. It scores no fold, and may stop before the last penalty."""
-    from joblib import Parallel, delayed
+    from sklearn.utils.parallel import Parallel, delayed
 
     data = task.data
     parts = [slice(None), *(train for train, _ in task.folds or ())]
