@@ -99,7 +99,7 @@ def test_an_automatic_path_that_stops_early_says_why(A, y):
     assert len(path) < 100
     assert "likelihood has stopped rising" in repr(path)
     ordered = rs.Outcome(np.arange(1, 31), np.ones(30, dtype=bool))
-    assert "99% of the deviance" in CoxLasso().fit_path(np.eye(30, 29) + np.arange(30)[:, None], ordered).stopped
+    assert "99% of the deviance" in CoxLasso().fit_path(np.linspace(0, 1, 30)[:, None], ordered).stopped
 
 
 def test_a_solver_that_runs_out_of_steps_says_so(monkeypatch, A, y):

@@ -12,7 +12,7 @@ from riskset_plugins.lasso import CoxLasso, curvature, kernels
 from riskset_plugins.lasso.groups import Groups, bounds_of
 from riskset_plugins.lasso.outside import Outside
 from riskset_validation import Sample
-from riskset_validation.agreement.lasso_optimality import residual, score
+from riskset_validation.agreement.lasso_optimality import residuals, score
 from riskset_validation.peers.plain import Plain
 from riskset_validation.speed.data import simulate
 from support import close, survival_data
@@ -50,7 +50,7 @@ def test_every_solution_is_optimal_and_reports_its_residual(data, seed, l1_ratio
     )
     sample, penalties = Sample(X, data.y, "s", "o"), [0.3, 0.02]
     path = CoxLasso(l1_ratio=l1_ratio, ties=ties, **sample.roles).fit_path(X, data.y, penalties)
-    found = [residual(sample, *each, l1_ratio, ties) for each in zip(path.coef, penalties, strict=True)]
+    found = residuals(sample, path.coef, penalties, l1_ratio, ties)
     assert max(found) <= 1e-10
     close(path.residual, found, 1e-12)
 
@@ -104,7 +104,9 @@ def test_groups_are_solved_alike_on_the_factors_of_the_curvature(monkeypatch):
     X = pd.DataFrame(random.choice(list("abcd"), (40, 40))).add_prefix("g")
     sample = Sample(X, rs.Outcome(random.exponential(1 + 3 * (X.g0 == "a")), random.random(40) < 0.8))
     monkeypatch.setattr(curvature, "MOST_GRAM_COLUMNS", 0)
-    assert residual(sample, CoxLasso(penalty=0.05, l1_ratio=0.5).fit(X, sample.y).coef_, 0.05, 0.5, "efron") <= 1e-10
+    model = CoxLasso(penalty=0.05, l1_ratio=0.5).fit(X, sample.y)
+    assert "g0" in model.selected_
+    assert residuals(sample, [model.coef_], [0.05], 0.5, "efron") <= 1e-10
 
 
 @given(survival_data(), SEEDS)
@@ -139,3 +141,12 @@ def test_a_group_that_is_not_read_is_truly_below_its_threshold(seed):
         close(pulls[above], truth[above], 1e-12)
         skipped += np.abs(pulls - truth).max() > 1e-6
     assert 0 < skipped < 60
+
+
+def test_a_solution_beyond_floating_point_is_reported_and_stays_finite():
+    """The column orders 400 events perfectly, so the hazards would span far more than 1e600."""
+    x = np.arange(400.0)[:, None]
+    with pytest.warns(rs.FitWarning, match="order the events perfectly"):
+        model = CoxLasso(penalty=1e-9).fit(x, rs.Outcome(np.exp(-x[:, 0] / 100), np.ones(400, dtype=bool)))
+    assert not model.converged_
+    assert np.isfinite([model.loglik_, *model.predict_survival(x[:1], [0.5]).values[0]]).all()

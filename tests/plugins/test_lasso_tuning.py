@@ -176,3 +176,11 @@ def test_threads_change_nothing_and_the_seed_does():
     )
     assert np.array_equal(one, two)
     assert not np.allclose(one, other)
+
+
+def test_folds_whose_events_can_be_ordered_perfectly_lose_to_larger_penalties():
+    data = simulate(90, 40)
+    model = CoxLasso(folds=2, penalties=np.geomspace(0.3, 1e-3, 12), tolerance=1e-5).fit(data.X, data.outcome())
+    assert model.penalty_ > 0.03
+    assert model.cv_.mean[-1] > 3 * model.cv_.mean[0]
+    assert not np.isnan(model.cv_.values).any()

@@ -17,6 +17,7 @@ RIDGE_BATCH = 25
 WAYPOINT_TOLERANCE = 1e-4
 # Single precision reports a residual to about 1e-7, so the solver aims below what it promises.
 MARGIN = 0.9
+FINEST_AIM = 2e-6
 
 Reached = tuple[Callable[[Floats], None], float, float]
 
@@ -38,12 +39,14 @@ def solve_each(
     descent = Descent(problem.likelihood, problem.matrix(dtype), problem.offset, groups, start)
     for penalty in penalties:
         _approach(descent, last, penalty, max(tolerance, WAYPOINT_TOLERANCE))
-        residual, last = descent.solve(penalty, MARGIN * tolerance), penalty
+        # A residual as large as the penalty would leave open which coefficients are 0.
+        aim = MARGIN * min(tolerance, max(penalty / 20, FINEST_AIM))
+        residual, last = descent.solve(penalty, aim), penalty
         if not residual <= tolerance and dtype is np.float32:
             dtype, reached = np.float64, np.zeros(len(start))
             descent.write(reached)
             descent = Descent(problem.likelihood, problem.matrix(dtype), problem.offset, groups, reached)
-            residual = descent.solve(penalty, MARGIN * tolerance)
+            residual = descent.solve(penalty, aim)
         yield descent.write, descent.fitted.loglik, residual
 
 

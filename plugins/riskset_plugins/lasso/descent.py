@@ -153,7 +153,8 @@ class Descent:
             slope = self._slope_at(trial)
             gradient, coef = self._gradient_of(slope, self._held), self._coef + step
             reached = self._residual(gradient, coef, groups)
-            if reached <= tolerance or self._is_downhill(trial, gradient, step, change, groups):
+            is_finite = np.isfinite(reached + trial.loglik)
+            if is_finite and (reached <= tolerance or self._is_downhill(trial, gradient, step, change, groups)):
                 break
         else:
             self._curvature, self._was_renewed = None, True
@@ -172,5 +173,4 @@ class Descent:
             loss = float(step @ (gradient + self._gradient)) / 2
         else:
             loss = (self.fitted.loglik - trial.loglik) / trial.likelihood.total_events
-        total = loss + kernels.penalty_change(self._coef, step, groups.bounds, groups.l1, groups.l2)
-        return bool(total < 0 and np.isfinite(gradient).all())
+        return loss + kernels.penalty_change(self._coef, step, groups.bounds, groups.l1, groups.l2) < 0

@@ -208,6 +208,7 @@ class CoxLasso(ProportionalHazards):
         self.cv_results_ = cross_validate(problem, paths, splits, self.loss, self.n_jobs)
         best = int(np.argmin([result.badness.min() for result in self.cv_results_]))
         self.cv_, self.path_ = self.cv_results_[best], paths[best]
+        self.path_.report()
         report_folds(self.cv_, tolerance)
         for rule in RULES:
             at = self.cv_.position(rule)

@@ -9,8 +9,10 @@ from riskset.backend import Floats
 from riskset_plugins.lasso.path import Path
 from riskset_plugins.lasso.problem import Problem
 
-# An automatic path ends at this share of the lasso's first penalty, by whether columns outnumber events.
+# An automatic path ends at this share of the lasso's first penalty, by whether there are few events for the columns.
+# With few, a deeper path ends in fits that order the events perfectly, in the folds if not in all the data.
 DEPTH = {True: 1e-2, False: 1e-4}
+EVENTS_PER_COLUMN = 3
 SATURATED = 0.99
 PLATEAU = 1e-5
 
@@ -36,7 +38,7 @@ def _automatic_path(problem: Problem, l1_ratio: float, count: int, tolerance: fl
         )
     # Where no column has any slope, every penalty gives zeros and any grid will do.
     largest = largest or 1.0
-    end = largest * DEPTH[len(problem.start) >= events]
+    end = largest * DEPTH[events < EVENTS_PER_COLUMN * len(problem.start)]
     penalties = np.geomspace(problem.largest_penalty(l1_ratio) or largest, end, count)
     null, saturated = problem.null.fitted.loglik, problem.saturated()
 

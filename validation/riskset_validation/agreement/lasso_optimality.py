@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.linalg import norm
 
 import riskset as rs
 from riskset_validation.checks.check import Check, Trial
@@ -37,24 +38,31 @@ def score(data: Plain, coef: np.ndarray, ties: str) -> np.ndarray:
     return surprise @ X / lasso_fits.events(data)
 
 
-def residual(sample: Sample, coef: np.ndarray, penalty: float, l1_ratio: float, ties: str) -> float:
-    """The largest distance from 0 to the subdifferential, for the default coding, per standard deviation."""
-    data, worst, start = Plain.of(sample), 0.0, 0
-    slope = score(data, coef, ties)
+def _predictors(sample: Sample, data: Plain) -> Iterator[tuple[slice, np.ndarray, float]]:
+    """Each predictor's columns, the basis on which the default coding penalises them, and its standard deviation."""
+    start = 0
     for _, column in sample.predictors.items():
         width = 1 if column.dtype.kind in "biuf" else column.nunique() - 1
         own, start = slice(start, start + width), start + width
         X = data.X[:, own]
-        # The columns' coefficients are `basis` @ b, where b is what is penalised.
         if width > 1:
             contrasts = np.linalg.eigh(np.eye(width + 1) - 1 / (width + 1))[1][:, 1:]
             basis = contrasts[1:] - contrasts[0]
         else:
             basis = np.eye(1) / (np.ptp(X) if len(np.unique(X)) == 2 else lasso_fits.deviations(X, sample.y))
-        b, threshold = np.linalg.solve(basis, coef[own]), penalty * l1_ratio * np.sqrt(width)
-        pull = slope[own] @ basis - penalty * (1 - l1_ratio) * b
-        gap = np.linalg.norm(pull - threshold * b / np.linalg.norm(b)) if b.any() else np.linalg.norm(pull) - threshold
-        worst = max(worst, float(gap / np.sqrt(np.mean(lasso_fits.deviations(X @ basis, sample.y) ** 2))))
+        yield own, basis, np.sqrt(np.mean(lasso_fits.deviations(X @ basis, sample.y) ** 2))
+
+
+def residuals(sample: Sample, coefs: Any, penalties: Any, l1_ratio: float, ties: str) -> np.ndarray:
+    """For each solution, the largest distance from 0 to the subdifferential, per standard deviation."""
+    data, worst = Plain.of(sample), np.zeros(len(penalties))
+    slopes = [score(data, coef, ties) for coef in coefs]
+    for own, basis, deviation in _predictors(sample, data):
+        for k, penalty in enumerate(penalties):
+            b, threshold = np.linalg.solve(basis, coefs[k][own]), penalty * l1_ratio * np.sqrt(len(basis))
+            pull = slopes[k][own] @ basis - penalty * (1 - l1_ratio) * b
+            gap = norm(pull - threshold * b / norm(b)) if b.any() else norm(pull) - threshold
+            worst[k] = np.maximum(worst[k], gap / deviation)
     return worst
 
 
@@ -68,13 +76,13 @@ def conditions_hold(trial: Trial) -> Iterator[Finding]:
             continue
         model: Any = trial.fit(sample, **selected, l1_ratio=l1_ratio, penalties=8)
         path, complaint = model.path_, f"The solution is not optimal at l1_ratio={l1_ratio:g}."
-        found = [residual(sample, *each, l1_ratio, ties) for each in zip(path.coef, path.penalties, strict=True)]
-        yield Finding.within(max(found), ALONG_A_PATH, complaint, f"path, {ties}")
-        yield Finding.compare(path.residual, found, POLISHED, "The path misreports its residual.", f"report, {ties}")
         # Cross-validation may choose the empty model, which is optimal without any work.
         given: Any = trial.fit(sample, **selected, l1_ratio=l1_ratio, penalty=path.penalties[len(path) // 2])
-        polished = max(residual(sample, fit.coef_, fit.penalty_, l1_ratio, ties) for fit in (model, given))
-        yield Finding.within(polished, POLISHED, complaint, f"fit, {ties}")
+        coefs, penalties = [*path.coef, model.coef_, given.coef_], [*path.penalties, model.penalty_, given.penalty_]
+        along, fits = np.split(residuals(sample, coefs, penalties, l1_ratio, ties), [len(path)])
+        yield Finding.within(along.max(), ALONG_A_PATH, complaint, f"path, {ties}")
+        yield Finding.compare(path.residual, along, POLISHED, "The path misreports its residual.", f"report, {ties}")
+        yield Finding.within(fits.max(), POLISHED, complaint, f"fit, {ties}")
 
 
 def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
