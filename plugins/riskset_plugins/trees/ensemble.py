@@ -1,11 +1,12 @@
 """Grown trees as flat arrays: growing them on threads, and predicting from them."""
 
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 
 from riskset.backend import Array, Bools, Floats, Ints, count_threads, map_in_threads, progress, row_blocks
-from riskset_plugins.trees.layout import Rows, Rules, allocate
+from riskset_plugins.trees.layout import Grown, Rows, Rules, allocate
 
 # Rows × trees in one task. Ctrl-C waits for the tasks that have started.
 TASK_ROWS = 50_000
@@ -132,22 +133,40 @@ def grow_trees(
         # Compile here, where the user can see why it takes long, and where Ctrl-C reaches.
         with progress("Loading the tree grower, or compiling it once", 1):
             grow(data, rules, seeds[:0], *allocate(data, rules, causes, 0))
+    joined = _Joined()
     with progress("Growing trees", len(seeds), show=rows * len(seeds) >= LONG_FIT) as advance:
 
-        def grow_some(trees: slice) -> list[Array]:
+        def grow_some(trees: slice) -> None:
             room = allocate(data, rules, causes, len(seeds[trees]))
             grow(data, rules, seeds[trees], *room)
-            grown = room[-1]
+            joined.add(trees.start, room[-1])
             for _ in seeds[trees]:
                 advance()
-            kinds = zip(grown[:-1], grown.used.T[[0, 0, 0, 1, 1, 2]], strict=True)
-            return [np.concatenate([tree[:n] for tree, n in zip(*kind, strict=True)]) for kind in kinds] + [grown.used]
 
         per_task = min(TASK_ROWS // rows, -(-len(seeds) // count_threads(n_jobs)))
-        parts = map_in_threads(grow_some, row_blocks(len(seeds), 1, per_task), n_jobs)
-    # One kind of array at a time, so that the pieces of each are freed before the next is joined.
-    used, subsets, hazards, keys, statistics, thresholds, nodes = (
-        np.concatenate([part.pop() for part in parts]) for _ in range(len(parts[0]))
-    )
+        map_in_threads(grow_some, row_blocks(len(seeds), 1, per_task), n_jobs)
+    nodes, thresholds, statistics, keys, hazards, subsets, used = joined.arrays
     starts = np.cumsum(np.pad(used, ((1, 0), (0, 0))), axis=0)
     return Trees(nodes, thresholds, keys, hazards, subsets, starts, levels, times, causes), statistics
+
+
+class _Joined:
+    """Lays trees end to end as threads finish them, in the order of their seeds, without holding two copies."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Array] = []
+        self._waiting: dict[int, list[Array]] = {}
+        self._trees, self._lock = 0, Lock()
+
+    def add(self, first_tree: int, grown: Grown) -> None:
+        kinds = zip(grown[:-1], grown.used.T[[0, 0, 0, 1, 1, 2]], strict=True)
+        pieces = [np.concatenate([tree[:n] for tree, n in zip(*kind, strict=True)]) for kind in kinds]
+        with self._lock:
+            self._waiting[first_tree] = [*pieces, grown.used]
+            self.arrays = self.arrays or [piece[:0].copy() for piece in self._waiting[first_tree]]
+            while ready := self._waiting.pop(self._trees, None):
+                for array, piece in zip(self.arrays, ready, strict=True):
+                    end = len(array)
+                    array.resize((end + len(piece), *piece.shape[1:]), refcheck=False)  # No view of it exists yet.
+                    array[end:] = piece
+                self._trees += len(ready[-1])
