@@ -103,7 +103,7 @@ def test_out_of_bag_refuses_what_it_cannot_answer():
     forest = IncidenceForest(n_estimators=40).fit(X, y)
     swapped, paired = rs.Outcome(y.time, -y.cause % 3), rs.Outcome(y.time, y.cause, cluster=np.arange(100) // 2)
     for other in ((X[::-1], y[::-1]), (X[::-1], y), (X, swapped), (X, paired)):
-        with pytest.raises(rs.DataError, match="These differ"):
+        with pytest.raises(rs.DataError, match="This needs the"):
             forest.out_of_bag(*other)
     for change, message in (({"bootstrap": False}, "bootstrap=False"), ({"n_estimators": 2}, "Raise n_estimators")):
         with pytest.raises(rs.DataError, match=message):

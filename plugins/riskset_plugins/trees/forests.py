@@ -29,15 +29,15 @@ class Forest(TreeModel):
         if self.seeds_ is None:
             raise rs.DataError("With bootstrap=False every tree has every row, so none is out of bag.")
         design, outcome, used = self._training_rows(X, y)
-        if checksum(design, outcome) != self.checksum_:
-            raise rs.DataError("This needs the very predictors, causes and clusters of the fit. These differ.")
+        if checksum(outcome) != self.checksum_:
+            raise rs.DataError("This needs the very causes and clusters of the fit. These differ.")
         return OutOfBag(self, self.seeds_, X, design, outcome, used)
 
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
         seeds = self._seeds(whole_number("n_estimators", self.n_estimators, 1))
         self._grow(X, y, seeds, bool(self.bootstrap), count_threads(self.n_jobs), self._focus(y))
         self.seeds_: Array | None = seeds if self.bootstrap else None
-        self.checksum_ = checksum(X, y)
+        self.checksum_ = checksum(y)
 
     def _focus(self, y: rs.Outcome) -> int:
         return 0

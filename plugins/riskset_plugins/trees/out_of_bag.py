@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Bools, Floats, row_blocks
+from riskset.backend import Array, Bools, Floats
 from riskset_plugins.trees.ensemble import Bags
 
 
@@ -60,13 +60,9 @@ class OutOfBag:
         return rs.permutation_importance(self._renumbered, self._table, self._y, **options)
 
 
-def checksum(design: rs.Design, y: rs.Outcome) -> int:
-    """Of what the outcome's own fingerprint leaves out, by which other data are told from the training data."""
-    total = zlib.crc32(np.column_stack([y.cause, y.cluster_codes]).astype("<i8").data)
-    for rows in row_blocks(*design.matrix.shape):
-        # NaN has many bit patterns, and float32 forgives the last digits that a formula's transforms may lose.
-        total = zlib.crc32(np.fmin(design.matrix[rows], 1e38).clip(-1e38).astype("<f4", order="C").data, total)
-    return total
+def checksum(y: rs.Outcome) -> int:
+    """Of the causes and clusters, which the outcome's own fingerprint leaves out."""
+    return zlib.crc32(np.column_stack([y.cause, y.cluster_codes]).astype("<i8").data)
 
 
 def _redraw(seeds: Array, units: int) -> Bools:
