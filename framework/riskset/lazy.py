@@ -1,5 +1,6 @@
 """A cached property that threads can share."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -17,3 +18,11 @@ class lazy(Generic[Value]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self.compute.__name__] = self.compute(instance)
         return value
+
+
+def without_lazy_values(instance: Value) -> Value:
+    """A shallow copy that will compute its lazy properties afresh."""
+    other, kind = copy.copy(instance), type(instance)
+    for name in [name for name in vars(other) if isinstance(getattr(kind, name, None), lazy)]:
+        del vars(other)[name]
+    return other

@@ -13,7 +13,7 @@ import numpy as np
 
 from riskset.arrays import Floats, Ints, row_blocks, scatter_rows, sum_by
 from riskset.errors import check_choice
-from riskset.lazy import lazy
+from riskset.lazy import lazy, without_lazy_values
 from riskset.risk_sets import RiskSets
 from riskset.threads import map_in_threads
 
@@ -105,6 +105,12 @@ class Evaluation:
             with np.errstate(divide="ignore", invalid="ignore"):
                 self._removed = likelihood.fraction * likelihood.for_terms(self._tied_risk / self._tied_total)
                 self._inflation = 1 / (1 - self._removed)
+
+    def weighted(self, by_slot: Floats) -> "Evaluation":
+        """The same point of `likelihood.weighted(by_slot)`. The risk-set sums and means carry over."""
+        other = without_lazy_values(self)
+        other.likelihood = self.likelihood.weighted(by_slot)
+        return other
 
     @lazy
     def loglik(self) -> float:

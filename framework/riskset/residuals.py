@@ -16,7 +16,7 @@ from riskset.lazy import lazy
 from riskset.linear_algebra import independent_columns, invert, quadratic_form
 from riskset.nonparametric.life_table import LifeTable
 from riskset.partial_likelihood import Evaluation
-from riskset.steps import step_values
+from riskset.steps import step_values, take_steps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,10 +76,10 @@ class Diagnosis:
             log_expected = np.log(self.y.event - values, where=self.y.event, out=np.zeros(len(values)))
             values = np.sign(values) * np.sqrt(np.maximum(-2 * (values + log_expected), 0))
         if kind == "dfbeta":
-            values = self._times_covariance(values * self.y.weight[:, None])
-        placed = np.full((rows, *values.shape[1:]), np.nan)
-        placed[self.source] = values
-        return placed
+            values = self._times_covariance(values * self.y.weight[:, None] if self.y.has_weights else values)
+        position = np.full(rows, -1)
+        position[self.source] = np.arange(len(values))
+        return take_steps(values, position, np.nan)
 
     @property
     def event_times(self) -> Floats:
@@ -92,12 +92,12 @@ class Diagnosis:
 
     def test(self, terms: Mapping[str, Term], transform: str) -> ProportionalHazardsTest:
         """R's `cox.zph`: the score test for adding x × g(t), with β at its estimate."""
-        X, likelihood, predictor = self.X[:, self._moving], self.fitted.likelihood, self.fitted.linear_predictor
+        X = self.X if self._moving.all() else self.X[:, self._moving]
         scale = self.time_scale(transform, self.fitted.risk_sets.times)
         if np.ptp(scale) == 0:
             raise DataError("All events happen at one time, so no effect can be seen to change with time.")
         scale = (scale - scale.min()) / np.ptp(scale)
-        once, twice = (likelihood.weighted(scale**power).at(predictor) for power in (1, 2))
+        once, twice = (self.fitted.weighted(scale**power) for power in (1, 2))
         cross, raw = once.information(X), twice.information(X)
         explained = cross @ self._covariance
         score, variance = once.score(X) - explained @ self.fitted.score(X), raw - explained @ cross
@@ -141,6 +141,6 @@ class Diagnosis:
         return invert(self._information[np.ix_(keep, keep)])
 
     def _times_covariance(self, values: Floats) -> Floats:
-        product = np.full(values.shape, np.nan)
-        product[:, self._moving] = values[:, self._moving] @ self._covariance
-        return product
+        covariance = np.zeros((len(self.coef), len(self.coef)))
+        covariance[np.ix_(self._moving, self._moving)], covariance[:, ~self._moving] = self._covariance, np.nan
+        return values @ covariance

@@ -69,7 +69,12 @@ def test_bad_input_gives_exit_status_two(arguments, message):
 
 
 def test_speed_checks_that_both_sides_got_the_same_answer(tmp_path):
-    assert riskset("speed", "cox-small", "--scale", 0.2, "--json", tmp_path / "speed.json").exit_code == 0
-    (case,) = json.loads((tmp_path / "speed.json").read_text())["cases"]
-    assert (case["rows"], case["same"]) == (100, True)
+    assert (
+        riskset(
+            "speed", "cox-small", "--scale", 0.2, "--peer", "lifelines", "--json", tmp_path / "speed.json"
+        ).exit_code
+        == 0
+    )
+    case, larger = json.loads((tmp_path / "speed.json").read_text())["cases"]
+    assert (case["rows"], larger["rows"], case["same"], larger["same"]) == (100, 1000, True, True)
     assert case["ratio"] == case["timings"][case["peer"]]["best"] / case["timings"]["riskset"]["best"]

@@ -1,6 +1,5 @@
 """The time-to-event outcome: who was at risk when, and what ended each row."""
 
-import copy
 import zlib
 from typing import Any
 
@@ -11,7 +10,7 @@ from riskset.data.columns import Column, index_of, plain, read_argument, shared_
 from riskset.data.event_codes import Default, read_events
 from riskset.data.timeline import rank_times
 from riskset.errors import DataError, EstimandError, listing, name_rows
-from riskset.lazy import lazy
+from riskset.lazy import lazy, without_lazy_values
 
 
 class Outcome:
@@ -288,10 +287,7 @@ class Outcome:
         return f"Outcome({', '.join([f'{len(self):,} rows', events, *filter(notes.get, notes)])})"
 
     def _changed(self, **changes: Any) -> "Outcome":
-        other = copy.copy(self)
-        for name, value in vars(Outcome).items():
-            if isinstance(value, lazy):
-                vars(other).pop(name, None)
+        other = without_lazy_values(self)
         vars(other).update(changes)
         return other
 

@@ -17,6 +17,7 @@ from riskset.estimands import Estimand, Quantity
 from riskset.inference import hazard_interval, probability_interval
 from riskset.models.base import Model
 from riskset.refusals import one_cause_is_no_probability, require_one_cause
+from riskset.threads import map_in_threads
 
 if TYPE_CHECKING:
     from riskset.competing.sensitivity import HazardInfluence
@@ -117,8 +118,16 @@ class HazardModel(Model):
         hazard = hazard_since(partial(self._hazard, of_survival=of_survival), design, times, given)
         if quantity is Quantity.CUMULATIVE_HAZARD:
             return hazard
-        result = np.negative(hazard)
-        return np.exp(result, out=result) if quantity is Quantity.SURVIVAL else 0.0 - np.expm1(result, out=result)
+        result = np.empty(hazard.shape)
+
+        def convert(rows: slice) -> None:
+            part = np.negative(hazard[rows], out=result[rows])
+            np.exp(part, out=part) if quantity is Quantity.SURVIVAL else np.subtract(
+                0.0, np.expm1(part, out=part), out=part
+            )
+
+        map_in_threads(convert, row_blocks(len(hazard), len(times), 2**18))
+        return result
 
     def _with_intervals(self, curves: Curves, design: Design, level: float) -> Curves:
         of_survival = curves.quantity is not Quantity.CUMULATIVE_HAZARD

@@ -17,6 +17,7 @@ from riskset.models.proportional_curves import ProportionalCurves
 from riskset.partial_likelihood import PartialLikelihood
 from riskset.residuals import Diagnosis
 from riskset.risk_sets import RiskSets
+from riskset.threads import blas_for
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ class ProportionalHazards(HazardModel):
                 columns, in order of stratum and time. Only dfbeta is multiplied by the weights.
         """
         table = as_table(X, as_outcome(y))
-        return self._diagnose(table, y).residuals(kind, len(table))
+        with blas_for(len(table) * len(self.coef_)):
+            return self._diagnose(table, y).residuals(kind, len(table))
 
     def plot_schoenfeld(self, X: Any, y: Any, column: str, ax: Any = None, transform: str = "km") -> Any:
         """Plot a column's scaled Schoenfeld residuals. Their smooth estimates the coefficient over time."""

@@ -20,13 +20,15 @@ class ProportionalCurves:
     baseline: BaselineHazard
 
     def centred_predictor(self, design: Design) -> Floats:
-        coef, predictor = np.nan_to_num(self.coef), np.empty(len(design))
+        coef, predictor = np.where(np.isnan(self.coef), 0, self.coef), np.empty(len(design))
         for block in row_blocks(len(design.matrix), design.matrix.shape[1], least=16):
             predictor[block] = (design.matrix[block] - self.centre) @ coef
         return predictor if design.offset is None else predictor + (design.offset - self.offset_centre)
 
     def linear_predictor(self, design: Design) -> Floats:
-        return design.matrix @ np.nan_to_num(self.coef) + (0 if design.offset is None else design.offset)
+        return design.matrix @ np.where(np.isnan(self.coef), 0, self.coef) + (
+            0 if design.offset is None else design.offset
+        )
 
     def cumulative_hazard(self, design: Design, times: Floats) -> Floats:
         return self.baseline.cumulative_hazard(self.centred_predictor(design), design.strata, times)

@@ -77,7 +77,8 @@ class Cox(CoxInference, ProportionalHazards):
             transform: The scale of time on which a trend is looked for: "km", "rank", "log" or "identity".
         """
         self._refuse_errors_after_imputing()
-        return self._diagnose(X, y).test(self.encoder_.terms, transform)
+        with blas_for(self.training_.rows * len(self.coef_)):
+            return self._diagnose(X, y).test(self.encoder_.terms, transform)
 
     def profile(self, X: Any, y: Any, column: str, values: Any = None, level: float = 0.95) -> Profile:
         """The profile likelihood of one coefficient, and its interval. Unlike Wald's, this holds under separation."""

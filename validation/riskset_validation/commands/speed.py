@@ -1,18 +1,15 @@
 """`riskset speed`."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from riskset.cli.file_options import check_outputs
 from riskset.output.files import write_atomically
 from riskset.output.terminal import Cell, print_table, progress
 from riskset_validation.extras import require, versions
-
-if TYPE_CHECKING:
-    from riskset_validation.speed.case import Case
 
 
 @click.command()
@@ -37,6 +34,7 @@ if TYPE_CHECKING:
 @click.option(
     "--peer", "peers", multiple=True, metavar="MODULE", help="Time only this peer, such as survival. May be repeated."
 )
+@click.option("--one-size", is_flag=True, help="Leave out the second size, which shows the growth.")
 def speed(
     cases: tuple[str, ...],
     list_only: bool,
@@ -44,6 +42,7 @@ def speed(
     timeout: float,
     json_path: Path | None,
     peers: tuple[str, ...],
+    one_size: bool,
 ) -> None:
     """Time riskset beside the fastest peer that is installed.
 
@@ -55,49 +54,32 @@ def speed(
       riskset speed cox-tied cox-small
     """
     from riskset_validation.speed.catalog import find_cases
+    from riskset_validation.speed.comparison import compare
 
     chosen = find_cases(cases)
     if list_only:
         print_table(["case", "rows", "work"], [[c.name, f"{c.rows:,}", c.description] for c in chosen], right=[1])
         return
     require()
+    check_outputs({"--json": json_path})
     records = []
     with progress("Timing", len(chosen)) as advance:
         for case in chosen:
-            records.append(_record(case, max(round(case.rows * scale), 50), timeout, peers))
+            records += compare(case, scale, timeout, peers, both_sizes=not one_size)
             advance()
-    header = ["case", "rows", "riskset", "cold", "MB", "peer", "its time", "ratio", "target", "same"]
-    print_table(header, map(_line, records), right=[1, 2, 3, 4, 6, 7, 8])
+    header = ["case", "rows", "riskset", "cold", "MB", "growth", "peer", "its time", "ratio", "target", "same"]
+    print_table(header, map(_line, records), right=[1, 2, 3, 4, 5, 7, 8, 9])
     notes: dict[str, list[str]] = {}
     for record in records:
         for name, timing in record["timings"].items():
             if timing["note"]:
                 notes.setdefault(f"{name}: {timing['note']}", []).append(record["case"])
     for note, names in notes.items():
-        click.echo(f"{note} ({', '.join(names)})")
+        click.echo(f"{note} ({', '.join(dict.fromkeys(names))})")
     if json_path:
         document = {"cases": records, "versions": versions("survival", "comprisk", "rftvc")}
         write_atomically(json_path, json.dumps(document, indent=1).encode())
     raise SystemExit(int(any(r["same"] is False or r["timings"]["riskset"]["best"] is None for r in records)))
-
-
-def _record(case: "Case", rows: int, timeout: float, peers: tuple[str, ...]) -> dict[str, Any]:
-    from riskset_validation.speed.timing import time_case
-
-    timings = time_case(case, rows, timeout, peers)
-    ours = timings["riskset"].best
-    finished = {name: timing.best for name, timing in timings.items() if name != "riskset" and timing.best}
-    peer = min(finished, key=finished.__getitem__, default=None)
-    gap = timings[peer].gap if peer else None
-    return {
-        "case": case.name,
-        "rows": rows,
-        "peer": peer,
-        "ratio": finished[peer] / ours if peer and ours else None,
-        "target": case.target,
-        "same": None if gap is None else gap <= case.tolerance,
-        "timings": {name: asdict(timing) for name, timing in timings.items()},
-    }
 
 
 def _line(record: dict[str, Any]) -> list[Cell]:
@@ -108,10 +90,13 @@ def _line(record: dict[str, Any]) -> list[Cell]:
         _seconds(ours["best"]),
         _seconds(ours["cold"]),
         "" if ours["allocated_bytes"] is None else f"{ours['allocated_bytes'] / 1e6:.0f}",
+        "" if record["growth"] is None else f"n^{record['growth']:.1f}",
         record["peer"] or "",
         _seconds(theirs.get("best")),
-        "" if ratio is None else (f"{ratio:.3g}×", "green" if ratio >= record["target"] else "red"),
-        f"{record['target']:g}×",
+        ""
+        if ratio is None
+        else (f"{ratio:.3g}×", "" if record["target"] is None else "green" if ratio >= record["target"] else "red"),
+        "" if record["target"] is None else f"{record['target']:g}×",
         {True: "yes", False: "NO", None: ""}[record["same"]],
     ]
 

@@ -41,11 +41,9 @@ class Timing:
     note: str = ""
 
 
-def time_case(case: Case, rows: int, timeout: float, peers: Sequence[str] = ()) -> dict[str, Timing]:
+def time_case(case: Case, rows: int, timeout: float, names: Sequence[str]) -> dict[str, Timing]:
     timings, answers = {}, {}
-    for name in case.contestants:
-        if peers and name not in ("riskset", *peers):
-            continue
+    for name in names:
         if find_spec(name) is None:
             timings[name] = Timing(note="Not installed; the extra 'speed' has it.")
             continue

@@ -1,0 +1,44 @@
+site_name: riskset
+theme:
+  name: mkdocs
+  highlightjs: false
+exclude_docs: |
+  __pycache__/
+nav:
+  - Home: index.md
+  - Analysis:
+      - estimands.md
+      - cox.md
+      - immortal-time.md
+      - competing-risks.md
+      - penalised.md
+      - forests.md
+      - metrics.md
+      - command-line.md
+  - Methods:
+      - plugins.md
+      - validation.md
+      - benchmarking.md
+      - speed.md
+      - peers.md
+  - Reference:
+      - api.md
+      - architecture.md
+      - changelog.md
+markdown_extensions:
+  - tables
+  - pymdownx.highlight
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [framework, plugins, validation]
+          options:
+            heading_level: 3
+            show_root_toc_entry: false
+            show_source: false
+            docstring_section_style: list
+            docstring_options:
+              warnings: false
