@@ -1,0 +1,173 @@
+"""The models of a benchmark, with their parameters and search spaces."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import riskset as rs
+from riskset.backend import listing, suggest
+from riskset.hooks import INTERFACES
+from riskset.registry import registry
+from riskset_validation import runner
+from riskset_validation.benchmark.config import Config, as_list, check_keys, check_type, expand, refuse_repeats
+from riskset_validation.benchmark.tasks import Task
+
+KEYS = ("name", "label", "params", "tune", "search", "datasets")
+BASELINES = ("kaplan-meier", "aalen-johansen")
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """A model as it enters the benchmark.
+
+    Attributes:
+        fixed: The parameters that the user chose, which the benchmark leaves alone.
+        search: The values to try for each tuned parameter.
+        packages: Those whose versions are the model's.
+        datasets: The labels of the datasets that it is entered for; None for all.
+    """
+
+    label: str
+    model: rs.Model
+    fixed: frozenset[str] = frozenset()
+    search: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    packages: tuple[str, ...] = ("riskset",)
+    datasets: tuple[str, ...] | None = None
+
+    def is_listed(self, task: Task) -> bool:
+        """Each task has one of the two baselines, and need not mention the other."""
+        return self.label not in BASELINES or self.datasets is None or task.exam.label in self.datasets
+
+    def objection(self, task: Task) -> str:
+        """Why the model does not answer this task, or "" if it does."""
+        if self.datasets is not None and task.exam.label not in self.datasets:
+            return "It is not entered for this dataset."
+        if not isinstance(self.model, rs.HazardModel):
+            estimand = next(estimand for kind, estimand in INTERFACES.items() if isinstance(self.model, kind))
+            if task.y.competing:
+                return f"It estimates the {estimand} of all causes, and the task is one cause's hazard."
+            if task.y.is_recurrent:
+                return f"It estimates the {estimand} of a first event, and these events recur."
+        needs = rs.Supports.NOTHING if self.label == task.exam.baseline else task.needs
+        lacking = [str(support.name).lower() for support in needs & ~self.model.supports]
+        return f"It does not support {' or '.join(lacking)}." if lacking else ""
+
+    def create(self, task: Task, seed: int, chosen: Mapping[str, Any]) -> rs.Model:
+        """An unfitted model for the task. With several causes, a hazard model is fitted to each."""
+        seeds = [name for name in self.model.get_params() if name.rpartition("__")[2] == "random_state"]
+        supplied: dict[str, Any] = dict.fromkeys(seeds, seed)
+        if self.label != task.exam.baseline:
+            supplied |= task.roles | ({"missing": "impute"} if task.has_gaps else {})
+        model = self.model.clone(**{k: v for k, v in supplied.items() if k not in self.fixed} | dict(chosen))
+        several = isinstance(model, rs.HazardModel) and len(task.y.causes) > 1
+        return rs.CauseSpecific(model, intervals=False) if several else model  # type: ignore[arg-type]
+
+    def candidates(self, limit: int, seed: int) -> list[dict[str, Any]]:
+        """The whole grid, or `limit` different points of it, drawn at random."""
+        values = list(self.search.values())
+        if math.prod(map(len, values)) <= limit:
+            return [dict(zip(self.search, point, strict=True)) for point in itertools.product(*values)]
+        random, drawn = np.random.default_rng(seed), set[tuple[int, ...]]()
+        while len(drawn) < limit:
+            drawn.add(tuple(random.integers([len(each) for each in values]).tolist()))
+        return [{name: self.search[name][j] for name, j in zip(self.search, at, strict=True)} for at in sorted(drawn)]
+
+
+def register_plugins(config: Config) -> dict[str, rs.ModelSpec]:
+    """The models of the configuration's plugin files, by name."""
+    for path in config.plugins:
+        check_type("A plugin", path, str | Path, "the path of a Python file")
+    return {spec.name: spec for path in config.plugins for spec in runner.load_plugin_file(config.folder / path)}
+
+
+def read_contestants(config: Config, tasks: Sequence[Task], from_files: Mapping[str, rs.ModelSpec]) -> list[Contestant]:
+    """The baselines that the tasks need, then the configuration's models."""
+    entries = [*_built_in(tasks), *from_files] if config.models is None else expand("models", config.models)
+    named = [_read(entry, from_files, [task.exam.label for task in tasks]) for entry in entries]
+    refuse_repeats("models", [contestant.label for contestant in named])
+    baselines = []
+    for name in BASELINES:
+        served = tuple(task.exam.label for task in tasks if task.exam.baseline == name)
+        own = next((contestant for contestant in named if contestant.label == name), None)
+        if own and (own.fixed or own.search or own.datasets or type(own.model) is not type(rs.create(name))):
+            raise rs.DataError(f"{name!r} is the label of the baseline. Give your own version another label.")
+        if served and not own:
+            baselines.append(Contestant(name, rs.create(name), datasets=served))
+    return baselines + named
+
+
+def _built_in(tasks: Sequence[Task]) -> list[Any]:
+    """With one cause, riskset's models of incidence would only repeat its hazard models."""
+    competing = [task.exam.label for task in tasks if len(task.y.causes) > 1]
+    return [
+        name if entry.item.estimand is rs.Estimand.HAZARD else {"name": name, "datasets": competing}
+        for name, entry in registry().entries("models").items()
+        if entry.origin.package == "riskset" and not entry.item.peer and name not in BASELINES
+        if competing or entry.item.estimand is rs.Estimand.HAZARD
+    ]
+
+
+def _read(entry: Any, from_files: Mapping[str, rs.ModelSpec], datasets: Sequence[str]) -> Contestant:
+    table = check_keys(entry, KEYS, "A model") if isinstance(entry, Mapping) else {"name": entry}
+    source, packages = table.get("name"), ["riskset"]
+    if isinstance(source, str) and source in from_files:
+        source = from_files[source]
+    elif isinstance(source, str):
+        found = registry().find("models", source)
+        source, packages = found.item, [*packages, found.origin.package]
+    if isinstance(source, rs.ModelSpec):
+        label, model, space, fixed = source.name, source.model(), source.search_space, set()
+        packages += [source.peer] if source.peer else []
+    elif isinstance(source, rs.Model):
+        label, model, space, fixed = repr(source), source.clone(), {}, _changed_parameters(source)
+    else:
+        raise rs.DataError(f"A model needs a name: a registered one, an rs.ModelSpec or a model. Got {entry!r}.")
+
+    label, params, tune = table.get("label", label), table.get("params", {}), table.get("tune", "search" in table)
+    check_type("A model's label", label, str, "text")
+    check_type(f"params of {label!r}", params, Mapping, "a table of parameters")
+    check_type(f"tune of {label!r}", tune, bool, "true or false")
+    model.set_params(**{name: _value(value) for name, value in params.items()})
+    search = table.get("search", {name: values for name, values in space.items() if tune and name not in params})
+    check_type(f"search of {label!r}", search, Mapping, "a table with a list of values for each parameter")
+    if tune != bool(search):
+        problem = "has no search space to tune. Give it one with search" if tune else "has a search, but tune = false"
+        raise rs.DataError(f"The model {label!r} {problem}.")
+    for name, values in search.items():
+        if not isinstance(values, list | tuple | range | np.ndarray) or len(values) == 0:
+            raise rs.DataError(f"search.{name} of {label!r} must be a list of values, not {values!r}.")
+        if name in params:
+            raise rs.DataError(f"The model {label!r} has {name!r} in both params and search. Keep one.")
+        model.clone(**{name: values[0]})
+    search = {name: [_value(value) for value in values] for name, values in search.items()}
+    entered = tuple(as_list("datasets", table["datasets"])) if "datasets" in table else None
+    for name in entered or ():
+        if name not in datasets:
+            raise rs.DataError(
+                f"The model {label!r} is entered for {name!r}, which is not in this benchmark."
+                f"{suggest(name, datasets)} Its datasets are: {listing(datasets, 30)}."
+            )
+    return Contestant(label, model, frozenset({*fixed, *params}), search, tuple(dict.fromkeys(packages)), entered)
+
+
+def _changed_parameters(model: rs.Model) -> set[str]:
+    """Those that differ from the class's defaults, in the model or in one inside it."""
+    changed = set()
+    for name, value in model.get_params(deep=False).items():
+        if isinstance(value, rs.Model):
+            changed |= {f"{name}__{inner}" for inner in _changed_parameters(value)}
+        elif repr(value) != repr(getattr(type(model), name, None)):
+            changed.add(name)
+    return changed
+
+
+def _value(value: Any) -> Any:
+    """TOML has no None, so it is spelt "null", as for --set."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return None if isinstance(value, str) and value == "null" else value

@@ -1,0 +1,154 @@
+"""A benchmark as one HTML page."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from riskset.backend import listing
+from riskset.output.page import Page
+from riskset_validation.benchmark import leaderboard, plots
+from riskset_validation.benchmark.comparisons import BETTER, NOISE, WORSE, Ranking
+from riskset_validation.benchmark.exams import Exam
+from riskset_validation.benchmark.results import Results
+from riskset_validation.benchmark.scores import FAILED, TIMES
+
+TONES = {BETTER: "good", WORSE: "bad", NOISE: "quiet"}
+
+
+def write_report(results: Results, path: str | os.PathLike[str]) -> None:
+    page, settings, fits = Page("riskset benchmark"), results.settings, results.fit_lines()
+    failed = sum(line.status == FAILED for line in fits)
+    page.paragraph(
+        f"Models: {len({line.model for line in fits})}. Datasets: {len(results.exams)}. Fits: {len(fits):,}, of which "
+        f"{failed:,} failed. Cross-validation: {settings['repeats']} × {settings['folds']} folds. Intervals and tests "
+        f"are at the {100 * settings['level']:g}% level."
+    )
+    for note in leaderboard.failure_notes(results):
+        page.paragraph(note, "notice")
+    for metric in results.rank_by:
+        page.heading(f"Standings by {metric}")
+        for ranking in results.rankings(metric):
+            _standings(page, results, ranking)
+    page.heading("Datasets")
+    page.paragraph(
+        "Means are over all splits; times are medians, in seconds. A ± is the interval of that one paired difference, "
+        "corrected for overlapping training sets. A verdict also allows for the number of pairs, by Holm's method, so "
+        "a difference can lie outside its interval and still be within noise.",
+        "quiet",
+    )
+    for exam in results.exams.values():
+        _dataset(page, results, exam)
+    _gaps(page, results)
+    _configuration(page, results)
+    page.write(path)
+
+
+def _standings(page: Page, results: Results, ranking: Ranking) -> None:
+    page.heading(leaderboard.title(results, ranking), 4)
+    header, lines = leaderboard.standings(results, ranking)
+    page.table(header, ([line[0], *map(_toned, line[1:])] for line in lines))
+    if len(ranking.datasets) > 1 and len(ranking.models) > 1:
+        page.paragraph(ranking.conclusion)
+        height = plots.height(len(ranking.models))
+        with page.figure("Models that a bar joins are within noise of each other.", 7.4, height + 0.3) as ax:
+            plots.plot_ranks(ranking, ax)
+        with page.figure("A point for each dataset, and a line at their median.", 5.2, height) as ax:
+            plots.plot_gaps(results, ranking, ax)
+
+
+def _toned(text: str) -> tuple[str, str]:
+    is_record = "," in text
+    return text, next((tone for verdict, tone in TONES.items() if text.endswith(verdict) and not is_record), "")
+
+
+def _dataset(page: Page, results: Results, exam: Exam) -> None:
+    page.heading(exam.label, 3)
+    causes = f" Scored causes: {listing([exam.causes[k - 1] for k in exam.scored])}." * (len(exam.causes) > 1)
+    horizon = "" if exam.horizon is None else f" Horizon: {exam.horizon:g}."
+    page.paragraph(
+        f"{exam.source}. {len(exam.y):,} {'external test ' * exam.external}rows, {exam.y.event.sum():,} events, "
+        f"{exam.predictors:,} predictors. Estimand: {exam.estimand}.{causes}{horizon}",
+        "quiet",
+    )
+    means = {name: found for name in results.metrics if (found := results.means(name, exam.label))}
+    ranked = [name for name in results.rank_by if name in means and name not in TIMES]
+    models = dict.fromkeys(
+        [*(m for name in ranked for m in results.best(name, exam.label)), *_answering(results, exam)]
+    )
+    best = {name: found[results.best(name, exam.label)[0]] for name, found in means.items()}
+    page.table(
+        ["model", *(name.replace("_", " ") for name in means)],
+        (
+            [
+                model,
+                *(
+                    (leaderboard.number(found.get(model)), "good" * (found.get(model) == best[name]))
+                    for name, found in means.items()
+                ),
+            ]
+            for model in models
+        ),
+    )
+    compared = [name for name in ranked if len(means[name]) > 1 and exam.baseline in means[name]]
+    # A plot takes longer than most fits, so with many datasets each gets one.
+    for metric in compared[: 1 if len(results.exams) > 6 else None]:
+        caption = f"Paired differences in {metric}, with their intervals. Grey ticks are single folds."
+        with page.figure(caption, 6.2, plots.height(len(means[metric]))) as ax:
+            plots.plot_differences(results, exam.label, metric, ax)
+    with page.folded("Paired differences"):
+        for metric in compared:
+            order, lines = results.best(metric, exam.label), []
+            for model in order:
+                pair = (results.comparison(exam.label, metric, model, other) for other in (order[0], exam.baseline))
+                lines.append([model, *(_toned(leaderboard.describe(each)) for each in pair)])
+            page.table([metric, f"against {order[0]}", "against the baseline"], lines)
+
+
+def _answering(results: Results, exam: Exam) -> list[str]:
+    return [model for model, objection in results.objections[exam.label].items() if not objection]
+
+
+def _gaps(page: Page, results: Results) -> None:
+    page.heading("What could not be done")
+    fits = results.fit_lines()
+    notes = [*leaderboard.objection_notes(results), *leaderboard.metric_notes(results)]
+    errors = Counter((line.dataset, line.model, line.error) for line in fits if line.error)
+    page.paragraph(f"{errors.total():,} fits failed. A failed fit is scored as the baseline.")
+    _counts(page, errors, "error")
+    for note in notes:
+        page.paragraph(note, "quiet")
+    if warned := Counter((line.dataset, line.model, line.warnings[:300]) for line in fits if line.warnings):
+        with page.folded(f"{warned.total():,} fits gave warnings"):
+            _counts(page, warned, "warnings")
+
+
+def _counts(page: Page, counts: Counter[tuple[str, str, str]], what: str) -> None:
+    """A line for each dataset and model, with its commonest message. fits.csv has all of them."""
+    lines: dict[tuple[str, str], list[Any]] = {}
+    for (dataset, model, text), count in counts.most_common():
+        lines.setdefault((dataset, model), [dataset, model, 0, text])[2] += count
+    if lines:
+        page.table(["dataset", "model", "fits", f"commonest {what}"], lines.values())
+
+
+def _configuration(page: Page, results: Results) -> None:
+    page.heading("Configuration, seeds and versions")
+    page.table(["setting", "value"], ([name, _text(value)] for name, value in results.settings.items()))
+    if seeds := next((exam.seeds for exam in results.exams.values() if exam.seeds), None):
+        page.paragraph(f"The repeats split rows by rs.folds, with random_state {listing(seeds, len(seeds))}.")
+    page.paragraph("A model's random_state, unless it was set, is the seed of its line in fits.csv.")
+    if chosen := Counter((line.dataset, line.model, line.chosen) for line in results.fit_lines() if line.chosen):
+        with page.folded("What tuning chose"):
+            page.table(["dataset", "model", "parameters", "fits"], ([*key, n] for key, n in sorted(chosen.items())))
+    models = dict.fromkeys(model for objections in results.objections.values() for model in objections)
+    for kind, labels in (("model", models), ("dataset", results.exams)):
+        with page.folded(f"Each {kind} in full"):
+            page.table([kind, ""], ([label, _text(results.identities[f"the {kind} {label!r}"])] for label in labels))
+    page.table(["package", "version"], ([name, _text(used)] for name, used in results.versions.items()))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name.removeprefix('parameter ')}: {_text(inner)}" for name, inner in value.items() if inner)
+    return ", ".join(map(str, value)) if isinstance(value, Sequence) and not isinstance(value, str) else str(value)

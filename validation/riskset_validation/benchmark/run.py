@@ -1,0 +1,185 @@
+"""Running a benchmark: planning it, making the fits that its folder lacks, and writing what they show."""
+
+import os
+import platform
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+import riskset as rs
+from riskset.backend import check_choice, count_threads, progress
+from riskset.scoring import allows_probabilities, find_metric
+from riskset_validation.benchmark.config import Config, Source, read_config
+from riskset_validation.benchmark.contestants import Contestant, read_contestants, register_plugins
+from riskset_validation.benchmark.fitting import Fit, fit_split, import_libraries, model_versions
+from riskset_validation.benchmark.identity import dataset_identity, model_identity
+from riskset_validation.benchmark.report import write_report
+from riskset_validation.benchmark.results import Key, Results
+from riskset_validation.benchmark.scores import find_metrics
+from riskset_validation.benchmark.store import Store
+from riskset_validation.benchmark.tasks import Task, read_tasks
+from riskset_validation.extras import require, versions
+from riskset_validation.workers import Lost, describe_failure, executor
+
+TABLE_SECONDS = 5.0
+
+
+def run_benchmark(
+    config: Source = None,
+    *,
+    out: str | os.PathLike[str],
+    workers: int | None = None,
+    scheduler: Any = None,
+    retry_failed: bool = False,
+    report: bool = True,
+    quiet: bool = False,
+    **settings: Any,
+) -> Results:
+    """Compare models on datasets. Called again with the same folder, it makes only the fits that are missing.
+
+    Args:
+        config: A TOML file, or a mapping with the same keys. By default the built-in models on the shared datasets.
+        out: The folder for predictions, tables and the report.
+        workers: How many local processes fit at once; by default one for each core.
+        scheduler: The address of a Dask scheduler, or a cluster object, to use in place of local processes.
+        retry_failed: Make the fits that failed again, such as after raising `timeout`.
+        report: Write report.html.
+        quiet: Show neither progress nor messages.
+        settings: Keys of the configuration, which take the place of those in `config`. Here a model may also be an
+            `rs.ModelSpec` or an unfitted model, a dataset `{"X": X, "y": y}`, and a metric an `rs.MetricSpec`.
+    """
+    require()
+    if scheduler is not None and workers is not None:
+        raise rs.DataError("A Dask cluster has its own workers. Give either workers or scheduler.")
+    count_threads(workers)
+    chosen = read_config(config, settings)
+    from_files, tasks = register_plugins(chosen), read_tasks(chosen)
+    contestants = read_contestants(chosen, tasks, from_files)
+    chosen, exams = _with_tuning_metric(chosen, tasks, contestants), [task.exam for task in tasks]
+    metrics = find_metrics(chosen.metrics, exams)
+    manifest = _describe(chosen, tasks, contestants, [metric.name for metric in metrics])
+
+    store = Store(out)
+    with store.claimed():
+        store.enrol(*manifest)
+        for stale in ("comparisons.csv", "report.html"):
+            (store.folder / stale).unlink(missing_ok=True)
+        for exam in exams:
+            store.save_exam(exam)
+        results = Results(store, exams, metrics)
+        keys = results.keys
+        missing = [key for key in keys if (fit := store.fit(*key)) is None or (retry_failed and fit.error)]
+        if not quiet:
+            print(f"{len(keys):,} fits, of which {len(keys) - len(missing):,} are already in {out}.", file=sys.stderr)
+        try:
+            with progress("Benchmarking", len(keys), not quiet) as advance:
+                _complete(results, missing, tasks, contestants, chosen, (workers, scheduler), advance)
+        except BaseException:
+            results.write_tables(complete=False)
+            raise
+        results.write_tables(complete=True)
+        if report:
+            write_report(results, store.folder / "report.html")
+    return results
+
+
+def _with_tuning_metric(config: Config, tasks: Sequence[Task], contestants: Sequence[Contestant]) -> Config:
+    metric = config.tuning.metric
+    metric = metric if isinstance(metric, rs.MetricSpec) else find_metric(str(metric))
+    for task in tasks:
+        tuned = any(contestant.search and not contestant.objection(task) for contestant in contestants)
+        trains_on_lives = allows_probabilities(task.y) and task.entry is None
+        if tuned and metric.needs_curves and not (trains_on_lives and task.exam.horizon):
+            raise rs.DataError(
+                f"Models cannot be tuned by {metric.name} on {task.exam.label!r}, whose outcome allows no "
+                'probabilities to be scored. Tune by "concordance".'
+            )
+    return replace(config, tuning=replace(config.tuning, metric=metric))
+
+
+def _describe(
+    config: Config, tasks: Sequence[Task], contestants: Sequence[Contestant], metrics: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
+    """This run's settings, what its names stand for, and its versions."""
+    usual = [name for name in ("concordance", "integrated_brier", "truth_error") if name in metrics]
+    rank_by = list(config.rank_by or usual or metrics[:1])
+    for name in rank_by:
+        check_choice("rank_by", name, metrics)
+    resampling = {name: int(getattr(config, name)) for name in ("folds", "repeats", "seed")}
+    limits = {"timeout": float(config.timeout), "level": float(config.level)}
+    objections = {
+        task.exam.label: {each.label: each.objection(task) for each in contestants if each.is_listed(task)}
+        for task in tasks
+    }
+    identities: dict[str, Any] = {"the resampling": resampling}
+    identities |= {f"the dataset {task.exam.label!r}": dataset_identity(task) for task in tasks}
+    identities |= {f"the model {each.label!r}": model_identity(each, config) for each in contestants}
+    used = versions(*(package for each in contestants for package in each.packages))
+    settings = resampling | limits | {"metrics": metrics, "rank_by": rank_by}
+    return {"settings": settings, "objections": objections}, identities, {"python": platform.python_version()} | used
+
+
+def _complete(
+    results: Results,
+    missing: Sequence[Key],
+    tasks: Sequence[Task],
+    contestants: Sequence[Contestant],
+    config: Config,
+    where: tuple[int | None, Any],
+    advance: Callable[[], Any],
+) -> None:
+    """Make the missing fits, and score every fit. Storing comes before scoring, so that a kill loses least."""
+    by_dataset, by_model = {task.exam.label: task for task in tasks}, {each.label: each for each in contestants}
+
+    def arguments(key: Key) -> tuple[Any, ...]:
+        model = by_model[key[1]]
+        return by_dataset[key[0]], model, key[2], config.tuning, config.seed, model_versions(model.packages)
+
+    baselines = {key for key in missing if key[1] == results.exams[key[0]].baseline}
+    # Large datasets go first, so that no worker is left alone with a long fit at the end.
+    remote = sorted((key for key in missing if key not in baselines), key=lambda key: -by_dataset[key[0]].X.size)
+    finished: SimpleQueue[tuple[Key, Future[Any]]] = SimpleQueue()
+    prepare = partial(import_libraries, [package for each in contestants for package in each.packages])
+    with executor(where[0], where[1] if remote else None, config.timeout, prepare) as submit:
+        for key in remote:
+            submit(fit_split, *arguments(key)).add_done_callback(partial(_announce, finished, key))
+        # Failures are scored by the baseline, so it is fitted here, where no time limit can fail it.
+        for key in sorted(baselines):
+            if (fit := fit_split(*arguments(key))).error:
+                raise rs.DataError(f"The baseline cannot be fitted to {key[0]!r}. {fit.error}")
+            results.store.save_fit(*key, fit)
+        running, due = set(remote), time.monotonic()
+        unscored = deque(key for key in results.keys if key not in running)
+        while running or unscored:
+            if running and not (unscored and finished.empty()):
+                key, future = finished.get()
+                results.store.save_fit(*key, _outcome(future, results, config))
+                running.remove(key)
+                unscored.append(key)
+                continue
+            results.add(unscored.popleft())
+            advance()
+            if (start := time.monotonic()) > due:
+                results.write_tables(complete=False)
+                due = time.monotonic() + max(TABLE_SECONDS, 50 * (time.monotonic() - start))
+
+
+def _announce(finished: SimpleQueue[tuple[Key, Future[Any]]], key: Key, future: Future[Any]) -> None:
+    finished.put((key, future))
+
+
+def _outcome(future: Future[Any], results: Results, config: Config) -> Fit:
+    """A fault of the workers is not the model's, so it stops the run and is not stored."""
+    error = ConnectionError("The cluster gave up the task.") if future.cancelled() else future.exception()
+    if error:
+        raise rs.PluginError(
+            f"A worker could not run a fit. {describe_failure(error, config.timeout)} The finished fits are in "
+            f"{results.store.folder}, and the same command resumes."
+        ) from error
+    return Fit(error=future.result().reason) if isinstance(future.result(), Lost) else future.result()

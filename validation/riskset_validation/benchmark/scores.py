@@ -1,0 +1,138 @@
+"""Scoring stored predictions. No model is needed, so a new metric needs no refit."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import riskset as rs
+from riskset.backend import Array, Floats, check_choice
+from riskset.registry import registry
+from riskset_validation.benchmark.config import refuse_repeats
+from riskset_validation.benchmark.exams import Exam, Split
+from riskset_validation.benchmark.fitting import Fit
+
+OK, FAILED, NOT_APPLICABLE, UNDEFINED = "ok", "failed", "not-applicable", "undefined"
+TIMES = ("fit_time", "predict_time")
+USUAL = ("concordance", "uno", "antolini", "auc", "integrated_brier", "brier_gain", "calibration", "d_calibration")
+
+
+class Score(NamedTuple):
+    """A line of results.csv, and why it has no value if it has none."""
+
+    dataset: str
+    model: str
+    repeat: int
+    fold: int
+    metric: str
+    value: float
+    status: str
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(rs.Predictions):
+    """Predictions, with the baseline's incidence and a scenario's true one for the same rows and times."""
+
+    baseline: rs.Curves | None
+    truth: Floats | None
+
+    def __getitem__(self, rows: Array) -> "Entry":
+        baseline, truth = (None if each is None else each[rows] for each in (self.baseline, self.truth))
+        return replace(super().__getitem__(rows), baseline=baseline, truth=truth)  # type: ignore[return-value, call-arg]
+
+
+def brier_gain(y: rs.Outcome, entry: Any) -> float:
+    """The share of the baseline's integrated Brier score that the model removes."""
+    own, baseline = (float(rs.metrics.integrated_brier(y, curves)) for curves in (entry.curves, entry.baseline))
+    return 1 - own / baseline
+
+
+def truth_error(y: rs.Outcome, entry: Any) -> float:
+    """The root mean squared gap between predicted and true incidence, over rows and from time 0 to the horizon."""
+    if entry.truth is None:
+        raise rs.EstimandError("Only a simulated scenario has true curves.")
+    squares = ((entry.curves.values - entry.truth) ** 2).mean(axis=0)
+    return float(np.sqrt(np.trapezoid(squares, entry.curves.times) / entry.horizon))
+
+
+def _timed(y: rs.Outcome, entry: Any) -> float:
+    raise rs.EstimandError("A time belongs to a fit, and cannot be computed from predictions.")
+
+
+OWN = [
+    rs.MetricSpec("brier_gain", brier_gain),
+    rs.MetricSpec("truth_error", truth_error, higher_is_better=False),
+    *(rs.MetricSpec(name, _timed, higher_is_better=False, needs_curves=False) for name in TIMES),
+]
+
+
+def find_metrics(named: Sequence[Any] | None, exams: Sequence[Exam]) -> list[rs.MetricSpec]:
+    known = {name: entry.item for name, entry in registry().entries("metrics").items()} | {m.name: m for m in OWN}
+    if named is None:
+        named = [*USUAL, *["truth_error"] * any("truth" in exam.arrays for exam in exams), *TIMES]
+    for name in named:
+        if not isinstance(name, rs.MetricSpec):
+            check_choice("A metric", name, known)
+    metrics = [name if isinstance(name, rs.MetricSpec) else known[name] for name in named]
+    refuse_repeats("metrics", [metric.name for metric in metrics])
+    return metrics
+
+
+def entries(exam: Exam, split: Split, fit: Fit, baseline: Fit) -> list[Entry]:
+    """The predictions for each scored cause. Those of a failed fit are the baseline's."""
+    source, truth, found = baseline if fit.error else fit, exam.arrays.get("truth"), []
+    assert source.risk is not None
+    for k, cause in enumerate(exam.scored):
+        own, plain = (None if f.curves is None else _curves(exam, f.curves[k], cause) for f in (source, baseline))
+        known = None if truth is None else truth[k, exam.test_rows(split)]
+        found.append(Entry(source.risk[k], own, cause, exam.horizon, baseline=plain, truth=known))
+    return found
+
+
+def score_fit(
+    exam: Exam, model: str, split: Split, fit: Fit, baseline: Fit, metrics: Sequence[rs.MetricSpec]
+) -> Iterator[Score]:
+    """With several scored causes, each metric is their mean, and each cause follows as "metric:cause"."""
+    y, predictions = exam.y[exam.test_rows(split)], entries(exam, split, fit, baseline)
+    for metric in metrics:
+        if metric.name in TIMES:
+            seconds = getattr(fit, metric.name)
+            found = {"": (math.nan, FAILED, "") if fit.error else (seconds, OK, "")}
+        else:
+            found = {f":{exam.causes[entry.cause - 1]}": measure(metric, y, entry) for entry in predictions}
+            found = {"": mean_over_causes(list(found.values()))} | (found if len(found) > 1 else {})
+        for suffix, (value, status, reason) in found.items():
+            status = FAILED if fit.error and status == OK else status
+            yield Score(exam.label, model, *split, metric.name + suffix, value, status, reason)
+
+
+Measured = tuple[float, str, str]
+
+
+def measure(metric: rs.MetricSpec, y: rs.Outcome, predictions: rs.Predictions) -> Measured:
+    """The value, its status, and the reason if there is no value."""
+    if metric.needs_curves and predictions.curves is None:
+        return math.nan, NOT_APPLICABLE, "It needs the probabilities of subjects who are followed from time 0."
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            value = float(metric.compute(y, predictions))
+    except rs.EstimandError as error:
+        return math.nan, NOT_APPLICABLE, str(error)
+    except Exception as error:
+        return math.nan, UNDEFINED, str(error) if isinstance(error, rs.DataError) else f"It raised {error!r}."
+    return (value, OK, "") if math.isfinite(value) else (math.nan, UNDEFINED, f"Its value is {value}.")
+
+
+def mean_over_causes(measured: Sequence[Measured]) -> Measured:
+    values = [value for value, status, _ in measured if status == OK]
+    return (sum(values) / len(values), OK, "") if values else measured[0]
+
+
+def _curves(exam: Exam, values: Floats, cause: int) -> rs.Curves:
+    tags: dict[str, Any] = {"quantity": rs.Quantity.INCIDENCE, "estimand": rs.Estimand.CUMULATIVE_INCIDENCE}
+    return rs.Curves(**tags, times=exam.times, values=values, labels=range(len(values)), cause=cause)
