@@ -13,7 +13,7 @@ import riskset as rs
 from riskset.backend import listing, suggest
 from riskset.hooks import INTERFACES
 from riskset.registry import registry
-from riskset_validation import runner
+from riskset_validation import load_plugin_file
 from riskset_validation.benchmark.config import Config, as_list, check_keys, check_type, expand, refuse_repeats
 from riskset_validation.benchmark.tasks import Task
 
@@ -82,7 +82,7 @@ def register_plugins(config: Config) -> dict[str, rs.ModelSpec]:
     """The models of the configuration's plugin files, by name."""
     for path in config.plugins:
         check_type("A plugin", path, str | Path, "the path of a Python file")
-    return {spec.name: spec for path in config.plugins for spec in runner.load_plugin_file(config.folder / path)}
+    return {spec.name: spec for path in config.plugins for spec in load_plugin_file(config.folder / path)}
 
 
 def read_contestants(config: Config, tasks: Sequence[Task], from_files: Mapping[str, rs.ModelSpec]) -> list[Contestant]:
