@@ -125,7 +125,7 @@ def test_splits_keep_subjects_together_balance_causes_and_outlast_the_horizon(re
         assert pd.Series(fold).groupby(load("recur").y.subject).nunique().max() == 1
     for fold in bmt.arrays["fold"]:
         assert np.ptp(pd.crosstab(load("bmt").y.cause, fold).to_numpy(), axis=1).max() <= 1
-    assert len(np.unique(bmt.arrays["fold"], axis=0)) == 5
+    assert len(np.unique(bmt.arrays["fold"], axis=0)) == 3
     assert all(load("bmt").y.time[bmt.test_rows(split)].max() > bmt.horizon for split in bmt.splits)
 
 
@@ -168,7 +168,7 @@ def test_the_estimand_decides_which_metrics_apply(results):
 
 def test_a_failed_fit_is_scored_as_the_baseline(results):
     failed, baseline = (lines(results, dataset="veteran", model=m, metric="uno") for m in (HOSTILE, "kaplan-meier"))
-    assert list(failed.status) == ["failed"] * 15
+    assert list(failed.status) == ["failed"] * 9
     assert list(failed.value) == list(baseline.value)
     failed, baseline = (results.means("integrated_brier", "veteran")[m] for m in (HOSTILE, "kaplan-meier"))
     assert failed == baseline
@@ -176,7 +176,7 @@ def test_a_failed_fit_is_scored_as_the_baseline(results):
 
 def test_tuning_finds_the_true_direction_and_passes_over_a_candidate_that_fails(results):
     fits = results.fits.query("model == 'own'")
-    assert list(fits.chosen) == ["sign=1"] * 15
+    assert list(fits.chosen) == ["sign=1"] * 9
     assert fits.warnings.str.contains("The candidate {'sign': 0} failed", regex=False).all()
 
 
@@ -200,7 +200,7 @@ def test_text_from_users_stays_text(results, tmp_path):
     write_report(results, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<script" not in page
-    assert f"{html.escape(HOSTILE)}: 15 of 15 fits failed" in page
+    assert f"{html.escape(HOSTILE)}: 9 of 9 fits failed" in page
     assert set(re.findall(r'src="([^,]*),', page)) == {"data:image/png;base64"}
     assert all(str(fact) in page for fact in (*results.exams["veteran"].seeds, np.__version__, "Friedman"))
 
@@ -234,7 +234,7 @@ def test_nothing_is_learned_or_tuned_on_test_rows(tmp_path):
 
 def test_with_shuffled_outcomes_models_win_no_more_often_than_the_level_allows(tmp_path):
     copies = [{"name": "veteran", "label": f"copy {j}", "shuffle": True} for j in range(60)]
-    found = run_benchmark(out=tmp_path, models=["cox"], datasets=copies, metrics="concordance", repeats=3, report=False)
+    found = run_benchmark(out=tmp_path, models=["cox"], datasets=copies, metrics="concordance", report=False)
     verdicts = found.comparisons.verdict
     assert len(verdicts) == 60
     assert found.comparisons.difference.nunique() > 50

@@ -36,7 +36,7 @@ class Config:
     rank_by: Sequence[str] | None = None
     plugins: Sequence[Any] = ()
     folds: int = 3
-    repeats: int = 5
+    repeats: int = 3
     seed: int = 0
     timeout: float = 600.0
     level: float = 0.95

@@ -19,6 +19,8 @@ from riskset_validation.benchmark.tasks import Task
 
 KEYS = ("name", "label", "params", "tune", "search", "datasets")
 BASELINES = ("kaplan-meier", "aalen-johansen")
+# The shared datasets have training folds with three events of a cause, and events at time 0.
+DEFAULT_PARAMS: dict[str, dict[str, Any]] = {"lasso": {"folds": 3}, "time-varying-cox": {"transform": "log1p"}}
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ def _built_in(tasks: Sequence[Task]) -> list[Any]:
     """With one cause, riskset's models of incidence would only repeat its hazard models."""
     competing = [task.exam.label for task in tasks if len(task.y.causes) > 1]
     return [
-        name if entry.item.estimand is rs.Estimand.HAZARD else {"name": name, "datasets": competing}
+        {"name": name, "params": DEFAULT_PARAMS.get(name, {})}
+        | ({} if entry.item.estimand is rs.Estimand.HAZARD else {"datasets": competing})
         for name, entry in registry().entries("models").items()
         if entry.origin.package == "riskset" and not entry.item.peer and name not in BASELINES
         if competing or entry.item.estimand is rs.Estimand.HAZARD
