@@ -221,6 +221,7 @@ def test_an_infinite_unpenalised_coefficient_is_named(A, y):
         ({"ties": "exact"}, "ties must be"),
         ({"screen": 0.5}, "screen must be"),
         ({"tolerance": 0}, "tolerance must be"),
+        ({"random_state": -1}, "random_state must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
         ({"group_levels": "no"}, "group_levels must be"),
         ({"unpenalized": ["celltype"]}, "Did you mean 'Celltype'"),
@@ -241,6 +242,9 @@ def test_bad_options_are_named(veteran, options, message):
 def test_data_that_cannot_be_fitted_are_refused(A, y):
     with pytest.raises(rs.DataError, match="no events"):
         CoxLasso().fit(A[["x"]], rs.Outcome(A.time, A.event < 0))
+    for unit in (1e-170, 1e170):
+        with pytest.raises(rs.DataError, match="variance of x is too large or too small"):
+            CoxLasso(penalty=0.1).fit(A[["x"]] * unit, y)
     with pytest.raises(rs.DataError, match="no unique answer"):
         CoxLasso(penalty=0).fit(np.random.default_rng(0).normal(size=(10, 12)), y)
 

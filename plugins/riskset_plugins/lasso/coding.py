@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Bools, Floats, Ints, map_in_threads, row_blocks
+from riskset.backend import Array, Bools, Floats, Ints, listing, map_in_threads, row_blocks
 from riskset_plugins.lasso.groups import Groups, columns_of
 from riskset_plugins.lasso.layout import Layout
 
@@ -41,6 +41,11 @@ class Coding:
     def learn(cls, design: rs.Design, layout: Layout, weight: Floats, standardize: str) -> "Coding":
         """Learn from the rows whose `weight` is not 0. A penalised group that is constant there is left out."""
         centre, spread = _moments(design.matrix, weight)
+        if (extreme := np.flatnonzero(~np.isfinite(spread))).size:
+            raise rs.DataError(
+                f"The variance of {listing([design.columns[j] for j in extreme])} is too large or too small for "
+                "floating point. Change its unit."
+            )
         bounds, factor = layout.for_solver()
         widths, first = np.diff(bounds), bounds[:-1]
         for k in np.flatnonzero(widths > 1):
@@ -141,18 +146,24 @@ def _on_tiles(function: Any, rows: int, columns: int, by_column: bool) -> list[A
 
 
 def _moments(matrix: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """The weighted mean and standard deviation of each column, with the sum of the weights as divisor."""
+    """The weighted mean and standard deviation of each column, with the sum of the weights as divisor.
+
+    The deviation is not finite where its square overflows or underflows.
+    """
     origin, share = matrix[weight.argmax()].copy(), weight / weight.sum()
 
     def sums(tile: tuple[slice, slice]) -> tuple[slice, Floats, Floats]:
         values = matrix[tile] - origin[tile[1]]
-        return tile[1], share[tile[0]] @ values, share[tile[0]] @ np.square(values, out=values)
+        with np.errstate(all="ignore"):
+            return tile[1], share[tile[0]] @ values, share[tile[0]] @ np.square(values, out=values)
 
     mean, square = np.zeros((2, matrix.shape[1]))
     for across, first, second in _on_tiles(sums, len(matrix), matrix.shape[1], matrix.flags.f_contiguous):
         mean[across] += first
         square[across] += second
-    return origin + mean, np.sqrt(np.maximum(square - mean**2, 0))
+    square[(square < np.finfo(np.float64).tiny) & (mean != 0)] = np.nan
+    with np.errstate(all="ignore"):
+        return origin + mean, np.sqrt(np.maximum(square - mean**2, 0))
 
 
 def _gap_of_two_values(design: rs.Design, rows: Ints) -> Floats:

@@ -51,13 +51,16 @@ class Curvature:
         if self.gram is None or size > min(max(GRAM_COLUMNS, 2 * rows), MOST_GRAM_COLUMNS):
             self.gram = None
             return
-        cross = factors[:old, :rows] @ A.T - factors[:old, rows:] @ B.T
+        cross, own = factors[:old, :rows] @ A.T, A @ A.T
+        if B.size:
+            cross -= factors[:old, rows:] @ B.T
+            own -= B @ B.T
         for step, turn in self._secants:
             cross[: len(step)] += turn[:, None] * (step @ cross[: len(step)])
         gram = np.empty((size, size), self.dtype)
         gram[:old, :old], gram[:old, old:], gram[old:, :old] = self.gram, cross, cross.T
-        gram[old:, old:] = A @ A.T - B @ B.T
-        gram[range(old, size), range(old, size)] = self._diagonal[old:]
+        np.fill_diagonal(own, self._diagonal[old:])
+        gram[old:, old:] = own
         self.gram = gram
 
     def cost_in_steps(self) -> float:
@@ -136,9 +139,9 @@ def _newton_step(gram: Array, slope: Floats, coef: Floats, groups: Groups) -> Fl
 
 
 def with_room(buffer: Array, used: int, needed: int) -> Array:
-    """`buffer`, or a larger one with the same first `used` rows."""
+    """`buffer`, or a larger one with the same first `used` rows. Spare rows take no memory until written."""
     if needed <= len(buffer):
         return buffer
-    larger = np.empty((max(needed, 2 * used), buffer.shape[1]), buffer.dtype)
+    larger = np.empty((2 * needed, buffer.shape[1]), buffer.dtype)
     larger[:used] = buffer[:used]
     return larger

@@ -13,6 +13,7 @@ HALVINGS = 40
 # The share of the tolerance that is spent on solving the quadratic model inexactly.
 INNER = 0.6
 FEWEST_ADMITTED = 16
+ROUGH_MODELS = 2
 # A group whose gradient has reached this share of its threshold is likely to enter soon.
 NEAR = 0.95
 IDLE_SHARE = 0.2
@@ -50,7 +51,7 @@ class Descent:
         self._outside, self._pulls = Outside(Z, groups), np.zeros(len(groups))
         self._look_outside(0.0)
         self._curvature: Curvature | None = None
-        self._wasted, self._was_renewed = 0.0, False
+        self._wasted, self._renewals = 0.0, 0
 
     def write(self, coef: Floats) -> None:
         """Put the present coefficients into a vector of zeros."""
@@ -140,7 +141,7 @@ class Descent:
         """Take one step and return the new residual; or None if no step leads downhill."""
         self.steps += 1
         if self._curvature is None:
-            is_rough = not self._was_renewed and is_roughly_enough(self.fitted, len(self._Z))
+            is_rough = self._renewals < ROUGH_MODELS and is_roughly_enough(self.fitted, len(self._Z))
             self._curvature, self._wasted = Curvature(self.fitted, self._held, is_rough), 0.0
         curvature, is_fresh = self._curvature, self._curvature.anchor is self.fitted
         accuracy = max(tolerance * INNER, residual / 1e3)
@@ -157,12 +158,12 @@ class Descent:
             if is_finite and (reached <= tolerance or self._is_downhill(trial, gradient, step, change, groups)):
                 break
         else:
-            self._curvature, self._was_renewed = None, True
+            self._curvature, self._renewals = None, self._renewals + 1
             return None if is_fresh else residual
         # Renew the model once the steps that a better one would have saved have cost as much as it does.
         self._wasted += halvings + (0 if first else (reached > residual / 30) + 2 * (reached > residual / 2))
         if reached > tolerance and self._wasted >= curvature.cost_in_steps():
-            self._curvature, self._was_renewed = None, True
+            self._curvature, self._renewals = None, self._renewals + 1
         else:
             curvature.learn(step, gradient - self._gradient)
         self.fitted, self._slope, self._gradient, self._coef = trial, slope, gradient, coef

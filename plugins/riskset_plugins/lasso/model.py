@@ -181,6 +181,8 @@ class CoxLasso(ProportionalHazards):
         check_choice("rule", self.rule, RULES)
         check_choice("loss", self.loss, LOSSES)
         count_threads(self.n_jobs)
+        if self.random_state is not None and self.random_state < 0:
+            raise rs.DataError(f"random_state must be 0 or more, or None, not {self.random_state}.")
         penalty, wanted = options.read_penalty(self.penalty), options.read_penalties(self.penalties)
         tolerance = options.read_tolerance(self.tolerance, PATH_TOLERANCE)
         if penalty is not None and not isinstance(wanted, int):
@@ -210,11 +212,12 @@ class CoxLasso(ProportionalHazards):
         self.cv_, self.path_ = self.cv_results_[best], paths[best]
         self.path_.report()
         report_folds(self.cv_, tolerance)
-        for rule in RULES:
-            at = self.cv_.position(rule)
+        positions = {rule: self.cv_.position(rule) for rule in RULES}
+        for at in set(positions.values()):
             penalty, start = self.path_.penalties[[at]], self.path_.coef[at]
             polished = trace(problem, self.cv_.l1_ratio, penalty, min(tolerance, POLISHED), start=start)
-            self.solutions_[rule] = Solution.complete(problem, polished)
+            rules = (rule for rule in RULES if positions[rule] == at)
+            self.solutions_ |= dict.fromkeys(rules, Solution.complete(problem, polished))
 
     def _problem(self, design: rs.Design, y: rs.Outcome, report: bool = True) -> Problem:
         check_choice("standardize", self.standardize, STANDARDIZE)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Floats, Ints, PartialLikelihood, RiskSets, maximise
+from riskset.backend import Array, Floats, Ints, PartialLikelihood, RiskSets, lazy, maximise
 from riskset_plugins.lasso.coding import Coding
 from riskset_plugins.lasso.layout import Layout
 from riskset_plugins.lasso.screening import strongest
@@ -14,6 +14,7 @@ from riskset_plugins.lasso.screening import strongest
 SINGLE_PRECISION_CELLS = 50_000
 # Ridge never gives zeros, so its path starts where that of this l1_ratio would, as in glmnet.
 LEAST_L1_RATIO = 1e-3
+NO_SLOPE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -109,10 +110,15 @@ class Problem(Rows):
 
     def largest_penalty(self, l1_ratio: float) -> float:
         """The smallest λ at which every penalised coefficient is 0."""
+        return self._largest_lasso_penalty / (l1_ratio or LEAST_L1_RATIO)
+
+    @lazy
+    def _largest_lasso_penalty(self) -> float:
         gradient, groups = np.zeros(len(self.design)), self.coding.groups
         gradient[self.order] = self.null.fitted.gradient / self.likelihood.total_events
-        pull, penalised = groups.norms(self.coding.score(self.design.matrix, gradient)), groups.l1 > 0
-        return float((pull[penalised] / groups.l1[penalised]).max(initial=0)) / (l1_ratio or LEAST_L1_RATIO)
+        pull = groups.norms(self.coding.score(self.design.matrix, gradient))
+        pulled = (groups.l1 > 0) & (pull > NO_SLOPE)
+        return float((pull[pulled] / groups.l1[pulled]).max(initial=0))
 
     def decode(self, coef: Floats) -> Floats:
         """As `Coding.decode`, with NaN for the unpenalised columns that cannot be estimated."""

@@ -31,7 +31,7 @@ def notes(model: "CoxLasso") -> list[str]:
     found = [f"{len(model.selected_):,} of {len(layout.names):,} predictors are selected. {_choice(model)}"]
     found += [CODING[model.standardize], "Coefficients are on the original scale."]
     if grouped := [layout.names[k] for k in np.flatnonzero(np.diff(layout.bounds) > 1)]:
-        found.append(f"Selected as a whole, and shown against the first level: {listing(grouped)}.")
+        found.append(f"Kept or dropped as a whole, and shown against the first level: {listing(grouped)}.")
     if not model.group_levels:
         found.append("Each level of a categorical predictor is penalised against the first level.")
     if free := [layout.names[k] for k in np.flatnonzero(layout.factor == 0)]:
