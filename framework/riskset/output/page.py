@@ -19,7 +19,7 @@ h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc }
 table { border-collapse: collapse; margin: .6rem 0 }
 th, td { padding: .25rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid #e4e4e4 }
 th { border-bottom-color: #888; vertical-align: bottom }
-.number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
+.number { text-align: right; font-variant-numeric: tabular-nums } td.number { white-space: nowrap }
 .good { background: #dff1ea } .notice { background: #fdf0d2 } .bad { background: #f9d9c8; font-weight: 600 }
 .quiet { color: #666 }
 p.good, p.notice, p.bad { padding: .5rem .8rem }

@@ -46,7 +46,7 @@ def plot_curves(curves: Curves, ax: Any, band: bool, marks: bool, at_risk: bool 
     ax.set_xlim(0, max(ax.get_xlim()[1] if drawn else 0, 1.02 * curves.times.max()) or 1)
     ax.set_ylim(0, 1.02 if curves.quantity is Quantity.SURVIVAL else max(ax.dataLim.y1 * 1.05, 1e-3))
     if 1 < drawn + len(curves) <= MAX_LEGEND:
-        ax.legend(frameon=False, loc="upper right" if curves.quantity is Quantity.SURVIVAL else "upper left")
+        ax.legend(frameon=False, loc="best")
     if at_risk:
         _tabulate_at_risk(ax, curves, [style["color"] for style in styles])
     return ax

@@ -123,7 +123,8 @@ def steps_come_on_time(trial: Trial) -> Finding:
         f"The curves are one step {'late' if shift < 0 else 'early'}: between times 1 and 2 the incidence is "
         f"{got[0]:.3f}, and the truth is {-np.expm1(-0.3):.3f}."
     )
-    return Finding.within(errors[0] - errors[shift], 0, complaint)
+    # Curves that match no shift are off in another way, which another check names.
+    return Finding.within(errors[0] - errors[shift] if errors[shift] < TOLERANCE else 0, 0, complaint)
 
 
 def effects_point_the_right_way(trial: Trial) -> Finding:

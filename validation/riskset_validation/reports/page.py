@@ -78,7 +78,7 @@ def _table(page: Page, results: Sequence[Result]) -> None:
 
 
 def _overlays(page: Page, results: Sequence[Result]) -> None:
-    drawn = group_by([result for result in results if result.curves], lambda r: (r.model, r.check, r.peer))
+    drawn = group_by([result for result in results if result.curves], lambda r: (r.model, r.check))
     for own in list(drawn.values())[:MAX_OVERLAYS]:
         result = max(own, key=lambda r: r.difference or 0)
         assert result.curves is not None
