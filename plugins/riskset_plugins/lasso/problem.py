@@ -141,4 +141,4 @@ class Problem(Rows):
 
     def report(self) -> None:
         """Warn of unpenalised coefficients that are infinite or cannot be estimated."""
-        self.null.report([self.design.columns[j] for j in self.free])
+        self.null.report([self.design.columns[j] for j in self.free], self.y)

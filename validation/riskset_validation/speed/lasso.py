@@ -55,7 +55,7 @@ def with_sksurv(task: Task) -> Work:
     return partial(path, parts[0])
 
 
-# At its default tolerance Coxnet's coefficients lie up to this far from its own converged ones.
+# At its default tolerance Coxnet's coefficients lie up to this far from a converged path; riskset's lie closer.
 PEER_ERROR = {"long": 1e-2, "wide": 1e-1}
 
 
