@@ -15,7 +15,8 @@ from riskset.errors import DataError, listing
 from riskset.fold_planning import read_folds
 from riskset.metrics.catalog import MetricSpec, Predictions, default_horizon, time_grid
 from riskset.metrics.result import Metric
-from riskset.models.base import Model, restore_rows
+from riskset.models.base import Model
+from riskset.models.prediction import restore_rows
 from riskset.registry import registry
 from riskset.threads import map_in_threads
 

@@ -172,3 +172,11 @@ def test_an_output_too_large_for_memory_asks_for_times():
     cox = Cox().fit(X, rs.Outcome(random.random(20_000), np.ones(20_000)))
     with pytest.raises(rs.DataError, match="times="):
         cox.predict_survival(X)
+
+
+@pytest.mark.parametrize("kind", [Exponential, Rates, Shares])
+def test_a_plugins_own_helpers_do_not_collide_with_the_frameworks(kind, A, y):
+    common = "values hazard predict encode steps strata groups state fields curve curves prepare transform model"
+    crowded = type("Crowded", (kind,), dict.fromkeys(f"_{name}" for name in common.split()))
+    first, second = (each().fit(A[["x"]], y).predict_incidence(A, [3]).values for each in (kind, crowded))
+    assert np.array_equal(first, second)

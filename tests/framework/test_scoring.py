@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -104,3 +106,25 @@ def test_competing_risks_with_delayed_entry_get_the_cause_specific_concordance()
     sample = load("two-causes+entry")
     found = rs.cross_validate(rs.CauseSpecific(Cox()), sample.X, sample.y, cause=1)
     assert found.scores["concordance"].name.startswith("Cause-specific")
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, spec in rs.registered_models().items() if not spec.peer] + ["cause-specific"]
+)
+def test_every_model_works_in_a_parallel_search_and_survives_pickling(name):
+    from sklearn.base import clone
+    from sklearn.model_selection import GridSearchCV, cross_val_score
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    model = (
+        rs.CauseSpecific(Cox())
+        if name == "cause-specific"
+        else rs.create(name, **rs.registered_models()[name].check_params)
+    )
+    sample = load("one-cause" if isinstance(model, rs.HazardModel) else "two-causes")
+    X, y, pipeline = sample.X[["a", "b"]], sample.y, make_pipeline(StandardScaler(), clone(model))
+    grid = {f"{pipeline.steps[-1][0]}__missing": ["raise", "drop"]}
+    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise").fit(X, y)
+    close(search.best_score_, cross_val_score(pipeline, X, y, cv=2, error_score="raise").mean(), 1e-12)
+    assert pickle.loads(pickle.dumps(search)).score(X, y) == search.score(X, y)

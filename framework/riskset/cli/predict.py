@@ -10,7 +10,8 @@ from riskset.curves import Curves
 from riskset.data.outcome import find_cause
 from riskset.data.table import Table
 from riskset.estimands import Estimand
-from riskset.models.base import Model, restore_rows
+from riskset.models.base import Model
+from riskset.models.prediction import restore_rows
 from riskset.models.training import incomplete_rows, warn_of_gaps
 from riskset.output.spreadsheet import numbers_to_csv
 from riskset.saving import load

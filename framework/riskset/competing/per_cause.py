@@ -92,7 +92,7 @@ class CauseSpecific(CauseSpecificModel):
         return all(model.smooth for model in self.models_.values() if not isinstance(model, NoEvents))
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._forget()
+        self._forget_fit()
         check_choice("steps", self.steps, ("separate", "exponential"))
         y = as_outcome(y)
         table, estimand, models = as_table(X, y), self._estimand_of(y), self._unfitted(y)
@@ -169,10 +169,10 @@ class CauseSpecific(CauseSpecificModel):
 
     def _usable_rows(self, table: Table, y: Outcome) -> tuple[Bools, dict[str, Bools]]:
         """All causes are fitted on the same rows: those that every model can use."""
-        found = [usable_rows(table, y, model._roles(table)) for model in self._unfitted(y).values()]
+        found = [usable_rows(table, y, model._roles_of_columns(table)) for model in self._unfitted(y).values()]
         return np.all([used for used, _ in found], axis=0), {k: v for _, gaps in found for k, v in gaps.items()}
 
-    def _encode(self, X: Any) -> tuple[Design, Bools]:
+    def _encode_complete_rows(self, X: Any) -> tuple[Design, Bools]:
         table = as_table(X)
         for model in self.models_.values():
             table = model.encoder_.match(table)
@@ -189,7 +189,7 @@ class CauseSpecific(CauseSpecificModel):
         for model in self.models_.values():
             model._drop_patients()
 
-    def _strata(self, design: Any) -> Any:
+    def _strata_of_rows(self, design: Any) -> Any:
         strata = [part.strata for part in design.parts.values() if part.strata is not None]
         return np.column_stack(strata) if strata else None
 
@@ -202,16 +202,16 @@ class CauseSpecific(CauseSpecificModel):
     def _is_exponential(self) -> bool:
         return self.smooth or self.steps == "exponential"
 
-    def _hazard(self, design: Any, times: Floats, cause: Any, of_survival: bool) -> Floats:
-        return self.models_[cause]._hazard(design.parts[cause], times, of_survival)
+    def _checked_hazard(self, design: Any, times: Floats, cause: Any, of_survival: bool) -> Floats:
+        return self.models_[cause]._checked_hazard(design.parts[cause], times, of_survival)
 
-    def _proportional(self, design: Any, grid: Floats) -> tuple[Floats, Floats] | None:
+    def _proportional_factors(self, design: Any, grid: Floats) -> tuple[Floats, Floats] | None:
         risks, steps = np.ones((len(self.models_), len(design))), np.zeros((len(grid), len(self.models_), 1))
         for k, (cause, model) in enumerate(self.models_.items()):
             part = design.parts[cause]
             if model.ignores_predictors and not self.smooth:
                 with np.errstate(invalid="ignore"):
-                    steps[:, k, 0] = np.fmax(np.diff(model._hazard(part[:1], grid, True)[0], prepend=0), 0)
+                    steps[:, k, 0] = np.fmax(np.diff(model._checked_hazard(part[:1], grid, True)[0], prepend=0), 0)
                 continue
             # A subclass may have curves of its own.
             if (
@@ -228,9 +228,9 @@ class CauseSpecific(CauseSpecificModel):
             steps[:, k, 0] = np.diff(cumulative[0], prepend=0)
         return steps, risks
 
-    def _groups(self, design: Any) -> list[Array]:
-        if (strata := self._strata(design)) is None or len(design) == 0:
-            return super()._groups(design)
+    def _rows_by_baseline(self, design: Any) -> list[Array]:
+        if (strata := self._strata_of_rows(design)) is None or len(design) == 0:
+            return super()._rows_by_baseline(design)
         order = np.lexsort(strata.T)
         return np.split(order, np.flatnonzero(np.diff(strata[order], axis=0).any(axis=1)) + 1)
 
@@ -260,9 +260,9 @@ class CauseSpecific(CauseSpecificModel):
 
         assert self.influences_ is not None
         grid, given = self._step_times(curves.times[-1]), None if curves.given is None else curves.given[[i]]
-        steps, exponential = self._steps(self._hazards(row, grid, given)), self._is_exponential()
+        steps, exponential = self._steps_by_cause(self._hazards_by_cause(row, grid, given)), self._is_exponential()
         states = step_through(steps, np.ones((len(self.causes_), 1)), exponential, np.arange(len(grid) + 1))[..., 0]
-        state = self._state(curves.quantity, curves.cause)
+        state = self._number_of_state(curves.quantity, curves.cause)
         passed, variance = np.searchsorted(grid, curves.times, side="right"), np.empty(len(curves.times))
         for times in row_blocks(len(passed), self.training_.rows, 2**19):
             sensitivity = state_sensitivity(steps[..., 0], states, state, passed[times], exponential)

@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from riskset.arrays import Bools, Floats, row_blocks
-from riskset.curves import Curves, check_size, warn_past_follow_up
-from riskset.data.columns import index_of, shared_index
+from riskset.curves import Curves
 from riskset.data.design import Design
 from riskset.data.encoding import Encoder, Roles
 from riskset.data.leakage import refuse_outcome_as_predictor
 from riskset.data.outcome import Outcome, as_outcome, find_cause
 from riskset.data.table import Table, as_table
-from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError, EstimandError, NotFittedError, PluginError
 from riskset.estimands import Estimand, Quantity, Supports
 from riskset.inference import normal_quantile
 from riskset.models.answers import checked_array, checked_curves
 from riskset.models.parameters import Parameterised
+from riskset.models.prediction import predict_curves, restore_rows
 from riskset.models.training import Training, incomplete_rows, usable_rows, warn_of_gaps
 from riskset.refusals import recurrent_events_have_no_survival
 
@@ -59,20 +58,20 @@ class Model(Parameterised):
         """Fit to a table X (pandas, polars, NumPy or a dict of columns) and an `Outcome`."""
         design, y = self._read_training(X, y)
         try:
-            self._fit(self._argument(design), y)
+            self._fit(self._input_for_backend(design), y)
         except BaseException:
-            self._forget()
+            self._forget_fit()
             raise
         return self
 
     def _read_training(self, X: Any, y: Any) -> tuple[Design, Outcome]:
         """Check and encode the rows to fit on, and remember their outline."""
-        self._forget()
+        self._forget_fit()
         self._check_parameter_types()
         y = as_outcome(y)
         table = as_table(X, y)
         estimand = self._estimand_of(y)
-        roles = self._roles(table)
+        roles = self._roles_of_columns(table)
         self._refuse_unsupported(roles, y)
         used, gaps = usable_rows(table, y, roles)
         if not used.all():
@@ -110,7 +109,7 @@ class Model(Parameterised):
             extend: Past the end of follow-up hold a step curve's last value, or extrapolate a smooth one.
                 Without it the values there are NaN.
         """
-        return self._predict(Quantity.SURVIVAL, X, times, cause, level, given, extend)
+        return predict_curves(self, Quantity.SURVIVAL, X, times, cause, level, given, extend)
 
     def predict_cumulative_hazard(
         self,
@@ -123,7 +122,7 @@ class Model(Parameterised):
         extend: bool = False,
     ) -> Curves:
         """The cumulative hazard of the event, or of one cause. The arguments are as for `predict_survival`."""
-        return self._predict(Quantity.CUMULATIVE_HAZARD, X, times, cause, level, given, extend)
+        return predict_curves(self, Quantity.CUMULATIVE_HAZARD, X, times, cause, level, given, extend)
 
     def predict_incidence(
         self,
@@ -136,16 +135,16 @@ class Model(Parameterised):
         extend: bool = False,
     ) -> Curves:
         """The probability of having had the event, or one cause. The arguments are as for `predict_survival`."""
-        return self._predict(Quantity.INCIDENCE, X, times, cause, level, given, extend)
+        return predict_curves(self, Quantity.INCIDENCE, X, times, cause, level, given, extend)
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's concordance, averaged over the causes. A stratified fit compares rows within strata."""
         from riskset.metrics.concordance import concordance_at_risk_if_needed
 
         y = self.outcome_to_score(y)
-        design, complete = self._encode(as_table(X, y))
+        design, complete = self._encode_complete_rows(as_table(X, y))
         y = y if complete.all() else y[complete]
-        strata = self._strata(design)
+        strata = self._strata_of_rows(design)
         scores = (
             concordance_at_risk_if_needed(
                 y, self._risk_scores(design, cause), cause if len(y.causes) > 1 else None, strata
@@ -193,7 +192,7 @@ class Model(Parameterised):
 
     def complete_rows(self, X: Any) -> Bools:
         """Mark the rows of X that get a prediction, and warn of the others."""
-        return self._encode(X)[1]
+        return self._encode_complete_rows(X)[1]
 
     def has_standard_errors(self) -> bool:
         """Whether `se_` can be asked for."""
@@ -228,7 +227,7 @@ class Model(Parameterised):
     def _check_state(self) -> None:
         """Raise `ValueError` if the fitted state is unsafe to use. `rs.load` calls this."""
 
-    # What each of the three interfaces writes.
+    # What each of the three interfaces writes. From here on names are long, to keep clear of a plugin's own helpers.
 
     def _estimand_of(self, y: Outcome) -> Estimand:
         raise PluginError(
@@ -240,7 +239,9 @@ class Model(Parameterised):
         if self.training_.recurrent and quantity is not Quantity.CUMULATIVE_HAZARD:
             raise recurrent_events_have_no_survival("predict_cumulative_hazard")
 
-    def _values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
+    def _values_of_quantity(
+        self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None
+    ) -> Floats:
         """Rows × sorted times."""
         raise NotImplementedError
 
@@ -249,15 +250,15 @@ class Model(Parameterised):
 
     def _has_ended(self, design: Design) -> Bools:
         """Mark the rows that are certain to have had an event by the end of follow-up."""
-        return self._values(Quantity.SURVIVAL, design, self.training_.times[-1:], None, None)[:, 0] <= 0
+        return self._values_of_quantity(Quantity.SURVIVAL, design, self.training_.times[-1:], None, None)[:, 0] <= 0
 
     # The shared machinery.
 
-    def _forget(self) -> None:
+    def _forget_fit(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
 
-    def _roles(self, table: Table) -> Roles:
+    def _roles_of_columns(self, table: Table) -> Roles:
         roles = Roles.assign(table, self.formula, self.strata, self.offset, self.missing)
         if self.ignores_predictors and roles.formula is not None:
             raise DataError(f"{type(self).__name__} ignores predictors, so it takes no formula. Use strata=.")
@@ -278,11 +279,11 @@ class Model(Parameterised):
                     f"answers. `riskset plugins` lists the models that support {str(support.name).lower()}."
                 )
 
-    def _argument(self, design: Design) -> Any:
+    def _input_for_backend(self, design: Design) -> Any:
         needs_more = self.supports & (Supports.STRATA | Supports.OFFSET | Supports.CATEGORIES)
         return design if self.uses_design or needs_more else design.matrix
 
-    def _encode(self, X: Any) -> tuple[Design, Bools]:
+    def _encode_complete_rows(self, X: Any) -> tuple[Design, Bools]:
         """The design of the complete rows of X, and which rows those are."""
         encoder = self.encoder_
         table = encoder.match(as_table(X))
@@ -292,10 +293,10 @@ class Model(Parameterised):
         return encoder.encode(table[complete] if gaps else table), complete
 
     def _for_each_row(self, X: Any, compute: Callable[[Design], Floats]) -> Floats:
-        design, complete = self._encode(X)
+        design, complete = self._encode_complete_rows(X)
         return restore_rows(compute(design), complete)
 
-    def _strata(self, design: Design) -> Any:
+    def _strata_of_rows(self, design: Design) -> Any:
         return design.strata
 
     def _encoders(self) -> list[Encoder]:
@@ -308,7 +309,7 @@ class Model(Parameterised):
         ]
 
     def _usable_rows(self, table: Table, y: Outcome) -> tuple[Bools, dict[str, Bools]]:
-        return usable_rows(table, y, self._roles(table))
+        return usable_rows(table, y, self._roles_of_columns(table))
 
     def _training_rows(self, X: Any, y: Any) -> tuple[Design, Outcome, Bools]:
         """The rows of the fit again, from the user's X and y, since a model does not keep them."""
@@ -328,11 +329,11 @@ class Model(Parameterised):
         """Whether the backend has its own version of an optional method, such as "_survival"."""
         return any(method in vars(kind) for kind in type(self).__mro__ if kind.__module__ not in BASE_MODULES)
 
-    def _ask(self, method: str, start: float, design: Design, times: Floats, *cause: Any) -> Floats:
+    def _ask_backend(self, method: str, start: float, design: Design, times: Floats, *cause: Any) -> Floats:
         """Call a backend's curve method, and check its answer."""
         if len(design) == 0:
             return np.empty((0, len(times)))
-        answer = getattr(self, method)(self._argument(design), times.copy(), *cause)
+        answer = getattr(self, method)(self._input_for_backend(design), times.copy(), *cause)
         return checked_curves(answer, len(design), times, start, self.smooth, f"{type(self).__name__}.{method}")
 
     def _not_written(self, method: str) -> PluginError:
@@ -354,69 +355,16 @@ class Model(Parameterised):
     def _risk_scores(self, design: Design, cause: Any) -> Floats:
         """The backend's own `_risk`, or else the incidence averaged over the training event times."""
         if len(design) and self._has_own_risk():
-            answer = self._risk(self._argument(design))  # type: ignore[attr-defined]
+            answer = self._risk(self._input_for_backend(design))  # type: ignore[attr-defined]
             return checked_array(answer, (len(design),), f"{type(self).__name__}._risk")
         times, scores = self.training_.summary_times, np.empty(len(design))
         for rows in row_blocks(len(design), len(times), BLOCK_CELLS):
-            scores[rows] = self._values(Quantity.INCIDENCE, design[rows], times, cause, None).mean(axis=1)
+            scores[rows] = self._values_of_quantity(Quantity.INCIDENCE, design[rows], times, cause, None).mean(axis=1)
         return scores
 
     def _has_own_risk(self) -> bool:
         # One score cannot rank rows across strata, nor serve several causes.
         return hasattr(self, "_risk") and len(self.causes_) == 1 and not self.encoder_.strata_levels
-
-    def _predict(
-        self, quantity: Quantity, X: Any, times: Any, cause: Any, level: float | None, given: Any, extend: bool
-    ) -> Curves:
-        cause = self._check_question(quantity, cause, level)
-        table = as_table(X)
-        asked = self.training_.times if times is None else read_times(times)
-        check_size(len(table), len(asked))
-        design, complete = self._encode(table)
-        follow_up, end = self.training_.follow_up, self._follow_up(design)
-        since = None if given is None else _read_given(given, table)[complete]
-        if since is not None and not extend and (late := is_past(since, end)).any():
-            raise DataError(f"given is past the end of follow-up in {design.table.name_rows(late)}.")
-
-        grid, column = np.unique(
-            asked if extend and self.smooth else np.minimum(asked, follow_up.max()), return_inverse=True
-        )
-        several = len(self.training_.causes) > 1 or self.training_.competing
-        curves = Curves(
-            quantity=quantity,
-            estimand=self.estimand_,
-            cause=cause if several else None,
-            times=grid,
-            values=self._values(quantity, design, grid, cause, since),
-            labels=range(len(table)) if table.index is None else table.index,
-            given=since,
-        )
-        if level is not None and len(design) == 0:
-            curves = replace(curves, se=curves.values, lower=curves.values, upper=curves.values, level=level)
-        elif level is not None:
-            curves = replace(self._with_intervals(curves, design, level), level=level)
-
-        if extend and (times is not None or not self.smooth):
-            end = np.full(len(design), np.inf)
-        elif quantity is not Quantity.CUMULATIVE_HAZARD and (times is None or is_past(asked.max(), end).any()):
-            end = np.where(self._has_ended(design), np.inf, end)
-        past = None
-        if is_past(asked.max(), end).any():
-            past = is_past(asked, end[:, None]) if times is None else warn_past_follow_up(asked, end)
-
-        def arrange(surface: Floats | None) -> Any:
-            if surface is None:
-                return None
-            surface = surface if np.array_equal(grid, asked) else surface[:, column]
-            return restore_rows(surface if past is None else np.where(past, np.nan, surface), complete)
-
-        return replace(
-            curves,
-            times=asked.copy(),
-            end=restore_rows(end, complete) if times is None else None,
-            given=None if since is None else restore_rows(since, complete),
-            **{name: arrange(getattr(curves, name)) for name in ("values", "se", "lower", "upper")},
-        )
 
     def _check_question(self, quantity: Quantity, cause: Any, level: float | None) -> Any:
         self._refuse_question(quantity)
@@ -431,20 +379,3 @@ class Model(Parameterised):
                 f"predict_survival(X) for event-free survival, or predict_incidence(X, cause={cause!r})."
             )
         return None
-
-
-def restore_rows(values: Floats, complete: Bools) -> Floats:
-    """Put the results for complete rows back among all rows, with NaN for the others."""
-    if complete.all():
-        return values
-    restored = np.full((len(complete), *values.shape[1:]), np.nan)
-    restored[complete] = values
-    return restored
-
-
-def _read_given(given: Any, table: Table) -> Floats:
-    since = read_times(given, "given")
-    shared_index({"X": table.index, "given": index_of(given)})
-    if len(since) not in (1, len(table)):
-        raise DataError(f"given must be one time, or one for each of the {len(table):,} rows of X.")
-    return np.broadcast_to(since, len(table))

@@ -30,27 +30,29 @@ class CauseSpecificModel(Model):
         require_all_causes(self, y)
         return Estimand.CAUSE_SPECIFIC_HAZARD if len(y.causes) > 1 else Estimand.HAZARD
 
-    def _values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
+    def _values_of_quantity(
+        self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None
+    ) -> Floats:
         if quantity is Quantity.CUMULATIVE_HAZARD:
-            return hazard_since(partial(self._hazard, cause=cause, of_survival=False), design, times, given)
-        state, grid = self._state(quantity, cause), self._step_times(times[-1])
+            return hazard_since(partial(self._checked_hazard, cause=cause, of_survival=False), design, times, given)
+        state, grid = self._number_of_state(quantity, cause), self._step_times(times[-1])
         values = np.empty((len(design), len(times)))
-        for group in self._groups(design):
+        for group in self._rows_by_baseline(design):
             since = None if given is None else given[group]
             values[group] = self._state_values(design[group], state, grid, times, since).T
         return values
 
-    def _state(self, quantity: Quantity, cause: Any) -> int:
+    def _number_of_state(self, quantity: Quantity, cause: Any) -> int:
         return 0 if quantity is Quantity.SURVIVAL else 1 if cause is None else self.causes_.index(cause) + 1
 
     def _is_exponential(self) -> bool:
         return self.smooth
 
-    def _groups(self, design: Design) -> list[Array]:
+    def _rows_by_baseline(self, design: Design) -> list[Array]:
         """The rows, split so that those with the same baselines stay together."""
         return [np.arange(len(design))] if len(design) else []
 
-    def _proportional(self, design: Design, grid: Floats) -> tuple[Floats, Floats] | None:
+    def _proportional_factors(self, design: Design, grid: Floats) -> tuple[Floats, Floats] | None:
         """If all hazards are proportional: the baselines' steps × causes × 1, and the risks, causes × rows."""
         return None
 
@@ -59,7 +61,7 @@ class CauseSpecificModel(Model):
         from riskset.competing.step_kernel import step_through
 
         passed, exponential = np.searchsorted(grid, times, side="right"), self._is_exponential()
-        if (given is None or np.ptp(given) == 0) and (factors := self._proportional(design, grid)):
+        if (given is None or np.ptp(given) == 0) and (factors := self._proportional_factors(design, grid)):
             steps, risks = factors
             steps[: 0 if given is None else np.searchsorted(grid, given[0], side="right")] = 0
             parts = map_in_threads(
@@ -71,25 +73,25 @@ class CauseSpecificModel(Model):
         values = np.empty((len(times), len(design)))
         for rows in row_blocks(len(design), (len(grid) + len(times)) * len(self.causes_), 2**20):
             since = None if given is None else given[rows]
-            hazards = self._hazards(design[rows], grid, since)
-            advance = partial(step_through, self._steps(hazards), np.ones(hazards.shape[:2]), exponential)
+            hazards = self._hazards_by_cause(design[rows], grid, since)
+            advance = partial(step_through, self._steps_by_cause(hazards), np.ones(hazards.shape[:2]), exponential)
             values[:, rows] = advance(passed)[:, state]
             if self.smooth:
                 # Between steps, every state moves by the share of the step's events that have come by then.
                 following, total = np.minimum(passed + 1, len(grid)), hazards.sum(axis=0).T
-                so_far = _gained(self._hazards(design[rows], times, since).sum(axis=0).T[1:], total[passed])
+                so_far = _gained(self._hazards_by_cause(design[rows], times, since).sum(axis=0).T[1:], total[passed])
                 whole = np.expm1(-_gained(total[following], total[passed]))
                 share = np.minimum(np.divide(np.expm1(-so_far), whole, out=np.zeros(whole.shape), where=whole < 0), 1)
                 values[:, rows] += share * (advance(following)[:, state] - values[:, rows])
         return values
 
     @staticmethod
-    def _steps(hazards: Floats) -> Floats:
+    def _steps_by_cause(hazards: Floats) -> Floats:
         """Steps × causes × rows, from the result of `_hazards`."""
         return np.ascontiguousarray(_gained(hazards[..., 1:], hazards[..., :-1]).transpose(2, 0, 1))
 
-    def _hazard(self, design: Design, times: Floats, cause: Any, of_survival: bool) -> Floats:
-        return self._ask("_cumulative_hazard", 0.0, design, times, cause)
+    def _checked_hazard(self, design: Design, times: Floats, cause: Any, of_survival: bool) -> Floats:
+        return self._ask_backend("_cumulative_hazard", 0.0, design, times, cause)
 
     def _step_times(self, until: float) -> Floats:
         times = self.training_.times
@@ -99,11 +101,13 @@ class CauseSpecificModel(Model):
             times = np.union1d(times, times[-1] * np.append(np.linspace(0, 1, 129), 1.02 ** np.arange(beyond + 2)))
         return times[: np.searchsorted(times, until) + 1]
 
-    def _hazards(self, design: Design, times: Floats, given: Floats | None) -> Floats:
+    def _hazards_by_cause(self, design: Design, times: Floats, given: Floats | None) -> Floats:
         """Causes × rows × (1 + times) of −log S, starting with 0."""
         hazards = np.zeros((len(self.causes_), len(design), len(times) + 1))
         for k, cause in enumerate(self.causes_):
-            hazards[k, :, 1:] = hazard_since(partial(self._hazard, cause=cause, of_survival=True), design, times, given)
+            hazards[k, :, 1:] = hazard_since(
+                partial(self._checked_hazard, cause=cause, of_survival=True), design, times, given
+            )
         return hazards
 
 

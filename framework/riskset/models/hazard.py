@@ -41,7 +41,7 @@ class HazardModel(Model):
         only_hazard = self.training_.competing or self.training_.recurrent
         quantity = Quantity.CUMULATIVE_HAZARD if only_hazard else Quantity.SURVIVAL
         cause, starts = self._check_question(quantity, None, level), read_times(starts, "starts")
-        design, complete = self._encode(X)
+        design, complete = self._encode_complete_rows(X)
         if len(starts) != len(complete) or not complete.all() or (np.diff(starts) <= 0).any():
             raise DataError("A history needs complete rows of X, each with a start that is later than the one before.")
         grid = self.training_.times
@@ -51,9 +51,9 @@ class HazardModel(Model):
         for j in range(len(design)):
             own, column = np.unique(np.minimum(grid, bounds[j + 1]), return_inverse=True)
             given = starts[[j]] if starts[j] else None
-            hazard += hazard_since(partial(self._hazard, of_survival=not only_hazard), design[j : j + 1], own, given)[
-                :, column
-            ]
+            hazard += hazard_since(
+                partial(self._checked_hazard, of_survival=not only_hazard), design[j : j + 1], own, given
+            )[:, column]
         end = self._follow_up(design)[-1:]
         curves = Curves(
             quantity=quantity,
@@ -104,18 +104,20 @@ class HazardModel(Model):
             raise one_cause_is_no_probability(self.causes_[0], self.training_.competing, self._incidence_call())
         super()._refuse_question(quantity)
 
-    def _hazard(self, design: Design, times: Floats, of_survival: bool) -> Floats:
+    def _checked_hazard(self, design: Design, times: Floats, of_survival: bool) -> Floats:
         """−log S if `of_survival`, else H. Each stands in for the other where the backend has only one."""
         if self.writes("_survival") and (of_survival or not self.writes("_cumulative_hazard")):
             with np.errstate(divide="ignore"):
-                return 0.0 - np.log(np.maximum(self._ask("_survival", 1.0, design, times), 0))
-        return self._ask("_cumulative_hazard", 0.0, design, times)
+                return 0.0 - np.log(np.maximum(self._ask_backend("_survival", 1.0, design, times), 0))
+        return self._ask_backend("_cumulative_hazard", 0.0, design, times)
 
-    def _values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
+    def _values_of_quantity(
+        self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None
+    ) -> Floats:
         if quantity is Quantity.SURVIVAL and given is None and self.writes("_survival"):
-            return self._ask("_survival", 1.0, design, times)
+            return self._ask_backend("_survival", 1.0, design, times)
         of_survival = quantity is not Quantity.CUMULATIVE_HAZARD
-        hazard = hazard_since(partial(self._hazard, of_survival=of_survival), design, times, given)
+        hazard = hazard_since(partial(self._checked_hazard, of_survival=of_survival), design, times, given)
         if quantity is Quantity.CUMULATIVE_HAZARD:
             return hazard
         result = np.empty(hazard.shape)
@@ -131,7 +133,7 @@ class HazardModel(Model):
 
     def _with_intervals(self, curves: Curves, design: Design, level: float) -> Curves:
         of_survival = curves.quantity is not Quantity.CUMULATIVE_HAZARD
-        variance = self._hazard_variance(self._argument(design), curves.times, curves.given, of_survival)
+        variance = self._hazard_variance(self._input_for_backend(design), curves.times, curves.given, of_survival)
         return hazard_intervals(curves, np.sqrt(variance), level)
 
 

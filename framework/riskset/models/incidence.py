@@ -44,8 +44,10 @@ class IncidenceModel(Model):
                 "event-free survival."
             )
 
-    def _values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
-        values = self._ask("_incidence", 0.0, design, times, cause)
+    def _values_of_quantity(
+        self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None
+    ) -> Floats:
+        values = self._ask_backend("_incidence", 0.0, design, times, cause)
         if given is None:
             return values
         if not self.joint:
@@ -53,18 +55,20 @@ class IncidenceModel(Model):
                 f"given= needs the chance of being event-free, and {type(self).__name__} models each cause on "
                 "its own. Use rs.CauseSpecific(Cox()), or refit on the subjects still at risk at that time."
             )
-        event_free = at_own_time(self._event_free, design, given)
+        event_free = at_own_time(self._chance_of_no_event, design, given)
         if (impossible := event_free <= NOBODY).any():
             raise DataError(
                 f"The model gives no chance of surviving to the given time in {design.table.name_rows(impossible)}."
             )
-        start = at_own_time(lambda rows, at: self._ask("_incidence", 0.0, rows, at, cause), design, given)
+        start = at_own_time(lambda rows, at: self._ask_backend("_incidence", 0.0, rows, at, cause), design, given)
         return np.clip((values - start[:, None]) / event_free[:, None], 0, 1)
 
-    def _event_free(self, design: Design, times: Floats) -> Floats:
-        return 1 - np.sum([self._ask("_incidence", 0.0, design, times, cause) for cause in self.causes_], axis=0)
+    def _chance_of_no_event(self, design: Design, times: Floats) -> Floats:
+        return 1 - np.sum(
+            [self._ask_backend("_incidence", 0.0, design, times, cause) for cause in self.causes_], axis=0
+        )
 
     def _has_ended(self, design: Design) -> Bools:
         if not self.joint:
             return np.zeros(len(design), dtype=bool)
-        return self._event_free(design, self.training_.times[-1:])[:, 0] <= NOBODY
+        return self._chance_of_no_event(design, self.training_.times[-1:])[:, 0] <= NOBODY

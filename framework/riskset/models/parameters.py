@@ -31,7 +31,7 @@ class Parameterised:
 
     @classmethod
     def parameter_names(cls) -> list[str]:
-        return [field.name for field in cls._fields()]
+        return [field.name for field in cls._parameter_fields()]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name. With `deep`, an inner model's appear too, as `outer__inner`."""
@@ -67,7 +67,7 @@ class Parameterised:
                 raise DataError(f"{name} must be {wording}, not {value!r}.")
 
     def __repr__(self) -> str:
-        values = ((field, repr(getattr(self, field.name))) for field in self._fields())
+        values = ((field, repr(getattr(self, field.name))) for field in self._parameter_fields())
         changed = [f"{field.name}={value}" for field, value in values if value != repr(field.default)]
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -78,14 +78,14 @@ class Parameterised:
         return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
 
     @classmethod
-    def _fields(cls) -> list[dataclasses.Field[Any]]:
+    def _parameter_fields(cls) -> list[dataclasses.Field[Any]]:
         return [field for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]
 
 
 @cache
 def _simple_types(model: type[Parameterised]) -> dict[str, tuple[tuple[Any, ...], str]]:
     found = {}
-    for field in model._fields():
+    for field in model._parameter_fields():
         parts = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
         if all(isinstance(part, type) and part in SIMPLE_TYPES for part in parts):
             # `depth: int = None` is a common way to write an optional parameter.

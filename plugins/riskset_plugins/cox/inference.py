@@ -151,7 +151,7 @@ class CoxInference(rs.HazardModel):
             return
         if X is None:
             raise rs.DataError("The column names do not show that one model is nested in the other. Pass X to check.")
-        inner, outer = (model._encode(X)[0].matrix for model in (small, self))
+        inner, outer = (model._encode_complete_rows(X)[0].matrix for model in (small, self))
         is_nested = len(inner) == len(outer) and len(small.columns_) == inner.shape[1]
         if is_nested:
             inner, outer = inner - inner.mean(axis=0), outer - outer.mean(axis=0)

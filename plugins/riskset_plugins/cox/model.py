@@ -48,7 +48,7 @@ class Cox(CoxInference, ProportionalHazards):
 
     def hazard_ratio(self, X: Any, reference: Any, level: float = 0.95) -> "pd.DataFrame":
         """Each row's hazard over that of `reference`, a single row. This reads splines and interactions."""
-        (design, complete), (base, _) = self._encode(X), self._encode(reference)
+        (design, complete), (base, _) = self._encode_complete_rows(X), self._encode_complete_rows(reference)
         if len(base) != 1 or not complete.all():
             raise rs.DataError("hazard_ratio needs complete rows, and a reference of exactly one row.")
         if design.strata is not None and (design.strata != base.strata).any():

@@ -39,7 +39,7 @@ class SurvivalTree(HazardTrees):
 
     def apply(self, X: Any) -> Floats:
         """The number of each row's leaf; NaN for a row that `missing="drop"` leaves out."""
-        design, complete = self._encode(X)
+        design, complete = self._encode_complete_rows(X)
         numbers, found = np.zeros(len(self.sizes_)), np.full(len(complete), np.nan)
         for number, leaf in enumerate(self._leaves(), start=1):
             numbers[leaf.node] = number
