@@ -120,3 +120,19 @@ def test_bad_input_gives_one_message_and_exit_status_two(arguments, message):
 @pytest.mark.parametrize("command", ["fit", "predict", "plugins", "validate", "speed"])
 def test_every_command_shows_an_example(command):
     assert f"Example:\n    riskset {command}" in riskset(command, "--help").stdout
+
+
+@pytest.mark.parametrize(("formula", "content"), [("x + z", "x,z\n1,0\n,\n\n0,1\n,\n"), ("x", "x\n1\n\n0\n\n")])
+def test_a_row_of_empty_cells_keeps_its_place(formula, content):
+    riskset("fit", "A.csv", *OUTCOME, "--formula", formula, "--save", "model")
+    assert [bool(row[0]) for row in rows(riskset("predict", "model", "-", "--times", "3", input=content))[1:]] == [
+        1,
+        0,
+        1,
+    ]
+
+
+def test_predict_reads_codes_as_fit_did(A):
+    A.assign(site=["01", "02", "10", "01", "02"] * 2)[["time", "event", "site"]].to_csv("codes.csv", index=False)
+    riskset("fit", "codes.csv", *OUTCOME, "--categorical", "site", "--save", "model")
+    assert len({row[0] for row in rows(riskset("predict", "model", "codes.csv", "--times", "3"))[1:]}) == 3

@@ -1,5 +1,6 @@
 import io
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskset as rs
-from riskset.reading.formats import FileOptions
+from riskset.reading.cells import FileOptions
 from riskset.reading.study import Columns, read_study
 from support import close, riskset
 
@@ -249,3 +250,41 @@ def test_any_input_gives_an_outcome_or_a_data_error(time, event, more):
         return
     assert np.isfinite([y.time, y.weight]).all()
     assert ((y.entry < y.time) | (not y.has_entry)).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda t: t.assign(x=["n.d."] * 7 + [0.5, 1.2, 3.4]), [], "'n.d.' in row 1"),
+        (lambda t: t.assign(event=[*(t.event[:9] + 1), "n.d."]), ["--censored", "1"], "'n.d' in row 10"),
+        (lambda t: t.assign(time=["765"] * 9 + ["2.295"], x=range(10)), [], "--decimal '.'"),
+        (lambda t: t.assign(g=["a\n2,1,0,b", *t.g[1:]]), [], "line break in row 1"),
+        (lambda t: t.assign(begin=0), ["--start", "begin"], "use --entry begin"),
+        (lambda t: t, ["--formula", ". - gg"], "Did you mean 'g'"),
+    ],
+)
+def test_what_would_be_misread_is_refused(fit, table, change, options, message):
+    assert message in fit(text(change(table)), *options).stderr
+
+
+def test_an_unknown_event_is_missing_and_no_cause(fit, table):
+    labelled = table.assign(event=table.event.map({0: "alive", 1: "dead"}))
+    assert is_clean_fit(fit(text(labelled) + "4,?,1,a\n", "--censored", "alive"), dropped=1)
+
+
+def test_a_column_that_the_formula_removes_costs_no_row(fit, table):
+    assert is_clean_fit(fit(text(table.assign(Z=[np.nan, 1] * 5)), "--formula", ". - z"))
+
+
+def test_yes_and_no_are_two_levels_in_any_case(fit, table):
+    assert is_clean_fit(fit(text(table.assign(g=["Yes", "No", "yes", "no", "YES", "NO", "yes", "no", "yes", "no"]))))
+
+
+def test_compact_dates_are_dates_despite_a_gap(fit, table):
+    assert is_clean_fit(fit(with_dates(table, "2020-02-25", "%Y%m%d") + "1,1,a,?,?\n", outcome=DATED), dropped=1)
+
+
+def test_parquet_decimals_are_numbers_and_lists_are_left_out(fit, table, tmp_path):
+    richer = table.assign(x=[Decimal(str(x)) for x in table.x], visits=[[1, 2]] * 10).set_index("time", drop=False)
+    richer.to_parquet(tmp_path / "data.parquet")
+    assert is_clean_fit(fit(None, name="data.parquet"))

@@ -146,6 +146,47 @@ class OneStepEarly(Steps):
         return np.append(self.hazard_[1:], self.hazard_[-1])[np.searchsorted(self.times_, times, side="right")]
 
 
+@planted("risk-sets", "rows that end at a time")
+class LeavesEventsOutOfTheRiskSet(Steps):
+    def count(self, time, event, entry, weight):
+        self.times_, events = np.unique(time[event], return_counts=True)
+        self.hazard_ = np.append(0, np.cumsum(events / np.maximum((time > self.times_[:, None]).sum(axis=1), 1)))
+
+
+@planted("risk-sets", "censored at an event time")
+class CensorsBeforeTiedEvents(Steps):
+    def _fit(self, X, y):
+        self.count(y.time - 1e-6 * ~y.event, y.event, y.entry, y.weight)
+
+
+@planted("entry-split", "at its own entry")
+class AtRiskAtEntry(Steps):
+    def _fit(self, X, y):
+        self.count(y.time, y.event, y.entry * (1 - 1e-9), y.weight)
+
+
+@planted("effect-direction", "centred alike")
+class ForgetsItsCentre(Cox):
+    def _fit(self, X, y):
+        super()._fit(X, y)
+        self.curves_.centre[:] = 0
+
+
+@planted("survival-and-hazard")
+class SurvivalIgnoresPredictors(Cox):
+    def _cumulative_hazard(self, X, times):
+        return super()._cumulative_hazard(X, times)
+
+    def _survival(self, X, times):
+        return np.exp(-self.curves_.baseline.cumulative_hazard(np.zeros(len(X)), None, times))
+
+
+@planted("cause-labels", "TypeError")
+class TakesLabelsForPositions(AalenJohansen):
+    def _incidence(self, X, times, cause):
+        return super()._incidence(X, times, self.causes_[cause - 1])
+
+
 @planted("steps", "declares smooth")
 class NotSmooth(Steps):
     smooth = True
@@ -263,6 +304,21 @@ class LogNormal(rs.HazardModel):
         return np.tile(stats.lognorm.sf(times, self.shape_, scale=self.scale_), (len(X), 1))
 
 
+class Rayleigh(rs.HazardModel):
+    smooth = True
+
+    def _fit(self, X, y):
+        self.rate_ = y.event.sum() / (y.time**2).sum()
+
+    def _cumulative_hazard(self, X, times):
+        return np.tile(self.rate_ * times**2, (len(X), 1))
+
+
+class SinglePrecision(Steps):
+    def _cumulative_hazard(self, X, times):
+        return self.times_.astype(np.float32), np.tile(self.hazard_[1:], (len(X), 1)).astype(np.float32)
+
+
 class Network:
     """As a neural estimator is: random, float32, only roughly converged, and on a coarse grid of its own."""
 
@@ -295,12 +351,19 @@ class Network:
 
 
 @pytest.mark.parametrize(
-    ("model", "spec"),
-    [(Steps, {}), (LogNormal, {}), (rs.wrap(Network()), {"precision": 1e-5})],
-    ids=["steps", "log-normal", "network"],
+    "model", [Steps, LogNormal, Rayleigh, SinglePrecision, rs.wrap(Network())], ids=lambda m: m.__name__
 )
-def test_a_correct_model_passes_however_simple_or_random(model, spec):
-    assert failures(model, **spec) == []
+def test_a_correct_model_passes_however_simple_or_random(model):
+    assert failures(model, precision=1e-5 if model.__name__ in ("Network", "SinglePrecision") else 1e-9) == []
+
+
+def test_a_wrapped_pipeline_shares_nothing_between_fits():
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sksurv.tree import SurvivalTree
+
+    model = rs.wrap(make_pipeline(StandardScaler(), SurvivalTree(min_samples_leaf=30, random_state=0)))
+    assert failures(model, "refit") + failures(model, "true-curves") == []
 
 
 def test_a_wrapped_estimator_of_scikit_survival_passes_and_keeps_its_parameters():

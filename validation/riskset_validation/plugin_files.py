@@ -31,9 +31,20 @@ def load_plugin_file(path: str | os.PathLike[str]) -> list[rs.ModelSpec]:
     if specs := [spec for name, spec in rs.registered_models().items() if before.get(name) is not spec]:
         return specs
     classes = [kind for kind in vars(module).values() if isinstance(kind, type) and kind.__module__ == module.__name__]
-    if not (models := [kind for kind in classes if issubclass(kind, rs.Model)]):
+    if not (models := [kind for kind in classes if issubclass(kind, rs.Model) and not _is_only_a_base(kind)]):
         raise rs.PluginError(f"{path} neither registers nor defines a model.")
     return [rs.register(rs.ModelSpec(kind.__name__, kind)) for kind in models]
+
+
+def _is_only_a_base(kind: type[rs.Model]) -> bool:
+    """Whether the class has subclasses, and leaves its fit or its curves to them."""
+    owners = {
+        name: getattr(kind, name).__module__
+        for name in ("_fit", "_cumulative_hazard", "_survival", "_incidence")
+        if hasattr(kind, name)
+    }
+    written = [name for name, module in owners.items() if not module.startswith("riskset.models.")]
+    return bool(kind.__subclasses__()) and ("_fit" not in written or len(written) < 2)
 
 
 def _run(path: Path) -> ModuleType:

@@ -59,7 +59,8 @@ def predict(
     from riskset.reading.study import match_label, read_inputs
 
     model: Model = load(model_file)
-    sheet = Sheet(file, [*model.inputs_, *keep], split_options(options)[1], as_text=keep)
+    as_text = [*keep, *(name for name, levels in model.inputs_.items() if levels is not None)]
+    sheet = Sheet(file, [*model.inputs_, *keep], split_options(options)[1], as_text, aligned=True)
     table = Table(read_inputs(sheet, model.inputs_))
     for note in sheet.notes:
         click.echo(note, err=True)
@@ -74,4 +75,4 @@ def predict(
     results: list[Curves] = [method(table[complete], times, cause=each, extend=extend) for each in asked]
     header = [*keep, *(f"{curves.name} at {time:.12g}" for curves in results for time in times)]
     values = restore_rows(np.hstack([curves.values for curves in results]), complete)
-    click.echo(numbers_to_csv(header, [sheet.raw(name).tolist() for name in keep], values), nl=False)
+    click.echo(numbers_to_csv(header, [sheet.labels(name).tolist() for name in keep], values), nl=False)

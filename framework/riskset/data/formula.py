@@ -43,7 +43,7 @@ class Formula:
         """Parse `text`, in which "." stands for the columns `others`."""
         parsed = _parse(text, others)
         variables = _all_variables(parsed)
-        table.require(variables, f"the formula {text!r} uses")
+        table.require(names_in(text) if "-" in text else variables, f"the formula {text!r} uses")
         return cls(text, parsed, variables)
 
     def state(self) -> dict[str, Any]:
@@ -176,9 +176,14 @@ class Formula:
                 )
 
 
-def variables_of(text: str) -> tuple[str, ...]:
-    """The columns that a formula names."""
-    return _all_variables(_parse(text, ()))
+def variables_of(text: str, others: tuple[str, ...]) -> tuple[str, ...]:
+    """The columns that a formula uses, where "." stands for `others`."""
+    return _all_variables(_parse(text, others))
+
+
+def names_in(text: str) -> tuple[str, ...]:
+    """The columns that a formula names, also those that it removes."""
+    return variables_of(re.sub(r"(`[^`]*`|'[^']*'|\"[^\"]*\")|-", lambda found: found[1] or "+", text), ())
 
 
 def _parse(text: str, others: tuple[str, ...]) -> Any:

@@ -32,7 +32,9 @@ def checked_curves(answer: Any, rows: int, times: Floats, start: float, smooth: 
         raise PluginError(f"{source} returned a tuple, which must be (rising times, rows × those times).")
     values = checked_array(answer[1], (rows, len(grid)), source)
     if not smooth:
-        return step_values(grid, values, times, start)
+        # A float32 grid has rounded the training times, so the times asked for are rounded in the same way.
+        is_single = getattr(answer[0], "dtype", None) == np.float32
+        return step_values(grid, values, times.astype(np.float32).astype(np.float64) if is_single else times, start)
     if grid[0] > 0:
         grid, values = np.append(0, grid), np.column_stack([np.full(rows, start), values])
     return interpolate(grid, values, times)

@@ -24,7 +24,7 @@ class Wrapped(HazardModel):
     def _fit(self, X: Floats, y: Outcome) -> None:
         self.estimator_ = copy.deepcopy(self.estimator)
         for name in self.forwarded:
-            setattr(self.estimator_, name, getattr(self, name))
+            setattr(self.estimator_, name, copy.deepcopy(getattr(self, name)))
         self.estimator_.fit(X.copy(), y.to_structured())
 
     def _survival(self, X: Floats, times: Floats) -> tuple[Floats, Floats]:

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 
 from riskset.arrays import Floats
-from riskset.errors import DataError
+from riskset.errors import DataError, listing
 from riskset.reading.sheet import Sheet
 from riskset.reading.spelling import MISSING_NUMBER, fold
 
-CLEAR = ("ISO8601", "%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d%b%Y")
+CLEAR = ("ISO8601", "%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d%b%Y", "%d%b%y")
 ORDERED = {"dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y")}
-CLOCKS = ("", "-%H:%M", "-%H:%M:%S", "-%I:%M-%p", "-%I:%M:%S-%p")
+CLOCKS = ("", ":%H:%M:%S", "-%H:%M", "-%H:%M:%S", "-%I:%M-%p", "-%I:%M:%S-%p")
 
 
 def read_days(sheet: Sheet, names: Sequence[str]) -> list[Floats]:
-    """The columns in days since one origin, or as they are if all hold plain numbers.
+    """The columns in days since one origin. The last is the start.
 
     All of them must have day and month in the same order, so one clear date settles it for the rest.
     """
-    if not any(_is_date(sheet, name) for name in names):
-        return [sheet.numbers(name) for name in names]
+    if not any(sheet.holds_dates(name) or sheet.holds_compact_dates(name) for name in names):
+        return _plain_numbers(sheet, names)
     orders = [sheet.options.dates] if sheet.options.dates else list(ORDERED)
     readings = [[_parse(sheet, name, order) for name in names] for order in orders]
     failures = [sum(int(unread.sum()) for _, unread in reading) for reading in readings]
@@ -43,11 +43,16 @@ def read_days(sheet: Sheet, names: Sequence[str]) -> list[Floats]:
     return [days for days, _ in best]
 
 
-def _is_date(sheet: Sheet, name: str) -> bool:
-    """Whole numbers such as 20240131 are dates too: subtracting them would give nonsense."""
-    values = sheet.raw(name).dropna()
-    compact = values.dtype.kind in "if" and len(values) and values.between(18_000_101, 22_001_231).all()
-    return sheet.holds_dates(name) or bool(compact and (values % 10_000).between(101, 1231).all())
+def _plain_numbers(sheet: Sheet, names: Sequence[str]) -> list[Floats]:
+    """Calendar years and a spreadsheet's day counts can be subtracted. Other numbers suggest start/stop rows."""
+    columns = [sheet.numbers(name) for name in names]
+    known = np.concatenate([column[~np.isnan(column)] for column in columns])
+    if not any(((low < known) & (known < high)).all() for low, high in ((1_800, 2_200), (10_000, 80_000))):
+        raise DataError(
+            f"--start takes dates, and {listing(names)} hold other numbers. If each row is at risk from "
+            f"{names[-1]} to {names[0]}, use --entry {names[-1]}."
+        )
+    return columns
 
 
 def _parse(sheet: Sheet, name: str, order: str) -> tuple[Floats, Any]:

@@ -1,56 +1,25 @@
-"""Finding the table in a file: its separator, decimal mark, header and rows."""
+"""Opening each kind of file."""
 
 import csv
 import io
-import re
 import sys
 import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from riskset.errors import DataError, PluginError, listing, suggest
-from riskset.reading.spelling import MISSING, fold
+from riskset.reading.cells import HEAD_LINES, Cells, FileOptions, find_header, title_note
+from riskset.reading.delimited import read_delimited
+from riskset.reading.spelling import fold
 
-SEPARATORS = ("\t", ";", ",", "|", " ")
-HEAD_LINES = 300
-MAX_COLUMNS = 100_000
 MAX_UNPACKED = 2**31
-
-
-@dataclass(frozen=True)
-class FileOptions:
-    """What a file may leave ambiguous.
-
-    Attributes:
-        decimal: "." or ","; by default whichever the first rows show. Giving it also allows thousands marks.
-        dates: "dmy" or "mdy", for dates that could be either.
-        sheet: The worksheet of an xlsx file; by default the one that has the wanted columns.
-        categorical: Columns whose values are categories even where they look like numbers.
-    """
-
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    dates: str | None = None
-    sheet: str | None = None
-    categorical: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Cells:
-    """The rows under the header, with numbered columns. The index is each row's line in the file."""
-
-    header: list[str]
-    rows: pd.DataFrame
-    decimal: str = "."
-    notes: list[str] = field(default_factory=list)
 
 
 def read_cells(path: str | Path, wanted: Sequence[str], options: FileOptions) -> Cells:
@@ -66,7 +35,7 @@ def read_cells(path: str | Path, wanted: Sequence[str], options: FileOptions) ->
         try:
             encoding = "utf-8-sig" if fold(options.encoding) in ("utf-8", "utf8") else options.encoding
             with io.TextIOWrapper(raw if raw.seekable() else io.BytesIO(raw.read()), encoding) as text:
-                return _read_delimited(text, wanted, options)
+                return read_delimited(text, wanted, options)
         except UnicodeError as error:
             raise DataError(
                 f"{path} is not {options.encoding} text ({getattr(error, 'reason', error)}). Name its encoding with "
@@ -79,116 +48,6 @@ def read_cells(path: str | Path, wanted: Sequence[str], options: FileOptions) ->
             raise DataError(
                 f"The rows of {path} do not fit its header: {reason}. Look for a stray separator or quote."
             ) from None
-
-
-def _read_delimited(text: IO[str], wanted: Sequence[str], options: FileOptions) -> Cells:
-    lines = list(islice(text, HEAD_LINES))
-    if any("\0" in line for line in lines):
-        raise DataError("The file holds zero bytes, so it is not text in this encoding. Try --encoding utf-16-le.")
-    readings = {separator: list(_records(lines, separator)) for separator in SEPARATORS}
-    found = {separator: _find_header(records, wanted) for separator, records in readings.items()}
-    # A header with spaces in its names must not pass for one that spaces separate.
-    separator = max(
-        SEPARATORS, key=lambda s: (found[s][1][0], found[s][1][1] > 1 and s != " ", found[s][1][1] * (s != " "))
-    )
-    at, records = found[separator][0], readings[separator]
-    header, body = records[at], [record for record in records[at + 1 :] if any(map(str.strip, record))]
-    # R's write.table quotes its names, and has none for the row names.
-    one_more = all(len(record) == len(header) + 1 and record[-1].strip() for record in body)
-    if body and one_more and len({record[0] for record in body}) == len(body) and lines[at].startswith('"'):
-        header = ["", *header]
-    width = max([len(header), *(len(record) for record in body if not any(map(str.strip, record[len(header) :])))])
-    if width > MAX_COLUMNS:
-        raise DataError(f"The file has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
-    decimal = options.decimal or _decimal_mark([cell.strip() for record in body for cell in record], separator)
-
-    def below_header() -> IO[str]:
-        text.seek(0)
-        list(islice(_records(iter(text.readline, ""), separator), at + 1))
-        return text
-
-    spellings = {spelt for word in MISSING for spelt in (word, word.upper())} | {"NaN"}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        try:
-            rows = pd.read_csv(
-                below_header(),
-                sep=separator,
-                decimal=decimal,
-                names=range(width),
-                index_col=False,
-                dtype={j: object for j, name in enumerate(header) if fold(name) in map(fold, options.categorical)},
-                na_values=spellings,
-                keep_default_na=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-            )
-        except (pd.errors.ParserError, pd.errors.ParserWarning):
-            for line, record in enumerate(_records(below_header(), separator), start=at + 2):
-                if len(record) > width:
-                    raise csv.Error(f"line {line} has {len(record)} cells, not {len(header)}") from None
-            raise
-    rows.index = rows.index + at + 2
-    if len(rows) and rows[max(_used_width(header) - 1, 0)].isna().any():
-        rows = rows.drop(
-            index=_empty_lines(_records(below_header(), separator), at + 2, _used_width(header)), errors="ignore"
-        )
-    return Cells(header + [""] * (width - len(header)), rows, decimal, _title_note(records[:at]))
-
-
-def _records(lines: Iterable[str], separator: str) -> Iterable[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _used_width(header: Sequence[str]) -> int:
-    return max((j + 1 for j, name in enumerate(header) if name.strip()), default=0)
-
-
-def _empty_lines(records: Iterable[list[str]], first_line: int, width: int) -> list[int]:
-    """The lines that hold nothing. pandas reads them, a row of NAs and a row that is cut short all alike."""
-    empty = []
-    for line, record in enumerate(records, start=first_line):
-        if not "".join(record).strip():
-            if width > 1 or record != [""]:  # With one column, "" is a row whose value is missing.
-                empty.append(line)
-        elif len(record) < width:
-            raise csv.Error(f"line {line} has {len(record)} cells, not {width}")
-    return empty
-
-
-def _find_header(records: Sequence[Sequence[Any]], wanted: Sequence[str]) -> tuple[int, tuple[int, int]]:
-    """The first row with most of the wanted names and, among those, most cells filled; and these two counts."""
-    names = set(map(fold, wanted))
-    cells = [[fold(cell) for cell in record if cell is not None and str(cell).strip()] for record in records]
-    if not any(cells):
-        raise DataError("The file is empty.")
-    hits = [len(names.intersection(row)) for row in cells]
-    widest = max(len(row) for row, hit in zip(cells, hits, strict=True) if hit == max(hits))
-    at = next(
-        i for i, row in enumerate(cells) if row and hits[i] == max(hits) and len(row) >= widest - (max(hits) == 0)
-    )
-    return at, (hits[at], len(cells[at]))
-
-
-def _title_note(above: Sequence[Sequence[Any]]) -> list[str]:
-    titles = sum(any(cell is not None and str(cell).strip() for cell in record) for record in above)
-    return [f"Skipped {titles} line{'s' * (titles > 1)} of text above the header."] if titles else []
-
-
-def _decimal_mark(cells: Sequence[str], separator: str) -> str:
-    commas, points = (
-        [cell for cell in cells if re.fullmatch(rf"[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?", cell)] for mark in ",."
-    )
-    # One "12,5" is a slip, unless semicolons say that the file comes from where decimal commas are used.
-    mark = "," if len(commas) > len(points) and (separator == ";" or len(commas) > 2) else "."
-    shown = commas if mark == "," else points if separator == ";" else []
-    if shown and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in shown):
-        raise DataError(
-            f"{shown[0]} may have a decimal mark or a thousands mark. Say which the decimal mark is, with "
-            "--decimal . or --decimal ,"
-        )
-    return mark
 
 
 def _require(module: str) -> None:
@@ -209,7 +68,7 @@ def _read_parquet(path: str | Path) -> Cells:
             rows = table.read().to_pandas()
         except (pa.ArrowException, OSError) as error:
             raise DataError(f"{path} is not a readable Parquet file: {error}") from None
-    rows = rows.reset_index(drop=not any(rows.index.names))
+    rows = rows.reset_index(drop=not any(name and name not in rows for name in rows.index.names))
     return Cells(list(map(str, rows)), rows.set_axis(range(rows.shape[1]), axis=1).set_axis(np.arange(len(rows)) + 1))
 
 
@@ -230,16 +89,12 @@ def _read_workbook(path: str | Path, wanted: Sequence[str], options: FileOptions
             raise
         except Exception as error:  # openpyxl lets the errors of zipfile, its XML parser and its own code through.
             raise DataError(f"{path} is not a readable xlsx file: {error}") from None
-    at = _find_header(records[:HEAD_LINES], wanted)[0]
-    filled = {
-        line: row
-        for line, row in enumerate(records[at + 1 :], at + 2)
-        if any(str(cell).strip() for cell in row if cell is not None)
-    }
-    width = max(map(len, records[at:]))
-    rows = pd.DataFrame([(*row, *[None] * (width - len(row))) for row in filled.values()], list(filled), range(width))
+    at = find_header(records[:HEAD_LINES], wanted)[0]
+    width, body = max(map(len, records[at:])), dict(enumerate(records[at + 1 :], at + 2))
+    empty = [line for line, row in body.items() if not any(str(cell).strip() for cell in row if cell is not None)]
+    rows = pd.DataFrame([(*row, *[None] * (width - len(row))) for row in body.values()], list(body), range(width))
     header = ["" if name is None else str(name) for name in records[at]]
-    return Cells(header + [""] * (width - len(header)), rows, options.decimal or ".", _title_note(records[:at]))
+    return Cells(header + [""] * (width - len(header)), rows, options.decimal or ".", title_note(records[:at]), empty)
 
 
 def _choose_sheet(sheets: dict[str, Any], wanted: Sequence[str], named: str | None) -> str:
@@ -248,7 +103,7 @@ def _choose_sheet(sheets: dict[str, Any], wanted: Sequence[str], named: str | No
             raise DataError(f"There is no sheet {named!r}.{suggest(named, sheets)} The sheets are: {listing(sheets)}.")
         return named
     heads = {title: list(islice(sheet.values, HEAD_LINES)) for title, sheet in sheets.items()}
-    hits = {title: _find_header(head, wanted)[1][0] for title, head in heads.items() if any(map(any, head))}
+    hits = {title: find_header(head, wanted)[1][0] for title, head in heads.items() if any(map(any, head))}
     best = [title for title in hits if hits[title] == max(hits.values())] or list(sheets)[:1]
     if len(best) > 1 and (hits[best[0]] or not wanted):
         raise DataError(f"The sheets {listing(best)} all have the wanted columns. Choose one with --sheet.")

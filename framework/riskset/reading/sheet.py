@@ -12,38 +12,62 @@ import pandas as pd
 from riskset.arrays import Array, Bools, Floats
 from riskset.data.columns import plain
 from riskset.errors import DataError, listing, suggest
-from riskset.reading.formats import FileOptions, read_cells
-from riskset.reading.spelling import LIKE_A_DATE, LIKE_A_NUMBER, MISSING, MISSING_NUMBER, WITH_A_UNIT, fold, read_number
+from riskset.reading.cells import FileOptions
+from riskset.reading.formats import read_cells
+from riskset.reading.spelling import (
+    COMPACT_DATE,
+    LIKE_A_DATE,
+    LIKE_A_NUMBER,
+    MISSING,
+    MISSING_NUMBER,
+    fold,
+    is_measurement,
+    is_truth,
+    read_number,
+)
 
 ID_NAME = re.compile(
-    r"(.*[ _.-])?(id|ids|uuid|mrn)|rownames?|unnamed: \d+"
+    r"(.*[ _.-])?(id|ids|uuid|mrn)|patient|subject|rownames?|unnamed: \d+"
     r"|(pat|patient|subj|subject|case|record|row|study|p|s)[ _.-]?(id|no|nr|num|number)"
 )
-MAYBE_ID_NAME = re.compile(r"patient|subject|case|record|row|index|name|no\.?|nr\.?|#|obs")
+MAYBE_ID_NAME = re.compile(r".*id|.*[ _.-](no|nr|number)|case|record|row|index|name|no\.?|nr\.?|#|obs")
 ROWS_TO_TELL = 20
 
 
 class Sheet:
     """The table in a file, or in standard input for "-". Names match whatever their letter case.
 
+    Args:
+        as_text: Columns to read as they are spelt.
+        aligned: Keep rows of empty cells, but for those at the end, so that results line up with the file's rows.
+
     Attributes:
         notes: What was skipped or changed in reading, for the user to see.
     """
 
     def __init__(
-        self, path: str | Path, wanted: Sequence[str], options: FileOptions, as_text: Sequence[str] = ()
+        self,
+        path: str | Path,
+        wanted: Sequence[str],
+        options: FileOptions,
+        as_text: Sequence[str] = (),
+        aligned: bool = False,
     ) -> None:
         cells = read_cells(path, wanted, replace(options, categorical=[*options.categorical, *as_text]))
         self.options, self.notes, self.decimal = options, list(cells.notes), cells.decimal
-        self._lines = cells.rows.index
+        lines, empty = cells.rows.index, cells.rows.index.isin(cells.empty)
+        if aligned and not empty.all():
+            empty &= lines > lines[~empty].max()
+        rows = cells.rows[~empty] if empty.any() else cells.rows
+        self._lines = rows.index
         self._columns: dict[str, Any] = {}
         for j, name in enumerate(" ".join(name.split()) for name in cells.header):
-            values = cells.rows[j]
+            values = rows[j]
             if name in self._columns:
                 raise DataError(f"The file has several columns named {name!r}. Give each its own name.")
             if name:
                 self._columns[name] = values
-            elif j == 0 and values.notna().all() and values.is_unique:
+            elif j == 0 and values.notna().all() and (values.is_unique or values.dtype.kind in "if"):
                 self.notes.append("Skipped the first column, which has no name and numbers the rows.")
             elif values.dropna().astype(str).str.strip().any():
                 raise DataError(
@@ -126,18 +150,18 @@ class Sheet:
         cells, codes = self.distinct(name)
         counts = np.bincount(codes % len(cells), minlength=len(cells))
         usual = {fold(cells[at]): cells[at] for at in np.argsort(counts, kind="stable") if cells[at] is not None}
-        varied = sorted({cell for cell in cells if isinstance(cell, str) and cell != usual[fold(cell)]})
-        # Short labels, such as the genotypes AA and Aa, may differ in nothing but case.
-        if merged := [cell for cell in varied if len(cell) > 2]:
-            self.notes.append(f"In {name}, read {listing([f'{cell!r} as {usual[fold(cell)]!r}' for cell in merged])}.")
-        if kept := [cell for cell in varied if len(cell) <= 2]:
-            self.notes.append(f"In {name}, {kept[0]!r} and {usual[fold(kept[0])]!r} count as different levels.")
+        if (broken := np.array(["\n" in str(cell) for cell in cells])[codes]).any():
+            raise DataError(f"Column {name!r} has a line break in {self.place(broken)}. Look for a quote left open.")
 
         def spell(cell: Any) -> Any:
             if (number := self._number(cell)) is not None and fold(number) == fold(cell).replace(",", "."):
                 return plain(number)
-            return usual[fold(cell)] if isinstance(cell, str) and len(cell) > 2 else cell
+            # Short labels, such as the genotypes AA and Aa, may differ in nothing but case.
+            return usual[fold(cell)] if isinstance(cell, str) and (len(cell) > 2 or all(map(is_truth, usual))) else cell
 
+        for cell in [cell for cell in cells if isinstance(cell, str) and cell != usual[fold(cell)]][:5]:
+            how = f"kept {cell!r} apart from" if spell(cell) == cell else f"read {cell!r} as"
+            self.notes.append(f"In {name}, {how} {usual[fold(cell)]!r}.")
         return self.labels(name, spell)
 
     def predictor(self, name: str) -> Any:
@@ -151,40 +175,37 @@ class Sheet:
             cells, codes = self.distinct(name)
             known = {fold(cell) for cell in cells if cell is not None}
             if known <= {"true", "false"}:
-                return np.array([np.nan if cell is None else fold(cell) == "true" for cell in cells], dtype=float)[
-                    codes
-                ]
-            patterns = (LIKE_A_NUMBER, WITH_A_UNIT) if len(known) > 12 else (LIKE_A_NUMBER,)
-            if self._share(name, lambda cell: any(pattern.fullmatch(str(cell)) for pattern in patterns)) < 0.5:
+                flags = [np.nan if cell is None else fold(cell) == "true" for cell in cells]
+                return np.array(flags, dtype=float)[codes]
+            is_number = is_measurement if len(known) > 12 else LIKE_A_NUMBER.fullmatch
+            filled = known.difference(MISSING_NUMBER)
+            if self._share(name, is_number) < 0.5 and 2 * sum(map(bool, map(is_number, filled))) <= len(filled):
                 return self.groups(name)
         return self.numbers(name, f" If its values are categories, pass --categorical {name}.")
 
     def holds_dates(self, name: str) -> bool:
         kind = self.raw(name).dtype.kind
-        return kind == "M" or (
-            kind not in "biuf" and self._share(name, lambda cell: LIKE_A_DATE.fullmatch(str(cell))) > 0.5
-        )
+        return kind == "M" or (kind not in "biuf" and self._share(name, LIKE_A_DATE.fullmatch) > 0.5)
+
+    def holds_compact_dates(self, name: str) -> bool:
+        """Whether it holds whole numbers such as 20240131."""
+        return self._share(name, COMPACT_DATE.fullmatch) > 0.9
 
     def why_no_predictor(self, name: str) -> str:
         """What a column looks like, if that is a reason not to use it unless asked to."""
         values = self.raw(name).dropna()
-        if values.empty:
-            return "is empty"
-        if self.holds_dates(name) or ("date" in fold(name) and values.dtype.kind in "if" and values.min() > 10_000):
-            return "looks like a date"
+        if values.empty or np.ndim(values.iloc[0]) or isinstance(values.iloc[0], dict):
+            return "is empty" if values.empty else "holds lists or records"
         whole = values.dtype.kind in "iu" or (values.dtype.kind == "f" and (values[:50] % 1 == 0).all())
+        is_day_count = whole and values.min() > 10_000 and ("date" in fold(name) or self.holds_compact_dates(name))
+        if is_day_count or self.holds_dates(name):
+            return "looks like a date"
         if ID_NAME.fullmatch(fold(name)) and values.nunique() > 2:
             return "looks like an identifier"
         if (whole or values.dtype.kind == "O") and values[:1_000].is_unique and values.is_unique:
-            counting = whole and (values.is_monotonic_increasing or values.max() - values.min() < len(values))
-            text = (
-                not whole
-                and self._share(
-                    name, lambda cell: LIKE_A_NUMBER.fullmatch(str(cell)) or WITH_A_UNIT.fullmatch(str(cell))
-                )
-                < 0.5
-            )
-            if MAYBE_ID_NAME.fullmatch(fold(name)) or ((counting or text) and len(values) >= ROWS_TO_TELL):
+            counts = whole and (values.is_monotonic_increasing or values.max() - values.min() < len(values))
+            is_text = not whole and self._share(name, is_measurement) < 0.5
+            if MAYBE_ID_NAME.fullmatch(fold(name)) or ((counts or is_text) and len(values) >= ROWS_TO_TELL):
                 return "looks like an identifier"
         return ""
 
@@ -193,6 +214,6 @@ class Sheet:
 
     def _share(self, name: str, test: Callable[[Any], Any]) -> float:
         """The share of the first filled cells that pass the test."""
-        cells = (str(cell).strip() for cell in self.raw(name).dropna()[:2_000])
+        cells = (str(plain(cell)).strip() for cell in self.raw(name).dropna()[:2_000])
         passed = [bool(test(cell)) for cell in cells if fold(cell) not in MISSING + MISSING_NUMBER]
         return sum(passed) / max(len(passed), 1)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 from typing import Any
 
 from riskset.data.columns import plain
@@ -13,12 +14,21 @@ TRUTH = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(("fa
 
 LIKE_A_NUMBER = re.compile(r"[<>≤≥~=$€£'(]*\s*[-+−]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?\s*[%$€£)]?", re.IGNORECASE)
 WITH_A_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*[a-zµ°][a-z/²\d]*", re.IGNORECASE)
+COMPACT_DATE = re.compile(r"(1[89]|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 LIKE_A_DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
     r"|\d\d?[- ]?[a-z]{3,9}\.?[- ]?\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4})"
-    r"([ t].*)?",
+    r"([ t:].*)?",
     re.IGNORECASE,
 )
+
+
+def is_measurement(text: str) -> bool:
+    return bool(LIKE_A_NUMBER.fullmatch(text) or WITH_A_UNIT.fullmatch(text))
+
+
+def is_truth(label: Any) -> bool:
+    return fold(label) in TRUTH
 
 
 def fold(value: Any) -> str:
@@ -29,7 +39,7 @@ def fold(value: Any) -> str:
 def read_number(cell: Any, decimal: str, grouped: bool = False) -> float | None:
     """The cell as a number, or None. With `grouped`, thousands may be set apart."""
     if not isinstance(cell, str):
-        return float(cell) if isinstance(cell, int | float) else None
+        return float(cell) if isinstance(cell, int | float | Decimal) else None
     text, other = cell.replace("−", "-"), "," if decimal == "." else "."
     marks = rf"[\s'{other}]" if grouped else r"[\s']"
     if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d+)?", text):

@@ -15,10 +15,10 @@ from riskset.data.event_codes import Default
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.errors import DataError, listing
+from riskset.reading.cells import FileOptions
 from riskset.reading.dates import read_days
-from riskset.reading.formats import FileOptions
 from riskset.reading.sheet import Sheet
-from riskset.reading.spelling import TRUTH, fold, read_number
+from riskset.reading.spelling import MISSING_NUMBER, TRUTH, fold, is_truth, read_number
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,10 @@ def read_study(path: str | Path, columns: Columns, options: FileOptions, keep_ga
     notes = [*sheet.notes, *(f"Column {name!r} {why}, so it is not a predictor." for name, why in unused.items())]
     if missing:
         notes.append(f"{int((~complete).sum()):,} of {len(sheet):,} rows were left out: {counts}.")
+    if columns.formula is not None:
+        from riskset.data.formula import names_in
+
+        table |= {name: np.nan for name in names_in(columns.formula) if name not in table}  # Those that it removes.
     frame = pd.DataFrame(table, index=pd.RangeIndex(len(sheet)), copy=False)
     return Study(frame, complete, _outcome(outcome, columns, complete), predictors, missing, unused, notes)
 
@@ -114,31 +118,36 @@ def read_inputs(sheet: Sheet, inputs: Mapping[str, Sequence[Any] | None]) -> pd.
         if levels is None:
             values = sheet.predictor(name)
             return values if isinstance(values, np.ndarray) else sheet.numbers(name)
-        return sheet.labels(name, lambda cell: match_label(cell, levels))
+        gaps = MISSING_NUMBER if all(isinstance(level, int | float) for level in levels) else ()
+        return sheet.labels(name, lambda cell: None if fold(cell) in gaps else match_label(cell, levels, sheet.decimal))
 
     return pd.DataFrame({name: read(name, levels) for name, levels in inputs.items()}, index=pd.RangeIndex(len(sheet)))
 
 
-def match_label(typed: Any, labels: Sequence[Any]) -> Any:
+def match_label(typed: Any, labels: Sequence[Any], decimal: str = ".") -> Any:
     """The label that `typed` spells, in any letter case; `typed` itself if there is not exactly one."""
-    number = read_number(typed, ".")
-    matches = [label for label in labels if fold(label) == fold(typed) or (number is not None and label == number)]
+    number = read_number(typed, decimal)
+    matches = [label for label in labels if fold(label) == fold(typed)] or [
+        label for label in labels if label == number
+    ]
     return matches[0] if len(matches) == 1 and typed not in labels else typed
 
 
 def _choose_predictors(sheet: Sheet, columns: Columns, taken: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     if columns.predictors is not None:
         return list(columns.predictors), {}
-    named: list[str] = []
+    mentioned: Sequence[str] = ()
     if columns.formula is not None:
-        from riskset.data.formula import variables_of
+        from riskset.data.formula import names_in, variables_of
 
-        named = list(variables_of(columns.formula))
+        mentioned = names_in(columns.formula)
         if not re.search(r"(^|[\s+(~*:])\.($|[\s+\-)*:])", columns.formula):
-            return named, {}
-    others = [name for name in sheet.names if name not in taken and name not in map(sheet.find, named)]
-    unused = {name: why for name in others if (why := sheet.why_no_predictor(name))}
-    return [*named, *(name for name in others if name not in unused)], unused
+            return list(variables_of(columns.formula, ())), {}
+    spelling = {sheet.find(name): name for name in mentioned}
+    others = [name for name in sheet.names if name not in taken]
+    unused = {name: why for name in others if name not in spelling and (why := sheet.why_no_predictor(name))}
+    usable = tuple(spelling.get(name, name) for name in others if name not in unused)
+    return list(usable if columns.formula is None else variables_of(columns.formula, usable)), unused
 
 
 def _outcome_columns(sheet: Sheet, columns: Columns) -> tuple[dict[str, Any], dict[str, Bools]]:
@@ -150,9 +159,7 @@ def _outcome_columns(sheet: Sheet, columns: Columns) -> tuple[dict[str, Any], di
         read_days(sheet, [names[role] for role in times]) if columns.start else [sheet.numbers(names[r]) for r in times]
     )
     values: dict[str, Any] = dict(zip(times, read, strict=True))
-    values["event"] = sheet.labels(columns.event, lambda cell: _event_label(cell, sheet.decimal))
-    if set(values["event"].categories) <= set(TRUTH) | {0, 1} and not any(fold(c) == "none" for c in columns.censored):
-        values["event"] = sheet.labels(columns.event, lambda cell: int(TRUTH[fold(_event_label(cell, sheet.decimal))]))
+    values["event"] = _read_events(sheet, columns)
     values |= {role: sheet.labels(names[role]) for role in ("subject", "cluster") if role in names}
     values |= {"weight": sheet.numbers(columns.weight)} if columns.weight else {}
     gaps = {names[role]: pd.isna(column) for role, column in values.items()}
@@ -164,9 +171,27 @@ def _outcome_columns(sheet: Sheet, columns: Columns) -> tuple[dict[str, Any], di
     return values, gaps
 
 
-def _event_label(cell: Any, decimal: str) -> Any:
-    number = read_number(cell, decimal)
-    return fold(cell) if number is None else plain(number)
+def _read_events(sheet: Sheet, columns: Columns) -> pd.Categorical:
+    censored = set(map(fold, columns.censored))
+
+    def spell(cell: Any) -> Any:
+        if (number := read_number(cell, sheet.decimal)) is not None:
+            return plain(number)
+        return None if fold(cell) in MISSING_NUMBER[1:] and fold(cell) not in censored else fold(cell)
+
+    events = sheet.labels(columns.event, spell)
+    if all(map(is_truth, events.categories)) and "none" not in censored:
+        return sheet.labels(columns.event, lambda cell: None if spell(cell) is None else int(TRUTH[fold(spell(cell))]))
+    causes = [label for label in events.categories if fold(label) not in censored]
+    if len({isinstance(label, str) for label in causes}) > 1:
+        stray = np.array([isinstance(label, str) and label in causes for label in events.categories] + [False])[
+            events.codes
+        ]
+        raise DataError(
+            f"Column {columns.event!r} holds codes, but has {events[stray][0]!r} in {sheet.place(stray)}. Correct "
+            "that, or say with --censored that it means censored."
+        )
+    return events
 
 
 def _outcome(values: dict[str, Any], columns: Columns, complete: Bools) -> Outcome:
@@ -184,16 +209,9 @@ def _outcome(values: dict[str, Any], columns: Columns, complete: Bools) -> Outco
             for role, each in series.items()
         }
     labels, censored = list(series["event"].unique()), Default.CENSORED
-    numbers = [label for label in labels if not isinstance(label, str)]
-    if numbers and len(numbers) < len(labels) and not columns.censored:
-        stray = series["event"].map(lambda label: isinstance(label, str)).to_numpy(dtype=bool)
-        raise DataError(
-            f"Column {columns.event!r} holds codes, but has {series['event'][stray].iloc[0]!r} in row "
-            f"{stray.argmax() + 1}. Correct that, or say which values mean censored with --censored."
-        )
     if columns.censored:
         typed = [match_label(value, labels) for value in columns.censored]
-        typed = [int(TRUTH[fold(v)]) if v not in labels and fold(v) in TRUTH else v for v in typed]
+        typed = [int(TRUTH[fold(v)]) if v not in labels and is_truth(v) else v for v in typed]
         censored = None if [fold(value) for value in typed] == ["none"] and "none" not in labels else typed  # type: ignore[assignment]
     y = Outcome(**series, censored=censored)
     return y if complete.all() else y[complete]

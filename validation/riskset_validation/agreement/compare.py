@@ -170,6 +170,8 @@ def fit_if_finite(trial: Trial, sample: Sample, **parameters: Any) -> rs.Model:
     if reason := trial.lacks(sample.needs):
         raise Unsupported(reason)
     if trial.is_own:
+        if sample.predictors.shape[1] == 0:
+            raise Unsupported("The data have no predictors.")
         with warnings.catch_warnings():
             warnings.simplefilter("error", rs.FitWarning)
             try:

@@ -99,7 +99,11 @@ def from_lifelines(sample: Sample, ties: str) -> dict[str, Answer]:
         ),
     }
     if sample.y.has_clusters:
-        fault = "lifelines' robust variance ignores ties and entry." if data.has_ties or data.entry is not None else ""
+        fault = (
+            "lifelines' robust variance ignores ties and entry."
+            if data.shares_event_times or data.entry is not None
+            else ""
+        )
         answers["robust standard errors"] = Answer(
             lifelines_fits.fit_cox(data, robust=True).standard_errors_, "", fault
         )

@@ -89,7 +89,7 @@ def from_lifelines(sample: Sample) -> dict[str, Answer]:
         table = table.loc[by_time] if "schoenfeld" in kind else table.sort_index()
         return table[kind].to_numpy() if kind in table else table.to_numpy()
 
-    fault = "lifelines' residuals make no Efron correction for ties." * data.has_ties
+    fault = "lifelines' residuals are wrong where times are tied." * data.shares_event_times
     standardised = "Fitted on standardised columns, since lifelines' score residuals depend on their scale."
     return answers | {
         "martingale residuals": Answer(digest(residuals("martingale")), "", fault),

@@ -13,7 +13,7 @@ import riskset as rs
 from riskset.backend import Floats, Ints, as_outcome, check_choice, find_cause, listing
 from riskset.data.table import as_table
 from riskset.metrics.catalog import default_horizon, time_grid
-from riskset.reading.formats import FileOptions
+from riskset.reading.cells import FileOptions
 from riskset.reading.study import Columns
 from riskset.registry import registry
 from riskset.scoring import allows_probabilities

@@ -11,6 +11,7 @@ import riskset as rs
 from riskset.registry import registered
 from riskset.saving.state import UnsavableError
 from riskset_validation.checks.check import Check, Trial, ask, ask_probabilities, probe_rows, probe_times
+from riskset_validation.datasets.dataset import Sample
 from riskset_validation.results import Finding, Verdict
 
 
@@ -142,13 +143,28 @@ def refitting_starts_afresh(trial: Trial) -> Iterator[Finding]:
         )
 
 
+def survival_follows_the_hazard(trial: Trial) -> Finding:
+    """The two may differ as Kaplan-Meier and Nelson-Aalen do, or as the means of an ensemble, but no more."""
+    sample = trial.sample
+    model, times = trial.fit(sample), probe_times(sample.y)
+    if not (model.writes("_survival") and model.writes("_cumulative_hazard")):
+        return Finding(Verdict.AGREES, "One is derived from the other.")
+    answers = ask(model, sample.X, times)
+    gap = np.abs(answers["survival"] - np.exp(-answers["cumulative hazard"])).mean()
+    return Finding.within(gap, 0.05, f"Survival and exp(−cumulative hazard) differ by {gap:.3f} on average.")
+
+
+def _everything(model: rs.Model, sample: Sample, times: np.ndarray) -> np.ndarray:
+    return np.append(ask_probabilities(model, sample.X, times), model.predict(sample.X, cause=model.causes_[0]))
+
+
 def pickling_changes_nothing(trial: Trial) -> Finding:
     import cloudpickle
 
     sample = trial.sample
     model, times = trial.fit(sample), probe_times(sample.y)
     copy = pickle.loads(cloudpickle.dumps(model))
-    before, after = (ask_probabilities(each, sample.X, times) for each in (model, copy))
+    before, after = (_everything(each, sample, times) for each in (model, copy))
     return Finding.compare(after, before, 0, "The answers change when the model is pickled.")
 
 
@@ -160,7 +176,7 @@ def saving_changes_nothing(trial: Trial) -> Finding:
             rs.save(model, path := Path(folder, "model"))
         except UnsavableError as error:
             return Finding.skipped(str(error))
-        before, after = (ask_probabilities(each, sample.X, times) for each in (model, rs.load(path)))
+        before, after = (_everything(each, sample, times) for each in (model, rs.load(path)))
     return Finding.compare(after, before, 0, "The answers change when the model is saved and loaded.")
 
 
@@ -168,6 +184,7 @@ CHECKS = [
     Check("valid-curves", curves_are_valid),
     Check("total-probability", incidences_sum_to_at_most_one),
     Check("risk-direction", higher_risk_means_earlier),
+    Check("survival-and-hazard", survival_follows_the_hazard),
     Check("steps", steps_are_flat_and_right_continuous),
     Check("other-times", other_times_change_nothing),
     Check("other-rows", other_rows_change_nothing),

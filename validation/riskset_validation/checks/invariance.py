@@ -28,6 +28,12 @@ def same_fit(trial: Trial, first: Sample, second: Sample, complaint: str, unit: 
     draw(1)
     # An optimum found from function values is known to the square root of their precision.
     finding = Finding.compare(right[0], left[0], np.sqrt(trial.spec.precision), complaint)
+    if finding.verdict is Verdict.FAILED:
+        near = " So small a gap may be an optimiser that stops early: tighten it, or declare ModelSpec(precision=)."
+        finding = replace(
+            finding,
+            detail=f"{finding.detail} That is [question, row, time].{near * ((finding.difference or 1) < 0.01)}",
+        )
     for seeds in SEEDS if trial.is_random else ():
         if finding.verdict is Verdict.AGREES:
             break
@@ -76,7 +82,10 @@ def double_weight(trial: Trial) -> Finding:
 def split_rows(trial: Trial) -> Finding:
     sample = trial.sample.rows(trial.sample.y.time > 0)
     y, rows = sample.y, np.arange(len(sample))
-    cut, labels = y.time * trial.random().uniform(0.3, 0.9, len(y)), np.array([None, *y.causes])[y.cause]
+    # Cuts fall on event times where they can, since there a row is at risk at its end but not at its entry.
+    wanted, events = y.time * trial.random().uniform(0.3, 0.9, len(y)), np.unique(y.time[y.event])
+    cut = np.where(wanted < events[0], wanted, events[np.searchsorted(events, wanted, side="right") - 1])
+    labels = np.array([None, *y.causes])[y.cause]
     split = sample.changed(
         np.tile(rows, 2),
         time=np.append(cut, y.time),
@@ -84,7 +93,7 @@ def split_rows(trial: Trial) -> Finding:
         event=np.append(np.full(len(y), None), labels),
         subject=np.tile(rows, 2),
     )
-    complaint = "Splitting a subject's row in two changes the fit. Is the entry time ignored?"
+    complaint = "Splitting a row in two changes the fit. Is the entry time ignored, or a row at risk at its own entry?"
     return same_fit(trial, sample, split, complaint)
 
 
@@ -132,6 +141,13 @@ def level_names(trial: Trial) -> Finding:
     return same_fit(trial, sample, replace(sample, X=X), "The fit depends on the order of a predictor's levels.")
 
 
+def cause_labels(trial: Trial) -> Finding:
+    sample = trial.sample
+    labels = np.array([None, *(f"cause {number}" for number in range(len(sample.y.causes)))])[sample.y.cause]
+    renamed = replace(sample, y=rs.Outcome(sample.y.time, np.where(sample.y.event, labels, ""), censored=""))
+    return same_fit(trial, sample, renamed, "The fit depends on what the causes are called.")
+
+
 def _if_supported(support: rs.Supports) -> Callable[..., list[str]]:
     def datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
         return usual_datasets(spec, known, full) if support in spec.model.supports else []
@@ -142,6 +158,7 @@ def _if_supported(support: rs.Supports) -> Callable[..., list[str]]:
 CHECKS = [
     Check("row-order", row_order),
     Check("column-order", column_order),
+    Check("cause-labels", cause_labels),
     Check("time-unit", time_unit),
     Check("weights-zero", zero_weight, datasets=_if_supported(rs.Supports.WEIGHTS)),
     Check("weights-repeat", double_weight, datasets=_if_supported(rs.Supports.WEIGHTS)),

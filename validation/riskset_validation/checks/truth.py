@@ -17,6 +17,8 @@ RATES = (0.35, 0.65)
 # Times and censorings come from a Sobol sequence, which keeps Kaplan-Meier within about 0.01 of the truth. The
 # rest is for the bias of a model that smooths.
 TOLERANCE = 0.02
+# A Rayleigh model, whose hazard rises where the true one falls, is off by about half of this.
+MISFIT = 0.25
 
 
 def _noise(trial: Trial, rows: int) -> Any:
@@ -53,15 +55,34 @@ def recovers_true_curves(trial: Trial) -> Iterator[Finding]:
             continue
         rate = RATES[name.endswith("cause 2")] if several else 1.0
         if "hazard" in name:
-            got, truth = -np.expm1(-values.mean(axis=0)), -np.expm1(-rate * times)
+            got, truth = -np.expm1(-values).mean(axis=0), -np.expm1(-rate * times)
         else:
             got, truth = values.mean(axis=0), -rate * np.expm1(-times)
         finding = _judge(got, truth, times, model.smooth, name)
+        if finding.verdict is Verdict.FAILED and model.smooth and _expects_its_events(model, sample):
+            finding = Finding(
+                Verdict.AGREES, "It cannot take the true shape, but expects as many events as there are.", quantity=name
+            )
         if finding.verdict is Verdict.FAILED:
             finding = replace(
                 finding, detail=f"{finding.detail} {_diagnose(got, truth, times, rate, trial, name)}".strip()
             )
         yield finding.with_curves(times, got, truth)
+
+
+def _expects_its_events(model: rs.Model, sample: Sample) -> bool:
+    """At its maximum likelihood, a family that can scale its hazard expects exactly the events that it saw."""
+    if model.estimand_ is rs.Estimand.CUMULATIVE_INCIDENCE:
+        return False
+    y, X = sample.y, sample.X.iloc[:50]
+    for cause in model.causes_:
+        end, start = (
+            model.predict_cumulative_hazard(X, t, cause=cause, extend=True).values.mean(axis=0)
+            for t in (y.time, y.entry)
+        )
+        if not abs(y.weight @ (end - start) / (y.weight @ y.for_cause(cause).event) - 1) < TOLERANCE:
+            return False
+    return True
 
 
 def _judge(got: np.ndarray, truth: np.ndarray, times: np.ndarray, smooth: bool, name: str) -> Finding:
@@ -117,7 +138,8 @@ def steps_come_on_time(trial: Trial) -> Finding:
     sample = Sample(_noise(trial, ROWS), rs.Outcome(np.minimum(period, 6), period <= 5))
     periods = np.arange(1, 5)
     got = trial.fit(sample).predict_incidence(sample.X.iloc[:400], periods + 0.99).values.mean(axis=0)
-    errors = {shift: np.abs(got + np.expm1(-0.3 * (periods + shift))).mean() for shift in (-1, 0, 1)}
+    rates = (0.3, -np.expm1(-0.3))  # Those that Kaplan-Meier and Nelson-Aalen find.
+    errors = {s: min(np.abs(got + np.expm1(-rate * (periods + s))).mean() for rate in rates) for s in (-1, 0, 1)}
     shift = min(errors, key=errors.__getitem__)
     complaint = (
         f"The curves are one step {'late' if shift < 0 else 'early'}: between times 1 and 2 the incidence is "
@@ -127,16 +149,51 @@ def steps_come_on_time(trial: Trial) -> Finding:
     return Finding.within(errors[0] - errors[shift] if errors[shift] < TOLERANCE else 0, 0, complaint)
 
 
-def effects_point_the_right_way(trial: Trial) -> Finding:
+def tied_rows_are_at_risk(trial: Trial) -> Finding:
+    """With events and censorings only at times 1 to 4, a wrong risk set is far from the truth."""
+    if trial.spec.model.smooth:
+        return Finding.skipped("A smooth model has no risk sets.")
+    u, v, *_ = _uniforms(trial)
+    period, censoring = np.ceil(-np.log(u) / 0.4), np.select([v < 0.4, v < 0.5], [1, 2], 4)
+    y, periods = rs.Outcome(np.minimum(period, censoring), period <= censoring), np.arange(1, 4)
+    X = _noise(trial, ROWS)
+    got = trial.fit(Sample(X, y)).predict_incidence(X.iloc[:400], periods + 0.99).values.mean(axis=0)
+    events, ending = ((mask * (y.time == periods[:, None])).sum(axis=1) for mask in (y.event, 1))
+    later = (y.time > periods[:, None]).sum(axis=1)
+    risk_sets = {"": later + ending, "that end at a time": later, "censored at an event time": later + events}
+    errors = {
+        name: min(
+            np.abs(1 - curve - got).max() for curve in (np.cumprod(1 - events / n), np.exp(-np.cumsum(events / n)))
+        )
+        for name, n in risk_sets.items()
+    }
+    mistake = min(errors, key=errors.__getitem__)
+    complaint = (
+        f"It looks as if rows {mistake} were left out of that time's risk set. A row is at risk on (entry, time]."
+    )
+    return Finding.within(errors[""] if mistake and errors[mistake] < TOLERANCE / 4 else 0, TOLERANCE / 2, complaint)
+
+
+def effects_point_the_right_way(trial: Trial) -> Iterator[Finding]:
+    """Column a raises the first cause's hazard and b the second's. They are not centred, as real predictors are not."""
     X, (u, v, w, _) = _noise(trial, ROWS), _uniforms(trial)
-    rate = np.exp(X.a.to_numpy())
-    other = 0.5 * trial.takes_causes
-    time, censoring = -np.log(u) / (rate + other), CENSORING * v
-    cause = np.where(w < rate / (rate + other), 1, 2)
-    model = trial.fit(Sample(X, rs.Outcome(np.minimum(time, censoring), cause * (time <= censoring))))
-    low, high = (model.predict_incidence(X[:100].assign(a=a), [0.5], cause=1).values.mean() for a in (-1.0, 1.0))
-    complaint = f"A predictor that raises the hazard takes the incidence from {low:.3f} down to {high:.3f}."
-    return Finding.within(max(low - high, 0), TOLERANCE, complaint)
+    rates = np.exp(X.to_numpy().T) * [[1], [0.5 * trial.takes_causes]]
+    time, censoring = -np.log(u) / rates.sum(axis=0), CENSORING * v
+    cause = np.where(w < rates[0] / rates.sum(axis=0), 1, 2)
+    model = trial.fit(Sample(X + 3, rs.Outcome(np.minimum(time, censoring), cause * (time <= censoring))))
+    times = np.linspace(0.1, 1.5, 15)
+    for cause, column, rate in zip(model.causes_, X, rates, strict=False):
+        low, high = (
+            model.predict_incidence(X[:100].assign(**{column: x}) + 3, [0.5], cause=cause).values.mean()
+            for x in (-1, 1)
+        )
+        complaint = f"What raises the hazard of cause {cause} takes its incidence from {low:.3f} down to {high:.3f}."
+        yield Finding.within(max(low - high, 0), TOLERANCE, complaint, "direction")
+        truth = (rate / rates.sum(axis=0) * -np.expm1(-np.outer(times, rates.sum(axis=0)))).mean()
+        got = model.predict_incidence(X[::4] + 3, times, cause=cause).values.mean()
+        complaint = f"The incidence averages {got:.3f}, and the truth {truth:.3f}."
+        complaint += " Are the predictors centred alike in fitting and in predicting?"
+        yield Finding.within(abs(got - truth), MISFIT, complaint, "level")
 
 
 def _simulations(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) -> list[str]:
@@ -151,5 +208,6 @@ def _simulations(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) ->
 CHECKS = [
     Check("true-curves", recovers_true_curves, "truth", _simulations),
     Check("step-timing", steps_come_on_time, "truth", on("five-periods")),
+    Check("risk-sets", tied_rows_are_at_risk, "truth", on("tied-censoring")),
     Check("effect-direction", effects_point_the_right_way, "truth", on("one-effect")),
 ]

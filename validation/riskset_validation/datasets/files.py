@@ -17,7 +17,7 @@ def file_dataset(path: str | os.PathLike[str], *, time: str, event: str, **optio
     Args:
         options: The other options of `riskset fit` that name columns or say how to read, and `predictors`.
     """
-    from riskset.reading.formats import FileOptions
+    from riskset.reading.cells import FileOptions
     from riskset.reading.study import Columns, read_study
 
     known = {*Columns.__dataclass_fields__, *FileOptions.__dataclass_fields__} - {"formula"}

@@ -47,7 +47,8 @@ class Plain:
         columns = [pd.get_dummies(sample.predictors[[name]], drop_first=True) for name in sample.predictors]
         strata = None if sample.strata is None else pd.factorize(sample.X[sample.strata], sort=True)[0]
         offset = None if sample.offset is None else sample.X[sample.offset].to_numpy()
-        return cls.from_arrays(pd.concat(columns, axis=1).to_numpy(dtype=float), sample.y, strata, offset)
+        X = np.column_stack([np.empty((len(sample), 0)), *(column.to_numpy(dtype=float) for column in columns)])
+        return cls.from_arrays(X, sample.y, strata, offset)
 
     @classmethod
     def from_arrays(
@@ -63,6 +64,11 @@ class Plain:
     @property
     def has_ties(self) -> bool:
         return len(np.unique(self.time[self.event])) < int(self.event.sum())
+
+    @property
+    def shares_event_times(self) -> bool:
+        """Whether some event is tied with another event or with a censoring."""
+        return int(np.isin(self.time, self.time[self.event]).sum()) > len(np.unique(self.time[self.event]))
 
     @property
     def structured(self) -> np.ndarray:

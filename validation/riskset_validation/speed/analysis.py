@@ -130,12 +130,8 @@ def importance(data: Data) -> Work:
 def save_and_load(data: Data, library: str) -> Work:
     """The peers have only pickle."""
     folder = tempfile.TemporaryDirectory()
-    fits = {
-        "riskset": _fitted,
-        "survival": _fitted_survival,
-        "sksurv": lambda each: sksurv_fits.fit_cox(each.plain(), "efron"),
-    }
-    model = fits[library](data)
+    fit = {"riskset": _fitted, "survival": _fitted_survival}.get(library)
+    model = fit(data) if fit else sksurv_fits.fit_cox(data.plain(), "efron")
 
     def work() -> Any:
         path = Path(folder.name, "model")
