@@ -79,6 +79,5 @@ def test_both_sides_of_a_speed_case_do_the_same_work(name):
     (case,) = find_cases([name])
     task = case.data(1_500)
     ours, theirs = (case.contestants[side](task)() for side in ("riskset", "sksurv"))
-    assert len(ours) == 100
     assert (ours[0].any(), ours[1].any()) == (False, True)
-    close(ours[: len(theirs)], theirs, case.tolerance)
+    close(ours, theirs, case.tolerance)

@@ -14,6 +14,11 @@ from riskset_validation.peers.plain import Plain
 from riskset_validation.speed.case import Case, Work
 from riskset_validation.speed.data import Data, simulate
 
+# Both sides are given all 100 penalties, and the first 50 are compared. At its default tolerance Coxnet's coefficients
+# are off by up to 0.004 there, and by up to 0.1 where a path nears a perfect fit.
+COMPARED = 50
+TOLERANCE = 1e-2
+
 
 @dataclass(frozen=True)
 class Task:
@@ -22,8 +27,9 @@ class Task:
     folds: Any
 
 
-def make_task(rows: int, columns: int, depth: float, folds: int = 0, levels: int = 0, **options: Any) -> Task:
-    """The penalties fall to `depth` times the first. With `levels`, columns are indicators that 1 in `levels` has."""
+def make_task(rows: int, columns: int, folds: int = 0, levels: int = 0, **options: Any) -> Task:
+    """With `levels`, the columns are indicators that 1 row in `levels` has."""
+    depth = 0.05 if columns > rows else 0.01
     data = simulate(rows, columns, **options)
     if levels:
         data.X[:] = np.quantile(data.X, 1 - 1 / levels, axis=0) < data.X
@@ -35,8 +41,8 @@ def make_task(rows: int, columns: int, depth: float, folds: int = 0, levels: int
 def with_riskset(task: Task) -> Work:
     data, model = task.data, CoxLasso(ties="breslow", standardize="none", penalties=task.penalties)
     if task.folds:
-        return lambda: model.clone(folds=task.folds).fit(data.X, data.outcome()).path_.coef
-    return lambda: model.fit_path(data.X, data.outcome()).coef
+        return lambda: model.clone(folds=task.folds).fit(data.X, data.outcome()).path_.coef[:COMPARED]
+    return lambda: model.fit_path(data.X, data.outcome()).coef[:COMPARED]
 
 
 def with_sksurv(task: Task) -> Work:
@@ -48,22 +54,17 @@ def with_sksurv(task: Task) -> Work:
 
     def path(rows: Any) -> Any:
         plain = Plain(data.X[rows], data.time[rows], data.cause[rows], None, None, None, None, None)
-        return lasso_fits.coxnet(plain, task.penalties, 1.0, lasso_fits.DEFAULT_TOLERANCE).coef_.T
+        return lasso_fits.coxnet(plain, task.penalties, 1.0, lasso_fits.DEFAULT_TOLERANCE).coef_.T[:COMPARED]
 
     if task.folds:
-        return lambda: Parallel(n_jobs=-1)(map(delayed(path), parts))[0]
+        # The timing process is killed when it is done, so its workers must know to leave by themselves.
+        return lambda: Parallel(n_jobs=-1, idle_worker_timeout=10)(map(delayed(path), parts))[0]
     return partial(path, parts[0])
 
 
-# At its default tolerance Coxnet's coefficients lie up to this far from a converged path; riskset's lie closer.
-PEER_ERROR = {"long": 1e-2, "wide": 1e-1}
-
-
 def _case(name: str, description: str, rows: int, columns: int, target: float = 2, **options: Any) -> Case:
-    is_wide = columns > rows
-    task = partial(make_task, columns=columns, depth=0.05 if is_wide else 0.01, **options)
     contestants = {"riskset": with_riskset, "sksurv": with_sksurv}
-    return Case(name, description, rows, task, contestants, target, PEER_ERROR["wide" if is_wide else "long"])
+    return Case(name, description, rows, partial(make_task, columns=columns, **options), contestants, target, TOLERANCE)
 
 
 CASES = [
