@@ -313,16 +313,17 @@ def grow(
             if can_split:
                 _expect(table, sums, rows, times, rules.focus)
 
-            # Try columns in random order, and more than `max_columns` only while none has a valid cut.
+            # Try columns in random order, and more than `max_columns` only while all have been constant.
+            varied = False
             best, chosen, last_left, left_size, missing_right = 0.0, LEAF, order[0], 0.0, False
             for tried in range(len(columns) if can_split else 0):
-                if tried >= rules.max_columns and chosen != LEAF:
+                if tried >= rules.max_columns and varied:
                     break
                 other, draw = tried + _random_below(seeds[tree], draw, len(columns) - tried), draw + 1
                 column, columns[other] = columns[other], columns[tried]
                 columns[tried], missing, categorical = column, data.n_codes[column], data.is_categorical[column]
                 count = _histogram(codes, column, missing, rows, sums)
-                has_missing = order[count - 1] == missing
+                has_missing, varied = order[count - 1] == missing, varied or count > 1
 
                 # Levels, with "missing" as one more, have an order for each test. Numbers have the missing ones
                 # last, and then first.

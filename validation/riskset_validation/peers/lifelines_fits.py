@@ -6,8 +6,8 @@ import numpy as np
 
 from riskset_validation.peers.plain import Plain, step
 
-# Its default rule stops up to 2e-5 from the optimum.
-TIGHT = {"precision": 1e-20, "r_precision": 0}
+# Its default rule stops up to 2e-5 from the optimum, and its default steps diverge on flchain.
+TIGHT = {"precision": 1e-20, "r_precision": 0, "step_size": 0.5}
 
 
 def frame(X: np.ndarray, **columns: Any) -> Any:
