@@ -28,7 +28,10 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Config:
-    """The keys of the TOML file. None stands for the default choice. `folder` is where relative paths start."""
+    """The keys of the TOML file. None stands for the default choice.
+
+    Two fields are no keys: `folder` is where relative paths start, and `text` is the file as it was written.
+    """
 
     models: Sequence[Any] | None = None
     datasets: Sequence[Any] | None = None
@@ -42,24 +45,26 @@ class Config:
     level: float = 0.95
     tuning: Tuning = Tuning()
     folder: Path = Path()
+    text: str = ""
 
 
 def read_config(source: Source, overrides: Mapping[str, Any]) -> Config:
-    given, folder = {}, Path()
+    given, folder, text = {}, Path(), ""
     if isinstance(source, Mapping):
         given = dict(source)
     elif source is not None:
         try:
-            given, folder = tomllib.loads(Path(source).read_text("utf-8-sig")), Path(source).parent
+            text, folder = Path(source).read_text("utf-8-sig"), Path(source).parent
+            given = tomllib.loads(text)
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise rs.DataError(f"{source} is not valid TOML: {error}.") from None
     given |= overrides
-    check_keys(given, [field.name for field in fields(Config) if field.name != "folder"], "The configuration")
+    check_keys(given, [field.name for field in fields(Config) if field.name not in ("folder", "text")], "The configuration")
     for name in ("models", "datasets", "metrics", "rank_by", "plugins"):
         if given.get(name) is not None:
             given[name] = as_list(name, given[name])
     tuning = check_keys(given.pop("tuning", {}), [field.name for field in fields(Tuning)], "[tuning]")
-    config = Config(**given, tuning=Tuning(**tuning), folder=folder)
+    config = Config(**given, tuning=Tuning(**tuning), folder=folder, text="" if overrides else text)
     for name, value, least in [
         ("folds", config.folds, 2),
         ("repeats", config.repeats, 1),

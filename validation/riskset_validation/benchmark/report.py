@@ -134,6 +134,8 @@ def _counts(page: Page, counts: Counter[tuple[str, str, str]], what: str) -> Non
 
 def _configuration(page: Page, results: Results) -> None:
     page.heading("Configuration, seeds and versions")
+    if results.file:
+        page.code(results.file)
     page.table(["setting", "value"], ([name, _text(value)] for name, value in results.settings.items()))
     if seeds := next((exam.seeds for exam in results.exams.values() if exam.seeds), None):
         page.paragraph(f"The repeats split rows by rs.folds, with random_state {listing(seeds, len(seeds))}.")

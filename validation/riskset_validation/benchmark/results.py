@@ -56,12 +56,14 @@ class Results:
         exams: By dataset, what its models were scored against.
         objections: By dataset and model, why the model does not answer, or "" if it does.
         settings, identities, versions: The configuration; what each model and dataset was; the packages used.
+        file: The text of the configuration file, where one gave the whole configuration.
     """
 
     def __init__(self, store: Store, exams: Sequence[Exam], metrics: Sequence[rs.MetricSpec]) -> None:
         manifest = store.manifest()
         self.store, self.identities, self.versions = store, manifest["identities"], manifest["versions"]
         self.settings, self.objections = manifest["current"]["settings"], manifest["current"]["objections"]
+        self.file: str = manifest["current"]["file"]
         self.exams, self.metrics = {exam.label: exam for exam in exams}, {metric.name: metric for metric in metrics}
         self.rank_by = [name for name in self.settings["rank_by"] if name in self.metrics] or [metrics[0].name]
         self._scores: dict[Key, list[Score]] = {}

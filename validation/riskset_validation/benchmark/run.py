@@ -122,7 +122,8 @@ def _describe(
     identities |= {f"the model {each.label!r}": model_identity(each, config) for each in contestants}
     used = versions(*(package for each in contestants for package in each.packages))
     settings = resampling | limits | {"metrics": metrics, "rank_by": rank_by}
-    return {"settings": settings, "objections": objections}, identities, {"python": platform.python_version()} | used
+    current = {"settings": settings, "objections": objections, "file": config.text}
+    return current, identities, {"python": platform.python_version()} | used
 
 
 def _complete(
