@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -18,10 +19,10 @@ from sksurv.metrics import concordance_index_censored
 import riskset as rs
 from riskset.backend import count_threads
 from riskset.registry import registry
+from riskset_validation import workers
 from riskset_validation.benchmark import open_results, run_benchmark
 from riskset_validation.benchmark.store import Store
 from riskset_validation.datasets.scenarios import DATASETS
-from riskset_validation.workers import executor
 from support import close, riskset
 
 STORED = Path(__file__).parent / "stored" / "benchmark-format-1"
@@ -179,7 +180,7 @@ def test_a_dask_cluster_gives_the_same_scores_though_a_worker_is_killed(finished
     assert same_scores(tmp_path, finished)
 
 
-def check_executor(workers, scheduler, folder):
+def check_executor(count, scheduler, folder):
     """Data are packed once, and unpacked once in each process. Each has one thread, and a crash is a result."""
 
     def log(word):
@@ -197,7 +198,7 @@ def check_executor(workers, scheduler, folder):
         return os.getpid(), {count_threads(), *(pool["num_threads"] for pool in threadpool_info())}
 
     data = Data()
-    with executor(workers, scheduler, 60) as submit:
+    with workers.executor(count, scheduler, 60) as submit:
         answers = [future.result() for future in [submit(threads, data) for _ in range(12)]]
         assert all(counts == {1} for _, counts in answers)
         assert (folder / "travels").read_text().split() == ["packed", *["unpacked"] * len(dict(answers))]
@@ -312,3 +313,22 @@ def test_a_folder_of_format_1_still_opens():
     close(
         results.values("concordance", "leukemia")["cox"][0], concordance_index_censored(y.event, y.time, fit.risk[0])[0]
     )
+
+
+def test_a_worker_with_another_version_stops_the_run_and_records_no_failure(tmp_path, monkeypatch):
+    from riskset_validation.benchmark import run
+
+    real = run.model_versions
+    monkeypatch.setattr(run, "model_versions", lambda names: {"riskset": "0"} if len(names) > 1 else real(names))
+    with pytest.raises(rs.PluginError, match="a worker has the versions"):
+        run_benchmark(out=tmp_path, models="sksurv-cox", datasets="leukemia", repeats=1, workers=1)
+    assert not list(tmp_path.glob("fits/*/sksurv*"))
+
+
+def test_a_scheduler_that_does_not_answer_is_bad_input(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        result = command(make_study(tmp_path), "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+    assert result.exit_code == 2
+    assert "No Dask scheduler answers" in result.stderr

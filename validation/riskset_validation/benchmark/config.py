@@ -59,7 +59,9 @@ def read_config(source: Source, overrides: Mapping[str, Any]) -> Config:
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise rs.DataError(f"{source} is not valid TOML: {error}.") from None
     given |= overrides
-    check_keys(given, [field.name for field in fields(Config) if field.name not in ("folder", "text")], "The configuration")
+    check_keys(
+        given, [field.name for field in fields(Config) if field.name not in ("folder", "text")], "The configuration"
+    )
     for name in ("models", "datasets", "metrics", "rank_by", "plugins"):
         if given.get(name) is not None:
             given[name] = as_list(name, given[name])

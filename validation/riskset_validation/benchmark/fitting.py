@@ -21,7 +21,6 @@ from riskset_validation.benchmark.contestants import Contestant
 from riskset_validation.benchmark.exams import Split, derive_seed, last_horizon
 from riskset_validation.benchmark.tasks import Task
 from riskset_validation.extras import versions
-from riskset_validation.workers import describe_failure
 
 PEER_MODULES = {"lifelines": ("lifelines",), "scikit-survival": ("sksurv.linear_model", "sksurv.ensemble")}
 
@@ -51,7 +50,7 @@ def fit_split(
     task: Task, contestant: Contestant, split: Split, tuning: Tuning, seed: int, expected: Mapping[str, str]
 ) -> Fit:
     """An error in the model is a result. Any other error stops the benchmark."""
-    if (found := _installed(contestant.packages)) != expected:
+    if (found := model_versions(contestant.packages)) != expected:
         raise rs.PluginError(f"For {contestant.label!r} a worker has the versions {found}, but {expected} are needed.")
     seed = derive_seed(seed, *split)
     with warnings.catch_warnings(record=True) as caught:
@@ -61,7 +60,7 @@ def fit_split(
         try:
             fit = _fit_and_predict(task, contestant, split, tuning, seed)
         except (Exception, SystemExit) as error:
-            fit = Fit(error=describe_failure(error, 0) if not isinstance(error, TimeoutError) else f"Raised {error!r}")
+            fit = Fit(error=f"Raised {type(error).__name__}: {error}")
     said = dict.fromkeys(" ".join(str(warning.message).split())[:400] for warning in caught)
     return replace(fit, seed=seed, warnings=list(said)[:10])
 
@@ -73,19 +72,17 @@ def import_libraries(packages: Sequence[str]) -> None:
             import_module(module)
 
 
-def model_versions(packages: Sequence[str]) -> dict[str, str]:
-    return dict(_installed(tuple(packages)))
-
-
 @cache
-def _installed(packages: tuple[str, ...]) -> dict[str, str]:
+def model_versions(packages: tuple[str, ...]) -> dict[str, str]:
     return {name: version for name, version in versions(*packages).items() if name in packages}
 
 
 def _fit_and_predict(task: Task, contestant: Contestant, split: Split, tuning: Tuning, seed: int) -> Fit:
-    # A model that draws from the global generators must not depend on what its worker did before.
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
+    # A model that draws from the global generators must not depend on what its worker did before. The baseline is
+    # fitted in the user's process, whose generators are theirs.
+    if contestant.label != task.exam.baseline:
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
     table, (train, y, test) = as_table(task.X), task.rows(split)
     start = time.perf_counter()
     chosen = _tune(task, contestant, table.fold(train), y, tuning, seed) if contestant.search else {}

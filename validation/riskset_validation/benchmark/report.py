@@ -14,6 +14,9 @@ from riskset_validation.benchmark.results import Results
 from riskset_validation.benchmark.scores import FAILED, TIMES
 
 TONES = {BETTER: "good", WORSE: "bad", NOISE: "quiet"}
+# Short enough for every usual metric to fit across the page.
+HEADERS = {"concordance": "Harrell C", "uno": "Uno C", "antolini": "Antolini C", "auc": "AUC"}
+HEADERS |= {"integrated_brier": "IBS", "brier_gain": "IBS gain", "calibration": "calib.", "d_calibration": "D‑calib."}
 
 
 def write_report(results: Results, path: str | os.PathLike[str]) -> None:
@@ -32,7 +35,9 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
             _standings(page, results, ranking)
     page.heading("Datasets")
     page.paragraph(
-        "Means are over all splits; times are medians, in seconds. A ± is the interval of that one paired difference, "
+        "Values are means over all splits, and times are medians in seconds. IBS is the integrated Brier score. The "
+        "best value is shaded, even where its lead is within noise. "
+        "A ± is the interval of that one paired difference, "
         "corrected for overlapping training sets. A verdict also allows for the number of pairs, by Holm's method, so "
         "a difference can lie outside its interval and still be within noise.",
         "quiet",
@@ -78,7 +83,7 @@ def _dataset(page: Page, results: Results, exam: Exam) -> None:
     )
     best = {name: found[results.best(name, exam.label)[0]] for name, found in means.items()}
     page.table(
-        ["model", *(name.replace("_", " ") for name in means)],
+        ["model", *(HEADERS.get(name, name.replace("_", " ")) for name in means)],
         (
             [
                 model,

@@ -57,7 +57,7 @@ def run_benchmark(
     require()
     if scheduler is not None and workers is not None:
         raise rs.DataError("A Dask cluster has its own workers. Give either workers or scheduler.")
-    count_threads(workers)
+    count_threads(workers)  # A bad number is refused before anything is written.
     chosen = read_config(config, settings)
     from_files, tasks = register_plugins(chosen), read_tasks(chosen)
     contestants = read_contestants(chosen, tasks, from_files)
