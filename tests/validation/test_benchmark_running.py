@@ -233,7 +233,8 @@ def test_a_fit_that_hangs_or_crashes_is_a_recorded_failure_until_it_is_retried(t
     assert list(results.scores.status) == ["ok", "failed", "failed", "ok"]
     assert list(results.scores.value == 0.5) == [True, True, True, False]
     (tmp_path / "mended").touch()
-    assert list(run_benchmark(**settings).scores.status) == ["ok", "failed", "failed", "ok"]
+    assert list(run_benchmark(**settings, timeout=4).scores.status) == ["ok", "failed", "failed", "ok"]
+    assert list(run_benchmark(**settings, timeout=60).scores.status) == ["ok", "ok", "failed", "ok"]
     assert set(run_benchmark(**settings, retry_failed=True, workers=1).scores.status) == {"ok"}
 
 

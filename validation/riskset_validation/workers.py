@@ -72,6 +72,7 @@ class Lost:
     """The result of a task that hung or crashed."""
 
     reason: str
+    timed_out: bool
 
 
 @contextmanager
@@ -217,7 +218,7 @@ def _supervise(run: _Run, key: int, data: bytes, call: bytes, last_try: bool = F
     if isinstance(error, ProcessExpired | BrokenExecutor) and not last_try:
         return _supervise(run, key, data, call, last_try=True)
     if isinstance(error, ProcessExpired | TimeoutError):
-        return Lost(describe_failure(error, run.timeout))
+        return Lost(describe_failure(error, run.timeout), isinstance(error, TimeoutError))
     raise error
 
 

@@ -34,6 +34,7 @@ class Fit:
         error: Why it failed, or "".
         chosen: The tuned parameters' values, as text.
         fit_time: In seconds, with the tuning.
+        timeout: The time limit, if the fit ran into it.
     """
 
     risk: Floats | None = None
@@ -44,6 +45,7 @@ class Fit:
     warnings: list[str] = field(default_factory=list)
     fit_time: float | None = None
     predict_time: float | None = None
+    timeout: float | None = None
 
 
 def fit_split(
@@ -60,8 +62,8 @@ def fit_split(
         try:
             fit = _fit_and_predict(task, contestant, split, tuning, seed)
         except (Exception, SystemExit) as error:
-            fit = Fit(error=f"Raised {type(error).__name__}: {error}")
-    said = dict.fromkeys(" ".join(str(warning.message).split())[:400] for warning in caught)
+            fit = Fit(error=_one_line(f"Raised {type(error).__name__}: {error}"))
+    said = dict.fromkeys(_one_line(str(warning.message))[:400] for warning in caught)
     return replace(fit, seed=seed, warnings=list(said)[:10])
 
 
@@ -75,6 +77,10 @@ def import_libraries(packages: Sequence[str]) -> None:
 @cache
 def model_versions(packages: tuple[str, ...]) -> dict[str, str]:
     return {name: version for name, version in versions(*packages).items() if name in packages}
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _fit_and_predict(task: Task, contestant: Contestant, split: Split, tuning: Tuning, seed: int) -> Fit:

@@ -73,7 +73,7 @@ def failure_notes(results: Results) -> list[str]:
     for model in dict.fromkeys(line.model for line in lines if line.status == FAILED):
         own = [line for line in lines if line.model == model]
         failed = [line for line in own if line.status == FAILED]
-        cause = " ".join(Counter(line.error for line in failed).most_common(1)[0][0].split())
+        cause = Counter(line.error for line in failed).most_common(1)[0][0]
         notes.append(
             f"{model}: {len(failed):,} of {len(own):,} fits failed and were scored as the baseline, on "
             f"{listing(dict.fromkeys(line.dataset for line in failed))}. {cause[:200]}{'...' * (len(cause) > 200)}"

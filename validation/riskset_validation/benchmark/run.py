@@ -48,7 +48,7 @@ def run_benchmark(
         out: The folder for predictions, tables and the report.
         workers: How many local processes fit at once; by default one for each core.
         scheduler: The address of a Dask scheduler, or a cluster object, to use in place of local processes.
-        retry_failed: Make the fits that failed again, such as after raising `timeout`.
+        retry_failed: Make the fits that failed again.
         report: Write report.html.
         quiet: Show neither progress nor messages.
         settings: Keys of the configuration, which take the place of those in `config`. Here a model may also be an
@@ -74,7 +74,7 @@ def run_benchmark(
             store.save_exam(exam)
         results = Results(store, exams, metrics)
         keys = results.keys
-        missing = [key for key in keys if (fit := store.fit(*key)) is None or (retry_failed and fit.error)]
+        missing = [key for key in keys if _is_wanted(store.fit(*key), chosen.timeout, retry_failed)]
         if not quiet:
             print(f"{len(keys):,} fits, of which {len(keys) - len(missing):,} are already in {out}.", file=sys.stderr)
         try:
@@ -87,6 +87,15 @@ def run_benchmark(
         if report:
             write_report(results, store.folder / "report.html")
     return results
+
+
+def _is_wanted(stored: Fit | None, timeout: float, retry_failed: bool) -> bool:
+    """Whether a fit has to be made. One that might have ended otherwise under this time limit is made again."""
+    if stored is None:
+        return True
+    if stored.timeout is not None and stored.timeout < timeout:
+        return True
+    return retry_failed if stored.error else (stored.fit_time or 0) + (stored.predict_time or 0) > timeout
 
 
 def _with_tuning_metric(config: Config, tasks: Sequence[Task], contestants: Sequence[Contestant]) -> Config:
@@ -183,4 +192,6 @@ def _outcome(future: Future[Any], results: Results, config: Config) -> Fit:
             f"A worker could not run a fit. {describe_failure(error, config.timeout)} The finished fits are in "
             f"{results.store.folder}, and the same command resumes."
         ) from error
-    return Fit(error=future.result().reason) if isinstance(future.result(), Lost) else future.result()
+    if isinstance(result := future.result(), Lost):
+        return Fit(error=result.reason, timeout=config.timeout if result.timed_out else None)
+    return result

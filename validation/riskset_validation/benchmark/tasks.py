@@ -68,13 +68,13 @@ def read_tasks(config: Config) -> list[Task]:
 def _read(entry: Any, config: Config) -> Task:
     table = check_keys(entry, KEYS, "A dataset") if isinstance(entry, Mapping) else {"name": entry}
     dataset, sample = _load(table, config.folder)
-    label, source, tested = dataset.name, dataset.source, None
+    label, source, tested = _name(table, dataset), dataset.source, None
     if "external" in table:
         other = table["external"]
         other = check_keys(other, SOURCE_KEYS, "external") if isinstance(other, Mapping) else {"name": other}
         inherited = {key: table[key] for key in FILE_KEYS if key in table and "file" in other}
         second, tested = _load(inherited | other, config.folder)
-        label, source = f"{label} on {second.name}", f"Trained on: {source}. Tested on: {second.source}"
+        label, source = f"{label} on {_name(other, second)}", f"Trained on: {source}. Tested on: {second.source}"
     label, shuffle = table.get("label", f"{label} shuffled" if table.get("shuffle") else label), table.get("shuffle")
     check_type("A dataset's label", label, str, "text")
     if shuffle is not None:
@@ -110,7 +110,12 @@ def _load(table: Mapping[str, Any], folder: Path) -> tuple[Dataset, Sample]:
         return source, source.load()
     check_type("A dataset's name", source, str, "a registered name, a Dataset or a Sample")
     dataset = registry().find("datasets", str(source).partition("+")[0]).item
-    return replace(dataset, name=str(source).replace("+", " with ")), load(str(source))
+    return dataset, load(str(source))
+
+
+def _name(table: Mapping[str, Any], dataset: Dataset) -> str:
+    """A name as it was typed, with any variant."""
+    return table["name"] if isinstance(table.get("name"), str) else dataset.name
 
 
 def _shuffled(sample: Sample, random: np.random.Generator) -> Sample:

@@ -1,5 +1,6 @@
 """A whole method benchmark, with riskset's models and with scikit-survival's."""
 
+from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +18,8 @@ FOREST = {"n_estimators": 300, "min_samples_leaf": 15}
 def datasets(rows: int) -> list[dict[str, Any]]:
     """Real data, each cut to at most this many rows."""
     samples = {name: load(name) for name in DATASETS}
+    # This column is so rarely 1 that it is constant in small folds, on which scikit-survival's Cox model raises.
+    samples["flchain"] = replace(samples["flchain"], X=samples["flchain"].X.drop(columns="mgus"))
     return [
         {"name": sample.rows(np.random.default_rng(0).permutation(len(sample))[:rows]), "label": name}
         for name, sample in samples.items()
