@@ -78,4 +78,4 @@ def _in_options(message: object) -> str:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"Warning: {_in_options(message)}", file=sys.stderr)
+    click.echo(f"Warning: {_in_options(message)}", err=True)
