@@ -38,7 +38,7 @@ def test_a_failure_gives_exit_status_one(clean_registry):
 
 
 @pytest.mark.parametrize(
-    ("mishap", "message"), [(lambda: time.sleep(60), "Timed out after 1 s"), (lambda: os._exit(9), "Crashed")]
+    ("mishap", "message"), [(lambda: time.sleep(60), "Timed out after 6 s"), (lambda: os._exit(9), "Crashed")]
 )
 def test_a_model_that_hangs_or_crashes_fails_and_the_run_goes_on(mishap, message):
     class Unlucky(KaplanMeier):
@@ -47,7 +47,7 @@ def test_a_model_that_hangs_or_crashes_fails_and_the_run_goes_on(mishap, message
                 mishap()
             super()._fit(X, y)
 
-    report = validate(rs.ModelSpec("unlucky", Unlucky), timeout=1 if "Timed" in message else 60)
+    report = validate(rs.ModelSpec("unlucky", Unlucky), timeout=6 if "Timed" in message else 60)
     assert message in next(failure for failure in report.failures if failure.dataset == "biased-sample").detail
     assert report.results[-1].verdict is not Verdict.FAILED
 

@@ -1,7 +1,6 @@
 """The `riskset` command. Results go to standard output, and messages to standard error."""
 
 import re
-import sys
 import warnings
 from typing import Any
 
