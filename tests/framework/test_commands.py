@@ -117,7 +117,7 @@ def test_bad_input_gives_one_message_and_exit_status_two(arguments, message):
     assert message in finished.stderr
 
 
-@pytest.mark.parametrize("command", ["fit", "predict", "plugins", "validate", "speed"])
+@pytest.mark.parametrize("command", ["fit", "predict", "plugins", "validate", "speed", "benchmark"])
 def test_every_command_shows_an_example(command):
     assert f"Example:\n    riskset {command}" in riskset(command, "--help").stdout
 
