@@ -31,19 +31,21 @@ class RiskSets:
         self.weight, self.event, self.strata = y.weight, y.event, strata if n_strata > 1 else None
         marked = y.event if marked is None else marked
         width = len(y.grid)
-        origin = 0 if self.strata is None else self.strata * width
-        keys, ends = np.arange(width * n_strata) if width * n_strata <= 4 * len(y) else None, origin + y.rank
-        starts = None if y.entry_rank is None else origin + y.entry_rank
-        if keys is None:
+        ends, starts, keys = y.rank, y.entry_rank, None
+        if self.strata is not None:
+            origin = self.strata * width
+            ends, starts = origin + ends, None if starts is None else origin + starts
+        if width * n_strata > 4 * len(y):
             keys, codes = distinct(ends if starts is None else np.concatenate([ends, starts]))
             ends, starts = codes[: len(y)], None if starts is None else codes[len(y) :]
 
-        is_slot = np.zeros(len(keys), dtype=bool)
-        is_slot[ends[marked]] = True
-        slots_so_far, slot_keys = np.cumsum(is_slot), keys[is_slot]
+        is_slot = np.zeros(width * n_strata if keys is None else len(keys), dtype=bool)
+        is_slot[ends if marked.all() else ends.compress(marked)] = True
+        slots_so_far = np.cumsum(is_slot)
+        slot_keys = np.flatnonzero(is_slot) if keys is None else keys[is_slot]
         bounds = np.searchsorted(slot_keys, np.arange(n_strata + 1) * width)
-        self.steps = StepTimes(y.grid[slot_keys % width if n_strata > 1 else slot_keys], bounds)
-        self.stop: Ints = slots_so_far[ends]
+        self.steps = StepTimes(y.grid.take(slot_keys % width if n_strata > 1 else slot_keys), bounds)
+        self.stop: Ints = slots_so_far.take(ends)
         self.first: Ints | None = None
         if starts is not None:
             self.first = slots_so_far[starts]

@@ -5,6 +5,8 @@ one: after delayed entry, at the edge of a stratum, or when hazards span many or
 direction has its own repair, so that every sum keeps about 12 digits of its own size.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from riskset.arrays import Floats, Ints, row_blocks, scatter_rows
@@ -13,6 +15,7 @@ from riskset.lazy import lazy
 TOLERATED_LOSS = 4e3
 MAX_REPAIRS = 40  # Each gains 16 digits, and floating point spans 616.
 TILE = 16
+CELLS_PER_CALL = 100  # A Python call costs as much as repairing this many sums.
 
 
 class Spans:
@@ -103,8 +106,10 @@ def accumulate(values: Floats, backwards: bool = False) -> Floats:
 
 def accumulate_within(steps: Floats, bounds: Ints) -> Floats:
     """Running sums that start again at each of `bounds`, from 0 to `len(steps)`. `steps` may be overwritten."""
-    if len(bounds) <= 2:
-        return accumulate(steps)
+    if len(bounds) <= 2 or steps.size > CELLS_PER_CALL * len(bounds):
+        for start, stop in pairwise(bounds.tolist()):
+            accumulate(steps[start:stop])
+        return steps
     return Spans(np.repeat(bounds[:-1], np.diff(bounds)), np.arange(1, len(steps) + 1), len(steps)).sum_slots(steps)
 
 

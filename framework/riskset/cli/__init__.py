@@ -1,5 +1,7 @@
 """The `riskset` command. Results go to standard output, and messages to standard error."""
 
+import atexit
+import gc
 import re
 import warnings
 from typing import Any
@@ -66,6 +68,8 @@ def main() -> None:
 
     The exit status is 0 for success, 1 for a failed check and 2 for bad input.
     """
+    # At exit Python would spend a tenth of a second searching the libraries' objects for cycles.
+    atexit.register(gc.freeze)
 
 
 def _in_options(message: object) -> str:
