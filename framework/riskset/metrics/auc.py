@@ -131,12 +131,14 @@ class _Comparison:
     def _area(self, j: int) -> float:
         ranking = self.ranking(j)
         cases, controls = map(ranking.by_tie, self.weights_at(j, ranking))
-        below, comparable = ranking.below(controls)
-        pairs = np.add.reduceat(cases, ranking.bounds) @ comparable[ranking.bounds]
+        group_cases, group_controls = (np.add.reduceat(each, ranking.bounds) for each in (cases, controls))
+        pairs = group_cases @ group_controls
         if pairs == 0:
             lacking = "nobody has had the event by then" if not cases.any() else "no case has a control then"
             raise DataError(f"There is no AUC at the horizon {self.times[j]:g}: {lacking}. Choose another horizon.")
-        return float(np.einsum("i,i", cases, below) / pairs)
+        # One running sum, made in place, also counts whole ties and the controls of earlier groups.
+        excess = np.einsum("i,i", cases, controls) / 2 + group_cases[1:] @ group_controls[:-1].cumsum()
+        return float((np.einsum("i,i", cases, controls.cumsum(out=controls)) - excess) / pairs)
 
     def _influence(self, j: int) -> Floats:
         ranking = self.ranking(j)
