@@ -117,6 +117,16 @@ def test_concordance_counts_the_pairs_of_its_definition(data, ipcw):
     close(found.value, concordant / total, 1e-12)
 
 
+@given(st.integers(0, 10_000), st.integers(1, 5))
+def test_without_censoring_the_auc_counts_the_pairs_within_each_stratum(seed, n_strata):
+    time, cause, weight, risk, group = np.random.default_rng(seed).integers(1, [9, 3, 4, 6, n_strata + 1], (60, 5)).T
+    case = (time <= 4) & (cause == 1)
+    pairs = np.outer(weight * case, weight * ~case) * np.equal.outer(group, group)
+    expected = (pairs * (1 + np.sign(np.subtract.outer(risk, risk))) / 2).sum() / pairs.sum()
+    y = rs.Outcome(time, cause, weight=weight, censored=None)
+    assert metrics.auc(y, risk, 4, cause=1, strata=group).value == pytest.approx(expected, abs=1e-12)
+
+
 def test_concordance_of_many_ranks_is_kendalls_tau():
     from scipy.stats import kendalltau
 
