@@ -9,12 +9,14 @@ nav:
   - Analysis:
       - estimands.md
       - cox.md
+      - formulas.md
       - immortal-time.md
       - competing-risks.md
       - penalised.md
       - forests.md
       - metrics.md
       - command-line.md
+      - model-files.md
   - Methods:
       - plugins.md
       - validation.md
