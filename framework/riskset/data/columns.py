@@ -114,6 +114,10 @@ def index_of(value: Any) -> Any:
     return getattr(value, "index", None) if library_of(value) == "pandas" else None
 
 
+def is_pandas_index(value: Any) -> bool:
+    return library_of(value) == "pandas"
+
+
 def shared_index(indexes: Mapping[str, Any]) -> Any:
     """The one index that several inputs have. Rows are paired by position, so the labels must agree."""
     found = [(name, index) for name, index in indexes.items() if index is not None]

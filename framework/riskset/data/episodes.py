@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.arrays import Floats, Ints, distinct
-from riskset.data.columns import index_of, library_of, read_argument, shared_index
+from riskset.data.columns import index_of, read_argument, shared_index
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import as_table
 from riskset.data.timeline import ROUNDING, read_times
@@ -113,7 +113,7 @@ def _frame(X: Any, y: Outcome | None, new: list[str]) -> "pd.DataFrame":
     table = as_table(X, y)
     if taken := set(new).intersection(table.names):
         raise DataError(f"X already has a column {taken.pop()!r}. Remove it, or give the new column another name.")
-    if library_of(X) == "pandas":
+    if index_of(X) is not None:
         return pd.DataFrame(X)
     if isinstance(X, Mapping):
         return pd.DataFrame(dict(X))

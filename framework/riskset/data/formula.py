@@ -181,6 +181,12 @@ def variables_of(text: str, others: tuple[str, ...]) -> tuple[str, ...]:
     return _all_variables(_parse(text, others))
 
 
+def categories_in(text: str) -> set[str]:
+    """The columns that appear only as C(name), and so are categories even if they are numbers."""
+    parsed = _parse(text, ())
+    return Formula(text, parsed, _all_variables(parsed)).categorical
+
+
 def names_in(text: str) -> tuple[str, ...]:
     """The columns that a formula names, also those that it removes."""
     return variables_of(re.sub(r"(`[^`]*`|'[^']*'|\"[^\"]*\")|-", lambda found: found[1] or "+", text), ())

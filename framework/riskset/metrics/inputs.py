@@ -8,7 +8,7 @@ import numpy as np
 from riskset.arrays import Bools, Floats, Ints, distinct
 from riskset.censoring import Censoring
 from riskset.curves import Curves
-from riskset.data.columns import index_of, library_of, read_argument, shared_index
+from riskset.data.columns import index_of, is_pandas_index, read_argument, shared_index
 from riskset.data.outcome import Outcome, as_outcome, find_cause
 from riskset.data.table import read_groups
 from riskset.data.timeline import is_past
@@ -60,7 +60,7 @@ class Target:
                 "rs.Curves.survival(times, values) or rs.Curves.incidence(times, values, cause)."
             )
         if len(curves) > 1:
-            self._check_rows(len(curves), curves.labels if library_of(curves.labels) == "pandas" else None)
+            self._check_rows(len(curves), curves.labels if is_pandas_index(curves.labels) else None)
         values = curves.values if times is None else curves.at(times)
         if np.isnan(values.min()):
             row, column = np.argwhere(np.isnan(values))[0]
