@@ -1,18 +1,24 @@
-"""One column of the user's data, from NumPy, pandas, polars or a list, as numbers or as labels."""
+"""One column of the user's data, from NumPy, a data frame or a list, as numbers or as labels."""
 
 import datetime
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from riskset.arrays import Array, Bools, Floats, Ints, distinct
+from riskset.data.frames import index_of as index_of
+from riskset.data.frames import is_pandas_index as is_pandas_index
+from riskset.data.frames import shared_index as shared_index
+from riskset.data.frames import unpack_series
 from riskset.errors import DataError, name_rows
+
+DATES_AND_DURATIONS = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+LARGEST_EXACT_INTEGER = 2**53
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class Column:
     """Numbers, with NaN for missing; or, given `levels`, positions in them, with −1 for missing.
 
     `declared` marks labels that the user typed as categorical, so that no second guess is made about them.
+    Dates and durations are labels: they can name groups, and are refused wherever a number is needed.
     """
 
     name: str
@@ -39,6 +46,14 @@ class Column:
             return self.values < 0
         return np.isnan(self.values) if self.values.dtype.kind == "f" else np.zeros(len(self), dtype=bool)
 
+    @property
+    def holds_numbers(self) -> bool:
+        return self.levels is None or all(map(is_number, self.levels))
+
+    @property
+    def holds_dates(self) -> bool:
+        return self.levels is not None and any(isinstance(level, DATES_AND_DURATIONS) for level in self.levels)
+
     def complete(self) -> "Column":
         """The column itself, once it is known to have no missing value."""
         if (missing := self.missing).any():
@@ -48,7 +63,7 @@ class Column:
     def numbers(self) -> Floats:
         """A float copy of a column that has to hold finite numbers."""
         self.complete()
-        if self.levels is not None and not all(isinstance(level, Real) for level in self.levels):
+        if not self.holds_numbers:
             raise DataError(self.describe_text())
         values = (self.values if self.levels is None else self.levels[self.values]).astype(np.float64)
         if (infinite := np.isinf(values)).any():
@@ -64,6 +79,11 @@ class Column:
     def describe_text(self) -> str:
         """Say which labels keep the column from being numbers."""
         assert self.levels is not None
+        if self.holds_dates:
+            return (
+                f"{self.name} holds dates or durations, whose unit riskset will not guess. Convert it to numbers, "
+                "for example days with (end - start) / np.timedelta64(1, 'D')."
+            )
         stray = np.array([*(not looks_numeric(level) for level in self.levels), False])[self.values]
         if not stray.any():
             return f"{self.name} holds numbers written as text. Convert it to numbers."
@@ -87,8 +107,25 @@ class Column:
 
 def plain(label: Any) -> Any:
     """A label as a Python value, with 2.0 written 2, so that it prints as the user thinks of it."""
+    if isinstance(label, np.datetime64 | np.timedelta64):
+        label = label.astype(f"{label.dtype.kind}8[us]")  # In finer units NumPy would give a bare count.
     label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, datetime.datetime) and label.tzinfo is None and label.time() == datetime.time():
+        return label.date()
     return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def as_level(label: Any) -> Any:
+    """A label as a fit keeps it: a number, text, or a tuple of them, which a model file can hold.
+
+    Anything else, such as a date or an interval from `pandas.cut`, is kept as the text that it prints as.
+    """
+    if type(label) in (str, int, bool):
+        return label
+    label = plain(float(label) if isinstance(label, Decimal) else label)
+    if isinstance(label, tuple):
+        return tuple(map(as_level, label))
+    return label if type(label) in (int, bool, float) else str(label)
 
 
 def looks_numeric(label: object) -> bool:
@@ -98,37 +135,9 @@ def looks_numeric(label: object) -> bool:
         return False
 
 
-def library_of(value: object) -> str:
-    """Which of pandas and polars the value comes from, or "". Neither is imported to find out."""
-    return _library_of_type(type(value))  # type: ignore[arg-type]
-
-
-@lru_cache
-def _library_of_type(value_type: type) -> str:
-    roots = (kind.__module__.partition(".")[0] for kind in value_type.__mro__)
-    return next((root for root in roots if root in ("pandas", "polars")), "")
-
-
-def index_of(value: Any) -> Any:
-    """The row labels of a pandas object, or None."""
-    return getattr(value, "index", None) if library_of(value) == "pandas" else None
-
-
-def is_pandas_index(value: Any) -> bool:
-    return library_of(value) == "pandas"
-
-
-def shared_index(indexes: Mapping[str, Any]) -> Any:
-    """The one index that several inputs have. Rows are paired by position, so the labels must agree."""
-    found = [(name, index) for name, index in indexes.items() if index is not None]
-    for name, index in found[1:]:
-        if not index.equals(found[0][1]):
-            raise DataError(
-                f"The pandas index of {name} differs from that of {found[0][0]}, so their rows may not be "
-                "the same subjects. Align them first (for example with .loc or .reindex), or pass "
-                ".to_numpy() to pair the rows by position."
-            )
-    return found[0][1] if found else None
+def is_number(item: object) -> bool:
+    # NumPy counts its durations among the integers.
+    return isinstance(item, Real | Decimal | np.bool_) and not isinstance(item, np.timedelta64)
 
 
 def read_argument(values: Any, role: str) -> Column:
@@ -138,23 +147,24 @@ def read_argument(values: Any, role: str) -> Column:
 
 
 def read_column(values: Any, name: str) -> Column:
-    library = library_of(values)
-    dtype = getattr(values, "dtype", None)
-    declared = library != "" and str(dtype).startswith(("category", "Categorical", "Enum"))
-    if library == "pandas" and declared:
-        categorical = getattr(values, "array", values)
-        levels = categorical.categories.to_numpy(dtype=object)
-        return Column(name, categorical.codes.astype(np.intp), levels, declared=True)
+    """Read a series, an array or a list. A table of one column counts as that column."""
+    if isinstance(values, Column):
+        return replace(values, name=name)
+    values, levels = unpack_series(values)
+    if levels is not None:
+        return _read_categories(values, levels, name)
     array = _as_array(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
     if array.ndim != 1:
         found = f"the single value {values!r}" if array.ndim == 0 else f"an array of shape {array.shape}"
         raise DataError(f"{name} must be one column, with a value for each row, but is {found}.")
     if array.dtype.kind in "biuf":
         return Column(name, array)
     if array.dtype.kind in "mM":
-        raise _dates_error(name)
-    order = dtype.categories.to_list() if dtype is not None and str(dtype).startswith("Enum") else None
-    return replace(_read_objects(array.tolist(), name, order), declared=declared)
+        dates, codes = np.unique(array, return_inverse=True)
+        return replace(_read_categories(codes, list(dates), name), declared=False)
+    return _read_objects(array.tolist(), name)
 
 
 def _as_array(values: Any) -> Array:
@@ -164,43 +174,50 @@ def _as_array(values: Any) -> Array:
         array = np.asarray(values)
     except ValueError:  # A list among the values.
         return np.fromiter(values, dtype=object)
-    if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
-        # NumPy turns the numbers and NaNs of a mixed list into text.
+    if isinstance(values, list | tuple) and (array.dtype.kind == "U" or _may_have_lost_digits(array)):
+        # NumPy turns the numbers and NaNs of a mixed list into text, and integers beside a NaN into floats.
         return np.asarray(values, dtype=object)
     return array
 
 
-def _read_objects(items: list[Any], name: str, order: Sequence[Any] | None) -> Column:
+def _may_have_lost_digits(array: Array) -> bool:
+    return array.dtype == np.float64 and bool((np.abs(array) >= LARGEST_EXACT_INTEGER).any())
+
+
+def _read_categories(codes: Array, declared: Sequence[Any], name: str) -> Column:
+    """Positions in `declared`, which in Arrow may repeat a level or hold a missing value."""
+    code_of: dict[Any, int] = {}
+    recoded = [-1 if _is_missing(level) else code_of.setdefault(level, len(code_of)) for level in declared]
+    if len(code_of) < len(declared):
+        codes = np.array([*recoded, -1])[codes]
+    return Column(name, codes.astype(np.intp), np.fromiter(code_of, dtype=object, count=len(code_of)), declared=True)
+
+
+def _read_objects(items: list[Any], name: str) -> Column:
     try:
         seen = dict.fromkeys(items, -1)
     except TypeError as error:
         raise DataError(f"{name} must hold numbers or labels, one in each row: {error}.") from None
     found = [item for item in seen if not _is_missing(item)]
-    if any(isinstance(item, datetime.date | datetime.timedelta | np.datetime64) for item in found):
-        raise _dates_error(name)
-    numeric = all(isinstance(item, Real | Decimal | np.bool_) for item in found)
-    levels = list(order) if order is not None else sorted(found, key=None if numeric else str)
+    numeric = all(map(is_number, found))
+    levels = sorted(found, key=None if numeric else str)
     seen.update({level: code for code, level in enumerate(levels)})
     codes = np.fromiter(map(seen.__getitem__, items), dtype=np.intp, count=len(items))
-    if not numeric:
-        return Column(name, codes, np.fromiter(levels, dtype=object, count=len(levels)))
-    if len(found) == len(seen) and (exact := np.array(levels)).dtype.kind in "biu":
+    if numeric and len(found) == len(seen) and (exact := np.array(levels)).dtype.kind in "biu":
         return Column(name, exact[codes])
-    try:
-        return Column(name, np.array([*levels, np.nan], dtype=np.float64)[codes])
-    except OverflowError:
-        raise DataError(f"{name} holds a number that is too large.") from None
+    if numeric:
+        try:
+            floats = np.array([*levels, np.nan], dtype=np.float64)
+        except OverflowError:
+            raise DataError(f"{name} holds a number that is too large.") from None
+        # Long identifiers stay labels, since floats would make neighbours equal.
+        if not any(isinstance(level, int | np.integer) and abs(level) > LARGEST_EXACT_INTEGER for level in levels):
+            return Column(name, floats[codes])
+    return Column(name, codes, np.fromiter(levels, dtype=object, count=len(levels)))
 
 
 def _is_missing(item: object) -> bool:
     return item is None or type(item).__name__ == "NAType" or bool(item != item)
-
-
-def _dates_error(name: str) -> DataError:
-    return DataError(
-        f"{name} holds dates or durations, whose unit riskset will not guess. Convert it to numbers, "
-        "for example days with (end - start) / np.timedelta64(1, 'D')."
-    )
 
 
 def combine_labels(columns: Sequence[Column]) -> tuple[tuple[Any, ...], Ints]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.arrays import Array, Bools, Floats, Ints, read_only
-from riskset.data.columns import Column, combine_labels, looks_numeric, plain
+from riskset.data.columns import Column, as_level, combine_labels, is_number, looks_numeric
 from riskset.data.design import Design, Term
 from riskset.data.table import Table
 from riskset.errors import DataError, DataWarning, check_choice, listing, warn
@@ -82,10 +82,10 @@ class Encoder:
     @classmethod
     def learn(cls, table: Table, roles: Roles, level_codes: bool) -> "Encoder":
         labelled = (name for name in roles.predictors if name not in table.plain_numbers)
-        categorical = {name for name in labelled if table.column(name).levels is not None}
+        categorical = {name for name in labelled if _is_categorical(table.column(name))}
         declared = roles.formula.categorical if roles.formula else set()
         levels = {name: _learn_levels(table, name, name in declared) for name in sorted(categorical | declared)}
-        strata = combine_labels([table.column(name) for name in roles.strata])[0] if roles.strata else ()
+        strata = _find_strata(table, roles.strata)[0] if roles.strata else ()
         return cls(roles, table.names, table.named, levels, strata, level_codes, {}).relearn(table)
 
     @property
@@ -204,10 +204,12 @@ class Encoder:
         column = table.column(name)
         if name in self.levels:
             found, codes = column.labelled()
-            return _recode(table, f"Column {name!r}", list(map(plain, found)), codes, self.levels[name])
+            return _recode(table, f"Column {name!r}", list(map(as_level, found)), codes, self.levels[name])
         if column.levels is None:
             return column.values.astype(np.float64)
-        numbers = np.array([level if isinstance(level, int | float) else np.nan for level in column.levels])
+        if column.holds_dates:
+            raise DataError(column.describe_text())
+        numbers = np.array([level if is_number(level) else np.nan for level in column.levels], dtype=np.float64)
         values = np.append(numbers, np.nan)[column.values]
         if (text := np.isnan(values) & ~column.missing).any():
             raise DataError(
@@ -226,7 +228,7 @@ class Encoder:
     def _strata(self, table: Table) -> Ints | None:
         if not self.roles.strata:
             return None
-        found, codes = combine_labels([table.column(name) for name in self.roles.strata])
+        found, codes = _find_strata(table, self.roles.strata)
         if found == self.strata_levels:
             return codes
         return _recode(table, f"The stratum {listing(self.roles.strata)}", found, codes, self.strata_levels)
@@ -252,9 +254,19 @@ def _missing(table: Table, names: Sequence[str]) -> dict[str, Bools]:
     return {name: table.column(name).missing for name in names if name in suspects}
 
 
+def _is_categorical(column: Column) -> bool:
+    return column.declared or not column.holds_numbers
+
+
+def _find_strata(table: Table, names: Sequence[str]) -> tuple[tuple[Any, ...], Ints]:
+    """The strata that occur, and each row's position among them."""
+    found, codes = combine_labels([table.column(name) for name in names])
+    return tuple(map(as_level, found)), codes
+
+
 def _learn_levels(table: Table, name: str, declared: bool) -> tuple[Any, ...]:
     column = table.whole_column(name) if table.keeps_levels else table.column(name)
-    levels = tuple(map(plain, column.labelled()[0]))
+    levels = tuple(map(as_level, column.labelled()[0]))
     if not (declared or column.declared):
         _refuse_numbers_as_text(table.whole_column(name))
     if len(levels) > MAX_LEVELS:
@@ -270,6 +282,8 @@ def _learn_levels(table: Table, name: str, declared: bool) -> tuple[Any, ...]:
 def _refuse_numbers_as_text(column: Column) -> None:
     """A stray "n.d." makes a whole column of measurements text, which must not pass as categories."""
     assert column.levels is not None
+    if column.holds_dates:
+        raise DataError(column.describe_text())
     numeric = np.array([looks_numeric(level) for level in column.levels], dtype=bool)
     mixed_types = any(isinstance(level, float) for level in column.levels)
     fractional = any("." in str(level) for level in column.levels[numeric])

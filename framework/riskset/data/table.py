@@ -2,27 +2,20 @@
 
 import copy
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
 from riskset.arrays import Array, Floats, Ints
-from riskset.data.columns import (
-    Column,
-    combine_labels,
-    index_of,
-    library_of,
-    read_argument,
-    read_column,
-    shared_index,
-)
+from riskset.data.columns import Column, combine_labels, read_argument, read_column
+from riskset.data.frames import as_frame, index_of, shared_index
 from riskset.data.outcome import Outcome
 from riskset.errors import DataError, listing, name_rows, suggest
 
 
 class Table:
-    """A view of a NumPy array, a pandas or polars frame, or a dict of columns. Nothing is read until asked.
+    """A view of a NumPy array, a pandas, polars or Arrow frame, or a dict of columns. Nothing is read until asked.
 
     Attributes:
         names: The column names; x0, x1, ... for an array.
@@ -33,16 +26,14 @@ class Table:
     """
 
     def __init__(self, source: Any) -> None:
-        self._library = library_of(source)
-        if self._library and len(source.shape) == 1:
-            source = source.to_frame()
-        if isinstance(source, Mapping):
+        self._frame = as_frame(source)
+        if self._frame is not None:
+            keys, numeric = self._frame.keys, self._frame.plain_numbers
+            self._length, self.index = len(self._frame), self._frame.index
+        elif isinstance(source, Mapping):
             keys, self._length = list(source), _mapping_length(source)
             self.index = shared_index({str(key): index_of(source[key]) for key in keys})
             numeric = [False] * len(keys)
-        elif self._library:
-            keys, self._length, self.index = list(source.columns), len(source), index_of(source)
-            numeric = [_is_plain_number(dtype) for dtype in source.dtypes]
         else:
             source = _as_matrix(source)
             fields = source.dtype.names
@@ -109,7 +100,10 @@ class Table:
         """The column in the user's table, whatever subset this is."""
         j = self._position[name]
         if j not in self._columns:
-            values = self._source[self._keys[j]] if self.named or self._library else self._source[:, j]
+            if self._frame is not None:
+                values = self._frame.column(j)
+            else:
+                values = self._source[self._keys[j]] if self.named else self._source[:, j]
             self._columns[j] = read_column(values, f"Column {name!r}")
         return self._columns[j]
 
@@ -119,20 +113,20 @@ class Table:
             rows = self._rows if rows is None else self._rows[rows]
         names = tuple(names)
         if names not in self._blocks:
-            source = self._source
-            if not names:
-                source = np.empty((self._length, 0))
-            elif names != self.names:
-                at = [self._position[name] for name in names]
-                source = (
-                    source.iloc[:, at]
-                    if self._library == "pandas"
-                    else source[:, at]
-                    if self._library or not source.flags.c_contiguous
-                    else source.take(at, axis=1)
-                )
-            self._blocks[names] = np.asarray(source.to_numpy() if library_of(source) else source, dtype=np.float64)
+            self._blocks[names] = self._read_block(names)
         return self._blocks[names] if rows is None else self._blocks[names][rows]
+
+    def _read_block(self, names: tuple[str, ...]) -> Floats:
+        if not names:
+            return np.empty((self._length, 0))
+        positions = None if names == self.names else [self._position[name] for name in names]
+        if self._frame is not None:
+            return self._frame.numbers(positions)
+        matrix = self._source
+        if positions is not None:
+            # Each way of picking columns is the faster one for its layout in memory.
+            matrix = matrix.take(positions, axis=1) if matrix.flags.c_contiguous else matrix[:, positions]
+        return np.asarray(matrix, dtype=np.float64)
 
 
 def as_table(X: Any, y: Outcome | None = None) -> Table:
@@ -161,14 +155,12 @@ def read_groups(groups: Any, y: Outcome, role: str) -> tuple[tuple[Any, ...], In
     return combine_labels([column.complete() for column in columns])
 
 
-def _is_plain_number(dtype: Any) -> bool:
-    if isinstance(dtype, np.dtype):
-        return dtype.kind in "biuf"
-    return library_of(dtype) == "polars" and (dtype.is_float() or dtype.is_integer())
-
-
 def _mapping_length(columns: Mapping[Any, Any]) -> int:
-    lengths = {str(key): len(read_column(values, f"Column {key!r}")) for key, values in columns.items()}
+    def length(key: Any, values: Any) -> int:
+        is_column = isinstance(values, Sized) and not isinstance(values, str) and getattr(values, "ndim", 1) > 0
+        return len(values if is_column else read_column(values, f"Column {key!r}"))
+
+    lengths = {str(key): length(key, values) for key, values in columns.items()}
     if len(set(lengths.values())) != 1:
         found = listing([f"{name}: {length:,}" for name, length in lengths.items()]) or "no columns"
         raise DataError(f"The columns of X must have one length, but X has {found}.")
