@@ -18,6 +18,23 @@ def close(got, expected, tolerance=1e-6):
     np.testing.assert_allclose(np.squeeze(got), np.squeeze(expected), rtol=0, atol=tolerance)
 
 
+class Recorder(rs.HazardModel):
+    """Keeps what a backend is given."""
+
+    supports = rs.Supports.MISSING
+
+    def _fit(self, X, y):
+        self.X_ = X
+
+    def _risk(self, X):
+        self.asked_ = X
+        return np.zeros(len(X))
+
+    def encode(self, X):
+        self.predict(X)
+        return self.asked_
+
+
 def riskset(*arguments, **options):
     """Run the command line in this process."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)

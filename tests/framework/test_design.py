@@ -5,14 +5,7 @@ import pytest
 
 import riskset as rs
 from riskset_plugins import Cox
-from support import close
-
-
-class Recorder(rs.HazardModel):
-    supports = rs.Supports.MISSING
-
-    def _fit(self, X, y):
-        self.X_ = X
+from support import Recorder, close
 
 
 @pytest.mark.parametrize(

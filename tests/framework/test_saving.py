@@ -2,10 +2,12 @@ import io
 import json
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +19,7 @@ from riskset_validation import load
 from support import close
 
 STORED = Path(__file__).parent / "stored"
+FITTED_IN_FORMAT_1 = json.loads((STORED / "version-1/formulas/expected.json").read_text())
 FORMULA = (
     "ns(a, df=3) * C(group, contr.treatment('mid')) + bs(b, df=4) + C(c) + np.log1p(scale(a) ** 2) + poly(`d e`, 2)"
 )
@@ -41,8 +44,15 @@ def rewritten(saved, target, change=lambda document: None, arrays=None, sign=Tru
     return target
 
 
-def replacing(old, new):
-    return lambda document: json.loads(json.dumps(document).replace(old, json.dumps(new)[1:-1]))
+def replacing(old, new, raw=False):
+    """Replace text inside the strings of a document or, if `raw`, in its JSON."""
+
+    def change(document):
+        text = json.dumps(document)
+        assert old in text
+        return json.loads(text.replace(old, new if raw else json.dumps(new)[1:-1]))
+
+    return change
 
 
 def test_predictions_are_identical_in_a_new_process(tmp_path):
@@ -127,7 +137,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, saved, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"change": lambda document: document.update(version=2)}, "newer"),
+        ({"change": lambda document: document.update(version=archive.VERSION + 1)}, "newer"),
         ({"change": replacing("efron", "breslow"), "sign": False}, "altered"),
         ({"change": replacing("cox", "gone")}, "'gone' from riskset .*not registered"),
         ({"change": replacing("StepTimes", "Popen")}, "no record Popen"),
@@ -148,15 +158,103 @@ def test_a_bad_file_gets_a_clear_error(saved, tmp_path, options, message):
         "I(a.to_csv('MARK'))",
         "I([open('MARK', 'w') for _ in a])",
         "I('`' + open('MARK', 'w').name + '`')",
-        "I(a + 9 ** 9 ** 9)",
-        "ns(a, df=1000000000)",
+        "I(__import__('os').mkdir('MARK') or a)",
+        "C(group, levels=[open('MARK', 'w')])",
     ],
 )
-def test_a_formula_in_a_file_cannot_run_code(saved, tmp_path, monkeypatch, code):
+@pytest.mark.parametrize("where", ["parameter", "fitted", "format 1"])
+def test_a_formula_in_a_file_cannot_run_code(saved, tmp_path, monkeypatch, code, where):
     monkeypatch.chdir(tmp_path)
+    source, change = {
+        "parameter": (saved, replacing("I(a + 1)", code)),
+        "fitted": (saved, replacing("I(_0 + 1)", code)),
+        "format 1": (
+            STORED / "version-1/cause-specific.model",
+            replacing('["ns(a, df=3)", "python', f'["{code}", "python', raw=True),
+        ),
+    }[where]
     with pytest.raises(rs.DataError):
-        rs.load(rewritten(saved, tmp_path / "bad", replacing("I(a + 1)", code)))
+        rs.load(rewritten(source, tmp_path / "bad", change))
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
+
+
+def test_the_key_of_a_category_is_never_evaluated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    change = replacing('["group", ["low", "mid", "top"]]', """["open('MARK', 'w')", ["x", "mid", "top"]]""", raw=True)
+    with pytest.raises(rs.DataError):
+        rs.load(rewritten(STORED / "version-1/cause-specific.model", "bad", change)).predict(load("one-cause").X, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["bad"]
+
+
+def test_state_cannot_slip_in_another_formula(saved, tmp_path):
+    def change(document):
+        document["model"]["model"]["state"]["formula"] = "I(open(a))"
+
+    with pytest.raises(rs.DataError, match="would replace Cox.formula"):
+        rs.load(rewritten(saved, tmp_path / "bad", change))
+
+
+@pytest.mark.parametrize("source", ["I('x') * 300000000", "I([_0] * 300000000)", "ns(_0, df=1000000000)"])
+def test_a_formula_that_would_fill_the_memory_is_refused_first(saved, tmp_path, source):
+    path = rewritten(saved, tmp_path / "bad", replacing("I(_0 + 1)", source))
+    assert peak_memory_of_refusal(path) < 20e6
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_DEFLATED])
+def test_an_entry_that_understates_its_size_is_not_unpacked(tmp_path, method):
+    with zipfile.ZipFile(path := tmp_path / "bad", "w", method) as file:
+        file.writestr("model.json", bytes(20_000_000))
+        file.getinfo("model.json").file_size = 10
+    assert peak_memory_of_refusal(path) < 2e6
+
+
+def peak_memory_of_refusal(path):
+    tracemalloc.start()
+    try:
+        with pytest.raises(rs.DataError):
+            rs.load(path)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("options", [{}, {"formula": "x + g"}, {"formula": "x:C(g)"}, {"strata": "g"}])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda g: pd.cut(g, [-1, 0.5, 2]),
+        lambda g: pd.qcut(g, 2),
+        lambda g: g.map({0: pd.Period("2020Q1"), 1: pd.Period("2021Q1")}),
+        lambda g: g.map({0: pd.Timestamp("2020-01-01"), 1: pd.Timestamp("2021-01-01")}).astype("category"),
+    ],
+    ids=["cut", "qcut", "period", "date"],
+)
+def test_intervals_periods_and_dates_as_levels_are_saved(A, y, tmp_path, make, options):
+    X = A[["x"]].assign(g=make((A.g == "b").astype(int)))
+    rs.save(Cox(**options).fit(X, y), tmp_path / "model")
+    with_text = Cox(**options).fit(A[["x", "g"]], y).predict_survival(A, [6]).values
+    close(rs.load(tmp_path / "model").predict_survival(X, [6]).values, with_text, 1e-12)
+
+
+def test_a_loaded_formula_predicts_without_formulaic(saved):
+    code = (
+        "import sys, riskset\n"
+        "sys.modules['formulaic'] = None\n"
+        "row = {'a': [1], 'b': [0], 'c': [0], 'group': ['low']}\n"
+        "for path in sys.argv[1:]: riskset.load(path).predict(row, cause=1)"
+    )
+    subprocess.run([sys.executable, "-c", code, saved, STORED / "version-1/cause-specific.model"], check=True)
+
+
+@pytest.mark.parametrize("name", FITTED_IN_FORMAT_1)
+def test_a_stored_formula_keeps_the_meaning_that_it_was_fitted_with(name, tmp_path):
+    expected, X = FITTED_IN_FORMAT_1[name], pd.read_csv(STORED / "version-1/formulas/data.csv")
+    model = rs.load(STORED / f"version-1/formulas/{name}.model")
+    rs.save(model, tmp_path / "again")
+    for each in (model, rs.load(tmp_path / "again")):
+        assert list(each.columns_) == expected["columns"]
+        close(each.predict(X), expected["risk"], 1e-9)
+        close(each.predict(X[:2]), expected["risk"][:2], 1e-9)
 
 
 def test_a_formula_that_could_not_be_loaded_is_refused_at_saving(tmp_path, A, y):

@@ -211,7 +211,7 @@ def _read_objects(items: list[Any], name: str) -> Column:
         except OverflowError:
             raise DataError(f"{name} holds a number that is too large.") from None
         # Long identifiers stay labels, since floats would make neighbours equal.
-        if not any(isinstance(level, int | np.integer) and abs(level) > LARGEST_EXACT_INTEGER for level in levels):
+        if not any(isinstance(level, int | np.integer) and abs(int(level)) > LARGEST_EXACT_INTEGER for level in levels):
             return Column(name, floats[codes])
     return Column(name, codes, np.fromiter(levels, dtype=object, count=len(levels)))
 

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.arrays import Array, Floats, Ints
+from riskset.errors import DataError
 
 if TYPE_CHECKING:
     from riskset.data.encoding import Encoder
     from riskset.data.table import Table
+
+MAX_ADDED_CELLS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -92,3 +95,14 @@ class Design:
         if not self.encoder.learns_from_values:
             return self
         return self.encoder.relearn(self.table[train]).encode(self.table)
+
+
+def check_design_size(rows: int, columns: int, predictors: int) -> None:
+    """Refuse indicators and interactions that would take far more memory than the user's own columns do."""
+    if rows * (columns - predictors) > MAX_ADDED_CELLS:
+        raise DataError(
+            f"The predictors expand to {columns:,} columns, which for {rows:,} rows would take "
+            f"{rows * columns * 8 / 1e9:.1f} GB, and the limit is {MAX_ADDED_CELLS * 8 / 1e9:g} GB more than the "
+            "predictors take themselves. Merge rare levels, use a category with many levels as strata, or predict "
+            "for fewer rows at a time."
+        )

@@ -7,25 +7,29 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.arrays import Array, Bools, Floats, Ints, read_only
-from riskset.data.columns import Column, as_level, combine_labels, is_number, looks_numeric
-from riskset.data.design import Design, Term
+from riskset.data.columns import Column, as_level, combine_labels, is_number
+from riskset.data.design import Design, Term, check_design_size
+from riskset.data.levels import learn_levels, recode
 from riskset.data.table import Table
 from riskset.errors import DataError, DataWarning, check_choice, listing, warn
 from riskset.lazy import lazy
 
 if TYPE_CHECKING:
-    from riskset.data.formula import Formula
+    from riskset.data.formula import Formula, ParsedFormula
 
-MAX_LEVELS = 1_000
 MISSING_RULES = ("raise", "drop", "impute", "keep")
 
 
 @dataclass(frozen=True)
 class Roles:
-    """Which of the user's columns play which part, and what happens to their missing values."""
+    """Which of the user's columns play which part, and what happens to their missing values.
+
+    Attributes:
+        formula: As it was read. An `Encoder` keeps the fitted formula in its place.
+    """
 
     predictors: tuple[str, ...]
-    formula: "Formula | None"
+    formula: "ParsedFormula | None"
     strata: tuple[str, ...]
     offset: tuple[str, ...]
     missing: str
@@ -37,9 +41,10 @@ class Roles:
         others = tuple(name for name in table.names if name not in strata and name not in offset)
         if formula is None:
             return cls(others, None, strata, offset, missing)
-        from riskset.data.formula import Formula
+        from riskset.data.formula import names_in, parse_formula
 
-        parsed = Formula.parse(formula, table, others)
+        parsed = parse_formula(formula, others)
+        table.require(names_in(formula), f"the formula {formula!r} uses")
         return cls(parsed.variables, parsed, strata, offset, missing)
 
     @lazy
@@ -78,34 +83,41 @@ class Encoder:
     strata_levels: tuple[Any, ...]
     level_codes: bool
     fill: Mapping[str, float]
+    formula: "Formula | None"
 
     @classmethod
     def learn(cls, table: Table, roles: Roles, level_codes: bool) -> "Encoder":
         labelled = (name for name in roles.predictors if name not in table.plain_numbers)
         categorical = {name for name in labelled if _is_categorical(table.column(name))}
         declared = roles.formula.categorical if roles.formula else set()
-        levels = {name: _learn_levels(table, name, name in declared) for name in sorted(categorical | declared)}
+        levels = {name: learn_levels(table, name, name in declared) for name in sorted(categorical | declared)}
         strata = _find_strata(table, roles.strata)[0] if roles.strata else ()
-        return cls(roles, table.names, table.named, levels, strata, level_codes, {}).relearn(table)
+        plain_roles = replace(roles, formula=None)
+        encoder = cls(plain_roles, table.names, table.named, levels, strata, level_codes, {}, None).relearn(table)
+        if roles.formula is None:
+            return encoder
+        from riskset.data.formula import Formula
+
+        formula = Formula.learn(roles.formula, encoder._variables(table), levels, table.positions)
+        return replace(encoder, formula=formula)
 
     @property
     def learns_from_values(self) -> bool:
-        return self.roles.missing == "impute" or self.roles.formula is not None
+        return self.roles.missing == "impute" or self.formula is not None
 
     def relearn(self, table: Table) -> "Encoder":
         """Learn the imputed values and the formula's transforms again. Levels stay as they are."""
         encoder = self
         if self.roles.missing == "impute":
             encoder = replace(self, fill={name: self._learn_fill(table, name) for name in self.roles.predictors})
-        if formula := self.roles.formula:
-            learned = formula.learn(encoder._variables(table), self.levels, table)
-            encoder = replace(encoder, roles=replace(self.roles, formula=learned))
+        if self.formula:
+            encoder = replace(encoder, formula=self.formula.relearn(encoder._variables(table), table.positions))
         return encoder
 
     @lazy
     def terms(self) -> Mapping[str, Term]:
-        if self.roles.formula:
-            return self.roles.formula.terms()
+        if self.formula:
+            return self.formula.terms()
         terms, start = {}, 0
         for name in self.roles.predictors:
             width = len(self._column_names(name))
@@ -115,8 +127,8 @@ class Encoder:
 
     @lazy
     def columns(self) -> tuple[str, ...]:
-        if self.roles.formula:
-            return self.roles.formula.columns
+        if self.formula:
+            return self.formula.columns
         return tuple(column for name in self.roles.predictors for column in self._column_names(name))
 
     @property
@@ -151,9 +163,10 @@ class Encoder:
 
     def encode(self, table: Table) -> Design:
         """Encode rows that `Roles.gaps` finds complete."""
-        formula = self.roles.formula
-        matrix = formula.matrix(self._variables(table), table) if formula else self._matrix(table)
-        if not np.isfinite(matrix.sum()):
+        matrix = self.formula.matrix(self._variables(table), table.positions) if self.formula else self._matrix(table)
+        with np.errstate(over="ignore", invalid="ignore"):
+            total = matrix.sum()
+        if not np.isfinite(total):
             bad = np.isinf(matrix) if self.roles.missing == "keep" else ~np.isfinite(matrix)
             if bad.any():
                 j = int(bad.any(axis=0).argmax())
@@ -175,6 +188,7 @@ class Encoder:
         whole = [] if self.fill else [n for n in predictors if n in table.plain_numbers and n not in self.levels]
         if len(whole) == len(predictors):
             return table.block(whole)
+        check_design_size(len(table), len(self.columns), len(predictors))
         matrix = np.empty((len(table), len(self.columns)), order="F")
         matrix[:, [self.terms[name].columns.start for name in whole]] = table.block(whole)
         for name in sorted(set(predictors).difference(whole), key=lambda name: self.terms[name].columns.start):
@@ -204,7 +218,7 @@ class Encoder:
         column = table.column(name)
         if name in self.levels:
             found, codes = column.labelled()
-            return _recode(table, f"Column {name!r}", list(map(as_level, found)), codes, self.levels[name])
+            return recode(f"Column {name!r}", list(map(as_level, found)), codes, self.levels[name], table.positions)
         if column.levels is None:
             return column.values.astype(np.float64)
         if column.holds_dates:
@@ -231,7 +245,7 @@ class Encoder:
         found, codes = _find_strata(table, self.roles.strata)
         if found == self.strata_levels:
             return codes
-        return _recode(table, f"The stratum {listing(self.roles.strata)}", found, codes, self.strata_levels)
+        return recode(f"The stratum {listing(self.roles.strata)}", found, codes, self.strata_levels, table.positions)
 
 
 def _names(table: Table, option: Any, role: str) -> tuple[str, ...]:
@@ -262,42 +276,3 @@ def _find_strata(table: Table, names: Sequence[str]) -> tuple[tuple[Any, ...], I
     """The strata that occur, and each row's position among them."""
     found, codes = combine_labels([table.column(name) for name in names])
     return tuple(map(as_level, found)), codes
-
-
-def _learn_levels(table: Table, name: str, declared: bool) -> tuple[Any, ...]:
-    column = table.whole_column(name) if table.keeps_levels else table.column(name)
-    levels = tuple(map(as_level, column.labelled()[0]))
-    if not (declared or column.declared):
-        _refuse_numbers_as_text(table.whole_column(name))
-    if len(levels) > MAX_LEVELS:
-        raise DataError(
-            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. If it identifies "
-            "rows, leave it out of X. Otherwise merge rare levels, or use it as strata."
-        )
-    if not levels:
-        raise DataError(f"Column {name!r} is missing in every row. Remove it.")
-    return levels
-
-
-def _refuse_numbers_as_text(column: Column) -> None:
-    """A stray "n.d." makes a whole column of measurements text, which must not pass as categories."""
-    assert column.levels is not None
-    if column.holds_dates:
-        raise DataError(column.describe_text())
-    numeric = np.array([looks_numeric(level) for level in column.levels], dtype=bool)
-    mixed_types = any(isinstance(level, float) for level in column.levels)
-    fractional = any("." in str(level) for level in column.levels[numeric])
-    if mixed_types or (numeric.mean() > 0.5 and (numeric.sum() > 10 or fractional)):
-        raise DataError(f"{column.describe_text()} If its values are categories, give it a categorical type.")
-
-
-def _recode(table: Table, name: str, found: Sequence[Any], codes: Ints, levels: Sequence[Any]) -> Ints:
-    """Turn positions in `found` into positions in the training `levels`."""
-    known = {level: code for code, level in enumerate(levels)}
-    recoded = np.array([*(known.get(level, -2) for level in found), -1], dtype=np.intp)[codes]
-    if (unseen := recoded == -2).any():
-        raise DataError(
-            f"{name} has the level {found[codes[unseen][0]]!r} in {table.name_rows(unseen)}, which the model "
-            f"was not fitted on. It knows {listing([repr(level) for level in levels])}."
-        )
-    return recoded

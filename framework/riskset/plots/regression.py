@@ -69,7 +69,7 @@ def plot_profile(values: Floats, drop: Floats, limit: float, interval: Sequence[
 
 def _scatter_and_smooth(ax: Any, x: Floats, y: Floats, by_value: bool = False) -> None:
     """The points, and a natural spline with 4 degrees of freedom and its 95% band; or means, for few values."""
-    from riskset.data.splines import ns
+    from riskset.data.formula.splines import ns
 
     shown = slice(None, None, -(-len(x) // MAX_POINTS))
     ax.scatter(x[shown], y[shown], s=9, color="0.45", alpha=0.45, linewidths=0)
@@ -81,7 +81,7 @@ def _scatter_and_smooth(ax: Any, x: Floats, y: Floats, by_value: bool = False) -
         return
     grid, knots = np.linspace(x.min(), x.max(), 100), np.quantile(distinct, [1 / 3, 2 / 3])
     both = np.append(x, grid)
-    basis = np.column_stack([np.ones(len(both)), *ns(both, knots=knots).values()])
+    basis = np.column_stack([np.ones(len(both)), ns(both, knots=knots).apply(both)])
     at_data, at_grid = basis[: len(x)], basis[len(x) :]
     inverse = np.linalg.pinv(at_data.T @ at_data)
     coef = inverse @ at_data.T @ y

@@ -15,10 +15,11 @@ from riskset.arrays import Array
 from riskset.errors import DataError, NotFittedError, PluginError
 from riskset.models.base import Model
 from riskset.output.files import write_atomically
+from riskset.saving.format_1 import lift
 from riskset.saving.state import Packer, Unpacker
 
 FORMAT = "riskset-model"
-VERSION = 1
+VERSION = 2
 MAX_UNPACKED = 2**31
 MAX_JSON = 2**27
 
@@ -66,7 +67,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 def _read(file: IO[bytes], path: str) -> Model:
     with zipfile.ZipFile(file) as archive:
         _check_size({f"{i}{entry.filename}": entry.file_size for i, entry in enumerate(archive.infolist())}, path)
-        entries = {entry.filename: archive.open(entry).read(entry.file_size) for entry in archive.infolist()}
+        entries = {entry.filename: _read_entry(archive, entry) for entry in archive.infolist()}
     document = json.loads(entries["model.json"])
     if document["format"] != FORMAT or not isinstance(document["version"], int) or document["version"] < 1:
         raise ValueError("its format is unknown")
@@ -77,17 +78,27 @@ def _read(file: IO[bytes], path: str) -> Model:
         )
     if entries.pop("sha256") != _digest(entries):
         raise DataError(f"{path} was altered after it was saved: its checksum does not match.")
+    if document["version"] == 1:
+        document = lift(document)
     model = Unpacker(lambda name: _read_array(entries[name])).unpack(document["model"])
     if not isinstance(model, Model) or not model.__sklearn_is_fitted__():
         raise ValueError("it holds no fitted model")
     return model
 
 
+def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    """At most the declared size. zipfile keeps to that while unpacking deflate, but not bzip2 or LZMA."""
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{entry.filename} is compressed in a way that riskset never uses")
+    with archive.open(entry) as stream:
+        return stream.read(entry.file_size)
+
+
 def _read_array(content: bytes) -> Array:
     """Unlike `np.load`, this allocates nothing on the word of the header."""
     np.lib.format.read_magic(stream := io.BytesIO(content))
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
-    if fortran_order or dtype.hasobject:
+    if fortran_order or dtype.hasobject or dtype.itemsize == 0:
         raise ValueError("an array has a layout that riskset never writes")
     return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape).copy()
 

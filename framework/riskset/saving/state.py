@@ -56,9 +56,8 @@ class Packer:
             return {"dict": [[self.pack(key, where), self.pack(item, where)] for key, item in value.items()]}
         if isinstance(value, Model):
             return {"model": self._model(value)}
-        if type(value).__module__ == "riskset.data.formula":
-            return {"formula": self.pack(value.state(), where)}
         if dataclasses.is_dataclass(value) and _package(type(value)) in self._packages:
+            getattr(value, "_check_savable", lambda: None)()
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
             return {"record": [type(value).__name__, self._named(fields, where)]}
         raise UnsavableError(
@@ -80,6 +79,7 @@ class Packer:
             )
         self._packages |= _packages_of(kind)
         parameters = model.get_params(deep=False)
+        _refuse_code_in_formula(parameters["formula"])
         state = {key: value for key, value in vars(model).items() if key not in parameters}
         converted = None
         if state and hasattr(model, "_get_state"):
@@ -126,9 +126,9 @@ class Unpacker:
             case "enum":
                 return next(each for each in self._classes[content[0]] if issubclass(each, Enum))(content[1])
             case "formula":
-                from riskset.data.formula import Formula
+                from riskset.saving.format_1_formulas import lift_formula
 
-                return Formula.from_state(self.unpack(content))
+                return lift_formula(self.unpack(content))
             case "record":
                 return self._record(*content)
             case "model":
@@ -137,7 +137,7 @@ class Unpacker:
 
     def _record(self, name: str, fields: Mapping[str, Any]) -> Any:
         for kind in self._classes.get(name, ()):
-            if dataclasses.is_dataclass(kind) and {field.name for field in dataclasses.fields(kind)} == set(fields):
+            if dataclasses.is_dataclass(kind) and _has_fields(kind, set(fields)):
                 record = object.__new__(kind)
                 for key, value in fields.items():
                     object.__setattr__(record, key, self.unpack(value))
@@ -154,7 +154,8 @@ class Unpacker:
         kind = OWN_MODELS.get(name) or entries[name].item.model
         self._allow(_packages_of(kind))
         model = kind(**{key: self.unpack(value) for key, value in parameters.items()})
-        if shadowing := [key for key in state if callable(getattr(kind, key, None)) or key.startswith("__")]:
+        _refuse_code_in_formula(model.formula)
+        if shadowing := [key for key in state if _is_taken(kind, key)]:
             raise ValueError(f"its state would replace {kind.__name__}.{shadowing[0]}")
         vars(model).update({key: self.unpack(value) for key, value in state.items()})
         if converted is not None:
@@ -166,12 +167,34 @@ class Unpacker:
 
     def _allow(self, packages: set[str]) -> None:
         """Index the classes that these packages have already imported. Nothing is imported on a file's word."""
+        import riskset.data.formula  # noqa: F401
+
         new = packages - self._packages
         self._packages |= new
         for module in [module for name, module in sys.modules.items() if name.partition(".")[0] in new]:
             for kind in vars(module).values():
                 if isinstance(kind, type) and kind.__module__ == module.__name__ and not issubclass(kind, Model):
                     self._classes.setdefault(kind.__name__, []).append(kind)
+
+
+def _refuse_code_in_formula(formula: Any) -> None:
+    """A refit reads the parameter afresh, so it is held to the same list of functions as the fitted formula."""
+    if formula is not None:
+        from riskset.data.formula.algebra import refuse_code
+
+        refuse_code(formula)
+
+
+def _is_taken(kind: type[Model], name: str) -> bool:
+    """Whether an attribute of this name would hide a method or a parameter."""
+    return callable(getattr(kind, name, None)) or name.startswith("__") or name in kind.parameter_names()
+
+
+def _has_fields(kind: Any, names: set[str]) -> bool:
+    """A field with a default may be absent, as in a file from before the field was added."""
+    fields = dataclasses.fields(kind)
+    required = {field.name for field in fields if field.default is dataclasses.MISSING}
+    return required <= names <= {field.name for field in fields}
 
 
 def _package(kind: type) -> str:

@@ -28,7 +28,7 @@ class Layout:
         factor = _factors(design, unpenalized, factors)
         starts, names = np.ones(len(factor), dtype=bool), list(design.columns)
         # Listing the terms of 50,000 plain columns would take longer than a short path.
-        has_levels = design.encoder.levels or design.encoder.roles.formula
+        has_levels = design.encoder.levels or design.encoder.formula
         for term in design.terms.values() if group_levels and has_levels else ():
             own = factor[term.columns.start : term.columns.stop]
             if term.levels is None:

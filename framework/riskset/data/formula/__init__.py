@@ -1,0 +1,15 @@
+"""Model formulas: read from text, learned from the training rows, and repeated on new ones.
+
+scanning     the text, cut into expressions and the operators between them
+algebra      `*`, `:`, `.` and the like, expanded into terms
+expressions  one expression, and which functions and operators are listed
+evaluation   its values, found by walking its syntax tree
+functions, transforms, splines, contrasts   what the listed functions compute
+full_rank    which categories of a term keep all their levels
+fitted       the record of what was learned, and the matrix that it gives
+"""
+
+from riskset.data.formula.algebra import ParsedFormula, categories_in, names_in, parse_formula, variables_of
+from riskset.data.formula.fitted import Formula
+
+__all__ = ["Formula", "ParsedFormula", "categories_in", "names_in", "parse_formula", "variables_of"]
