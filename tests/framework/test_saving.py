@@ -201,10 +201,11 @@ def test_a_formula_that_would_fill_the_memory_is_refused_first(saved, tmp_path, 
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_DEFLATED])
-def test_an_entry_that_understates_its_size_is_not_unpacked(tmp_path, method):
+@pytest.mark.parametrize("declared", [10, 20_000_000])
+def test_a_small_file_that_holds_a_huge_entry_is_not_unpacked(tmp_path, method, declared):
     with zipfile.ZipFile(path := tmp_path / "bad", "w", method) as file:
         file.writestr("model.json", bytes(20_000_000))
-        file.getinfo("model.json").file_size = 10
+        file.getinfo("model.json").file_size = declared
     assert peak_memory_of_refusal(path) < 2e6
 
 

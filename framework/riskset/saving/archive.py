@@ -22,6 +22,8 @@ FORMAT = "riskset-model"
 VERSION = 2
 MAX_UNPACKED = 2**31
 MAX_JSON = 2**27
+# riskset does not compress. A file that was zipped again shrinks by far less than this.
+MAX_COMPRESSION = 200
 
 
 def save(model: Model, path: str | os.PathLike[str], *, intervals: bool = False) -> None:
@@ -67,6 +69,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 def _read(file: IO[bytes], path: str) -> Model:
     with zipfile.ZipFile(file) as archive:
         _check_size({f"{i}{entry.filename}": entry.file_size for i, entry in enumerate(archive.infolist())}, path)
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_COMPRESSION * os.fstat(file.fileno()).st_size:
+            raise ValueError(f"it unpacks to more than {MAX_COMPRESSION} times its size")
         entries = {entry.filename: _read_entry(archive, entry) for entry in archive.infolist()}
     document = json.loads(entries["model.json"])
     if document["format"] != FORMAT or not isinstance(document["version"], int) or document["version"] < 1:
