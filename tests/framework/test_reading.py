@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import riskset as rs
 from riskset.reading.cells import FileOptions
-from riskset.reading.study import Columns, read_study
+from riskset.reading.columns import Columns
+from riskset.reading.study import read_study
 from support import close, riskset
 
 OUTCOME = ["--time", "time", "--event", "event"]
@@ -258,7 +259,8 @@ def test_any_input_gives_an_outcome_or_a_data_error(time, event, more):
         (lambda t: t.assign(x=["n.d."] * 7 + [0.5, 1.2, 3.4]), [], "'n.d.' in row 1"),
         (lambda t: t.assign(event=[*(t.event[:9] + 1), "n.d."]), ["--censored", "1"], "'n.d' in row 10"),
         (lambda t: t.assign(time=["765"] * 9 + ["2.295"], x=range(10)), [], "--decimal '.'"),
-        (lambda t: t.assign(g=["a\n2,1,0,b", *t.g[1:]]), [], "line break in row 1"),
+        (lambda t: t.assign(g=["a\n2,1,0,b", *t.g[1:]]), [], "quote opens in line 2"),
+        (lambda t: t.assign(g=["a\nb", *t.g[1:]]), [], "line break in row 1"),
         (lambda t: t.assign(begin=0), ["--start", "begin"], "use --entry begin"),
         (lambda t: t, ["--formula", ". - gg"], "Did you mean 'g'"),
     ],

@@ -2,28 +2,18 @@
 
 import atexit
 import gc
-import re
-import warnings
+import io
+import sys
 from typing import Any
 
 import click
 
 from riskset.cli.fit import fit
+from riskset.cli.messages import in_options, shown_warnings
 from riskset.cli.plugins import plugins
 from riskset.cli.predict import predict
-from riskset.errors import DataError, EstimandError, PluginError, RisksetWarning, suggest
+from riskset.errors import DataError, EstimandError, PluginError, suggest
 from riskset.registry import registry
-
-# Messages name the Python argument that helps. Here the reader needs the option.
-OPTIONS = {
-    "censored=None": "--censored none",
-    "censored=<label>": "--censored VALUE",
-    "extend=True": "--extend",
-    "predict_cumulative_hazard": "--quantity cumulative-hazard",
-    **{
-        f" {name}=": f" --{name} " for name in ("censored", "cause", "formula", "subject", "cluster", "strata", "times")
-    },
-}
 
 
 class BadInput(click.ClickException):
@@ -32,6 +22,12 @@ class BadInput(click.ClickException):
 
 class Commands(click.Group):
     """The built-in commands, and those that plugins add."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # Redirected output may have an encoding without λ or a user's labels, as on Windows. They become escapes.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(dict.fromkeys([*self.commands, *registry().entries("commands")]))
@@ -44,13 +40,11 @@ class Commands(click.Group):
         return added[cmd_name].item
 
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", RisksetWarning)
-            warnings.showwarning = _show_warning
+        with shown_warnings():
             try:
                 return super().invoke(ctx)
             except (DataError, EstimandError, PluginError) as error:
-                raise BadInput(_in_options(error)) from None
+                raise BadInput(in_options(error)) from None
             except BrokenPipeError:
                 raise
             except OSError as error:
@@ -70,15 +64,3 @@ def main() -> None:
     """
     # At exit Python would spend a tenth of a second searching the libraries' objects for cycles.
     atexit.register(gc.freeze)
-
-
-def _in_options(message: object) -> str:
-    text = f" {message}"
-    for argument, option in OPTIONS.items():
-        text = text.replace(argument, option)
-    text = re.sub(r"Use rs\.CauseSpecific.*", "Fit without --cause, or pass --quantity cumulative-hazard.", text)
-    return re.sub(r"(--\w+) (?=[ .,])", r"\1", text).strip()
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {_in_options(message)}", err=True)

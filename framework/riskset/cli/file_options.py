@@ -1,7 +1,6 @@
 """The options that say how to read a file. `fit`, `predict` and `validate --data` share them."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -27,24 +26,40 @@ file_options = _all(
     ),
     click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="The order of day and month, where it is unclear."),
     click.option("--sheet", metavar="NAME", help="The worksheet of an xlsx file."),
+    click.option("--catalog", type=click.Path(exists=True, dir_okay=False), help="The value labels of a SAS file."),
+    click.option("--no-quotes", is_flag=True, help="Read quotation marks in a text file as ordinary characters."),
     click.option("--categorical", multiple=True, metavar="COL", help="Read a column as categories. May be repeated."),
+    click.option("--na", multiple=True, metavar="[COL=]VALUE", help="This value also means missing. May be repeated."),
+    click.option("--not-na", multiple=True, metavar="[COL=]VALUE", help="This value, such as NA, is a real label."),
+    click.option("--where", multiple=True, metavar="COL=VALUE", help="Read only these rows. May be repeated."),
 )
 
 
 def column_options(required: bool) -> Decorator:
     return _all(
-        click.option("--time", "--end", "time", required=required, metavar="COL", help="When each row ends."),
+        click.option(
+            "--time",
+            "--end",
+            "time",
+            required=required,
+            multiple=True,
+            metavar="COL",
+            help="When each row ends. If repeated, the first column that is filled counts.",
+        ),
         click.option(
             "--event", required=required, metavar="COL", help="How it ends: 0 or no for censored, or a cause."
         ),
         click.option("--censored", multiple=True, metavar="VALUE", help="An event value that means censored; or none."),
         click.option("--start", metavar="COL", help="A date from which --time and --entry, dates too, count in days."),
+        click.option("--closing-date", metavar="YYYY-MM-DD", help="Censored rows that have no end date end then."),
         click.option("--entry", metavar="COL", help="When each row starts to be at risk."),
         click.option("--weight", metavar="COL", help="Case weights."),
         click.option("--subject", metavar="COL", help="Ties a subject's start/stop rows together."),
         click.option("--cluster", metavar="COL", help="Groups of rows that are not independent."),
         click.option("--strata", multiple=True, metavar="COL", help="A baseline for each value. May be repeated."),
         click.option("--offset", metavar="COL", help="A known part of the linear predictor."),
+        click.option("--one-row-per", metavar="COL", help="Keep one of the rows that repeat this identifier."),
+        click.option("--drop-incomplete", is_flag=True, help="Leave out incomplete rows even where that may bias."),
     )
 
 
@@ -54,20 +69,3 @@ def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], Any]:
 
     own = FileOptions.__dataclass_fields__
     return {k: v for k, v in options.items() if k not in own}, FileOptions(**{k: options[k] for k in own})
-
-
-def check_outputs(outputs: dict[str, Path | None], *inputs: str | None) -> None:
-    """Before any work is done, refuse an output that cannot be written or that would overwrite other data."""
-    taken = [Path(path).resolve() for path in inputs if path and path != "-"]
-    for option, path in outputs.items():
-        if path is None or str(path) == "-":
-            continue
-        if not path.parent.is_dir():
-            raise click.BadParameter(f"The folder {path.parent} does not exist.", param_hint=option)
-        if any(
-            path.resolve() == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
-        ):
-            raise click.BadParameter(
-                f"{path} is also an input or another output, and would be lost.", param_hint=option
-            )
-        taken.append(path.resolve())

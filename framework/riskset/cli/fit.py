@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from riskset.cli.file_options import INPUT, check_outputs, column_options, file_options, split_options
+from riskset.cli.file_options import INPUT, column_options, file_options, split_options
+from riskset.cli.messages import shown_warnings
 from riskset.cli.options import set_option
+from riskset.cli.outputs import MODEL, OUTPUT, PAGE, check_outputs, force_option
 from riskset.competing.per_cause import CauseSpecific
 from riskset.data.outcome import Outcome, find_cause
 from riskset.errors import DataError, listing
@@ -19,8 +21,6 @@ from riskset.saving import save
 
 if TYPE_CHECKING:
     from riskset.reading.study import Study
-
-OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 @click.command()
@@ -35,6 +35,7 @@ OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 @click.option("--save", "save_path", type=OUTPUT, metavar="FILE", help="Write the model there, for `riskset predict`.")
 @click.option("--report", type=OUTPUT, metavar="FILE.html", help="Write a page with curves, diagnostics and scores.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the summary.")
+@force_option
 @file_options
 def fit(
     file: str,
@@ -45,9 +46,10 @@ def fit(
     save_path: Path | None,
     report: Path | None,
     as_json: bool,
+    force: bool,
     **options: Any,
 ) -> None:
-    """Fit a model to a CSV, TSV, Parquet or xlsx FILE; - is standard input.
+    """Fit a model to a CSV, TSV, Parquet, xlsx, Stata, SPSS or SAS FILE; - is standard input.
 
     Rows with missing values are left out, and counted on standard error.
 
@@ -55,9 +57,10 @@ def fit(
     Example:
       riskset fit trial.csv --time days --event died --save trial.model
     """
-    from riskset.reading.study import Columns, read_study
+    from riskset.reading.columns import Columns
+    from riskset.reading.study import read_study
 
-    check_outputs({"--save": save_path, "--report": report}, file)
+    check_outputs({"--save": (save_path, MODEL), "--report": (report, PAGE)}, [file, options["catalog"]], force)
     if twice := {"formula", "strata", "offset", "cause"}.intersection(settings):
         raise DataError(f"Give {min(twice)} as --{min(twice)}, not through --set.")
     named, reading = split_options(options)
@@ -69,22 +72,26 @@ def fit(
         click.echo(note, err=True)
 
     model, y = _for_causes(model, study.y, cause)
-    model.fit(study.X, y)
-    click.echo(json.dumps(_facts(model, name, study), indent=2) if as_json else _describe(model, study))
+    with shown_warnings() as warned:
+        model.fit(study.X, y)
+    # Files come first, so that they are there even if the output is cut off.
     if save_path:
         save(model, save_path)
+        if reading.na:
+            click.echo("The model file does not record --na, so give it to `riskset predict` too.", err=True)
     if report:
         from riskset.output.fit_report import write_fit_report
 
         write_fit_report(report, model, study.X, y, f"{name} fitted to {Path(file).name}", study.notes)
+    click.echo(json.dumps(_facts(model, name, study, warned), indent=2) if as_json else _describe(model, study))
 
 
 def _for_causes(model: Model, y: Outcome, typed: str | None) -> tuple[Model, Outcome]:
-    from riskset.reading.study import match_label
+    from riskset.reading.labels import KnownLabels
 
     if typed is None:
         return CauseSpecific(model) if isinstance(model, HazardModel) and len(y.causes) > 1 else model, y
-    cause = find_cause(match_label(typed, y.causes), y.causes)
+    cause = find_cause(KnownLabels(y.causes).match(typed), y.causes)
     if isinstance(model, HazardModel):
         return model, y.for_cause(cause)
     if "cause" in model.parameter_names():
@@ -96,19 +103,22 @@ def _for_causes(model: Model, y: Outcome, typed: str | None) -> tuple[Model, Out
 def _describe(model: Model, study: "Study") -> str:
     training = model.training_
     events = [f"{count:,} of cause {cause}" for cause, count in training.events.items()]
+    left_out = f" ({study.dropped:,} more left out)" if study.dropped else ""
     lines = [
         f"Estimand:   {model.estimand_}",
-        f"Rows:       {training.rows:,}" + f" ({study.dropped:,} more left out)" * (study.dropped > 0),
+        f"Rows:       {training.rows:,}{left_out}",
         f"Events:     {', '.join(events) if len(events) > 1 or training.competing else events[0].split()[0]}",
         f"Predictors: {listing(study.predictors, limit=100) or 'none'}",
     ]
     return "\n".join([*lines, *(f"\n{summary!r}" for summary in model.summaries())])
 
 
-def _facts(model: Model, name: str, study: "Study") -> dict[str, Any]:
-    parts = (
-        {f"{cause}:": part for cause, part in getattr(model, "models_", {}).items()} if len(model.causes_) > 1 else {}
-    )
+def _cause_models(model: Model) -> dict[Any, Model]:
+    return getattr(model, "models_", {})
+
+
+def _facts(model: Model, name: str, study: "Study", warned: list[str]) -> dict[str, Any]:
+    parts = {f"{cause}:": part for cause, part in _cause_models(model).items()} if len(model.causes_) > 1 else {}
 
     def by_column(attribute: str) -> dict[str, float | None]:
         return {
@@ -131,4 +141,7 @@ def _facts(model: Model, name: str, study: "Study") -> dict[str, Any]:
         "unused": dict(study.unused),
         "coefficients": by_column("coef_"),
         "standard_errors": by_column("se_"),
+        # A model that does not iterate, such as a forest, cannot fail to converge.
+        "converged": all(getattr(part, "converged_", True) for part in [model, *_cause_models(model).values()]),
+        "warnings": warned,
     }

@@ -5,10 +5,12 @@ from typing import Any
 import click
 import numpy as np
 
+from riskset.arrays import Floats
 from riskset.cli.file_options import INPUT, file_options, split_options
 from riskset.curves import Curves
 from riskset.data.outcome import find_cause
 from riskset.data.table import Table
+from riskset.errors import FitWarning, warn
 from riskset.estimands import Estimand
 from riskset.models.base import Model
 from riskset.models.prediction import restore_rows
@@ -49,18 +51,19 @@ def predict(
 ) -> None:
     """Predict for each row of FILE, from a model that `riskset fit --save` or rs.save wrote.
 
-    The output is CSV, with one row for each input row, in order. The cells of an incomplete row are empty.
+    The output is CSV in UTF-8, with one row for each input row, in order. The cells of an incomplete row are empty.
 
     \b
     Example:
       riskset predict trial.model new.csv --times 365,730 --keep id > risks.csv
     """
+    from riskset.reading.inputs import read_inputs
+    from riskset.reading.labels import KnownLabels
     from riskset.reading.sheet import Sheet
-    from riskset.reading.study import match_label, read_inputs
 
     model: Model = load(model_file)
-    as_text = [*keep, *(name for name, levels in model.inputs_.items() if levels is not None)]
-    sheet = Sheet(file, [*model.inputs_, *keep], split_options(options)[1], as_text, aligned=True)
+    labels = [*keep, *(name for name, levels in model.inputs_.items() if levels is not None)]
+    sheet = Sheet(file, [*model.inputs_, *keep], split_options(options)[1], labels, aligned=True)
     table = Table(read_inputs(sheet, model.inputs_))
     for note in sheet.notes:
         click.echo(note, err=True)
@@ -68,11 +71,27 @@ def predict(
     warn_of_gaps(gaps, "get empty cells")
     complete = ~incomplete_rows(gaps, len(table))
 
-    causes = model.causes_ if cause is None else [find_cause(match_label(cause, model.causes_), model.causes_)]
+    causes = model.causes_ if cause is None else [find_cause(KnownLabels(model.causes_).match(cause), model.causes_)]
     quantity = quantity or ("survival" if model.estimand_ is Estimand.HAZARD and cause is None else "incidence")
     method = getattr(model, f"predict_{quantity.replace('-', '_')}")
     asked = [None] if quantity == "survival" and cause is None else causes
     results: list[Curves] = [method(table[complete], times, cause=each, extend=extend) for each in asked]
+    if quantity == "incidence" and len(results) > 1:
+        _warn_of_sums_above_one(np.sum([curves.values for curves in results], axis=0))
     header = [*keep, *(f"{curves.name} at {time:.12g}" for curves in results for time in times)]
     values = restore_rows(np.hstack([curves.values for curves in results]), complete)
-    click.echo(numbers_to_csv(header, [sheet.labels(name).tolist() for name in keep], values), nl=False)
+    # As bytes, since the encoding of redirected output may lack the letters of a kept column.
+    output = numbers_to_csv(header, [sheet.copy(name) for name in keep], values)
+    click.echo(output.encode(errors="backslashreplace"), nl=False)
+
+
+def _warn_of_sums_above_one(totals: Floats) -> None:
+    """`totals` is the sum of all causes' incidences, as rows × times."""
+    if (above := totals > 1 + 1e-9).any():
+        warn(
+            f"The incidences of the causes sum to more than 1 in {int(above.any(axis=1).sum()):,} of the rows, up to "
+            f"{totals[above].max():.3f}. This model fits each cause on its own, as Fine-Gray does, so nothing holds "
+            "their sum to 1, and at least one of them is too high. They are printed as they are. Those of "
+            "cause-specific hazards, such as --model cox, always sum to at most 1.",
+            FitWarning,
+        )

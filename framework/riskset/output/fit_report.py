@@ -40,7 +40,8 @@ def write_fit_report(
             with _section(page, f"Diagnostics{suffix}"):
                 _diagnostics(page, part, X, y)
     for cause in model.causes_:
-        with _section(page, "Cross-validated scores" + f" for cause {cause}" * (len(model.causes_) > 1)):
+        suffix = f" for cause {cause}" if len(model.causes_) > 1 else ""
+        with _section(page, f"Cross-validated scores{suffix}"):
             _scores(page, model, X, y, cause)
     page.write(path)
 

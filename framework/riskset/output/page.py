@@ -28,6 +28,12 @@ img { max-width: 100% } figcaption { color: #555; font-size: 14px }
 pre { background: #f4f4f4; padding: .7rem; overflow-x: auto } summary { cursor: pointer; margin: .4rem 0 }
 """
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+# Every page starts with this, by which a command knows that it may replace one.
+OPENING = (
+    '<!doctype html>\n<html lang="en"><head>'
+    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
+)
 
 
 class Page:
@@ -48,7 +54,7 @@ class Page:
     def table(self, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:
         """A cell is text, a number, or a pair of one of those and a tone."""
         rows = [[value if isinstance(value, tuple) else (value, "") for value in row] for row in rows]
-        kinds = ["number" * any(isinstance(row[j][0], Real) for row in rows) for j in range(len(header))]
+        kinds = ["number" if any(isinstance(row[j][0], Real) for row in rows) else "" for j in range(len(header))]
         head = "".join(f'<th class="{kind}">{escape(str(name))}</th>' for name, kind in zip(header, kinds, strict=True))
         cells = (zip(row, kinds, strict=True) for row in rows)
         lines = (
@@ -88,15 +94,10 @@ class Page:
         self._parts.append("</details>")
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        head = (
-            '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-            f"<title>{escape(self.title)}</title><style>{STYLE}</style>"
-        )
+        head = f"{OPENING}<title>{escape(self.title)}</title><style>{STYLE}</style></head>"
         body = "\n".join(self._parts)
-        write_atomically(
-            path, f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'.encode()
-        )
+        # A file's name may hold bytes that are no text.
+        write_atomically(path, f"{head}<body>\n{body}\n</body></html>\n".encode(errors="backslashreplace"))
 
 
 def _text(value: Any) -> str:

@@ -2,16 +2,20 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# These start like a formula, but there is nothing in them to run: a signed number, or signs alone.
+HARMLESS = re.compile(r" *([-+][0-9.,]+([eE][-+]?[0-9]+)?%?|[-+]+) *")
 
 
 def cell(value: Any) -> Any:
     """A missing value as an empty cell, and text that a spreadsheet would run with an apostrophe in front."""
     if isinstance(value, str):
-        return f"'{value}" if value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS) else value
+        like_a_formula = value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS)
+        return f"'{value}" if like_a_formula and not HARMLESS.fullmatch(value) else value
     return "" if value is None or value != value else value
 
 

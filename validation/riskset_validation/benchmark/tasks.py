@@ -14,7 +14,7 @@ from riskset.backend import Floats, Ints, as_outcome, check_choice, find_cause, 
 from riskset.data.table import as_table
 from riskset.metrics.catalog import default_horizon, time_grid
 from riskset.reading.cells import FileOptions
-from riskset.reading.study import Columns
+from riskset.reading.columns import Columns
 from riskset.registry import registry
 from riskset.scoring import allows_probabilities
 from riskset_validation.benchmark.config import Config, check_keys, check_positive, check_type, expand, refuse_repeats
@@ -96,6 +96,8 @@ def _load(table: Mapping[str, Any], folder: Path) -> tuple[Dataset, Sample]:
     if "file" in table:
         if "time" not in table or "event" not in table or not isinstance(table["file"], str | Path):
             raise rs.DataError(f"The file {table['file']!r} needs a path, and the names of its time and event columns.")
+        if "catalog" in options:
+            options["catalog"] = folder / str(options["catalog"])
         source = files.file_dataset(folder / table["file"], **options)
     elif options:
         raise rs.DataError(f"{listing(options)} describes a file, but this dataset has no key 'file'.")

@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
-from riskset.cli.file_options import check_outputs
+from riskset.cli.outputs import OUTPUT, check_outputs, force_option, json_kind
 from riskset.output.files import write_atomically
 from riskset.output.terminal import Cell, print_table, progress
 from riskset_validation.extras import require, versions
+
+TIMINGS = json_kind("the timings of `riskset speed`", first_key="cases")
 
 
 @click.command()
@@ -25,12 +27,9 @@ from riskset_validation.extras import require, versions
     help="Seconds after which a library is given up.",
 )
 @click.option(
-    "--json",
-    "json_path",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Write every timing there.",
+    "--json", "json_path", type=OUTPUT, metavar="FILE", help="Write every timing there; - is standard output."
 )
+@force_option
 @click.option(
     "--peer", "peers", multiple=True, metavar="MODULE", help="Time only this peer, such as survival. May be repeated."
 )
@@ -41,6 +40,7 @@ def speed(
     scale: float,
     timeout: float,
     json_path: Path | None,
+    force: bool,
     peers: tuple[str, ...],
     one_size: bool,
 ) -> None:
@@ -61,12 +61,25 @@ def speed(
         print_table(["case", "rows", "work"], [[c.name, f"{c.rows:,}", c.description] for c in chosen], right=[1])
         return
     require()
-    check_outputs({"--json": json_path})
+    check_outputs({"--json": (json_path, TIMINGS)}, [], force)
     records = []
     with progress("Timing", len(chosen)) as advance:
         for case in chosen:
             records += compare(case, scale, timeout, peers, both_sizes=not one_size)
             advance()
+    if json_path is None:
+        _print_records(records)
+    else:
+        document = json.dumps({"cases": records, "versions": versions("survival", "comprisk", "rftvc")}, indent=1)
+        if str(json_path) == "-":
+            click.echo(document)
+        else:
+            write_atomically(json_path, document.encode())
+            _print_records(records)
+    raise SystemExit(int(any(r["same"] is False or r["timings"]["riskset"]["best"] is None for r in records)))
+
+
+def _print_records(records: list[dict[str, Any]]) -> None:
     header = ["case", "rows", "riskset", "cold", "MB", "growth", "peer", "its time", "ratio", "target", "same"]
     print_table(header, map(_line, records), right=[1, 2, 3, 4, 5, 7, 8, 9])
     notes: dict[str, list[str]] = {}
@@ -76,10 +89,6 @@ def speed(
                 notes.setdefault(f"{name}: {timing['note']}", []).append(record["case"])
     for note, names in notes.items():
         click.echo(f"{note} ({', '.join(dict.fromkeys(names))})")
-    if json_path:
-        document = {"cases": records, "versions": versions("survival", "comprisk", "rftvc")}
-        write_atomically(json_path, json.dumps(document, indent=1).encode())
-    raise SystemExit(int(any(r["same"] is False or r["timings"]["riskset"]["best"] is None for r in records)))
 
 
 def _line(record: dict[str, Any]) -> list[Cell]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from riskset.cli.file_options import INPUT, check_outputs, column_options, file_options
+from riskset.cli.file_options import INPUT, column_options, file_options
 from riskset.cli.options import set_option
+from riskset.cli.outputs import OUTPUT, PAGE, check_outputs, force_option, json_kind
 from riskset.output.files import write_atomically
 from riskset.registry import registry
 from riskset_validation import runner
@@ -14,7 +15,7 @@ from riskset_validation.datasets.files import file_dataset
 from riskset_validation.reports.page import write_page
 from riskset_validation.reports.terminal import print_report
 
-OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path)
+RESULTS = json_kind("the results of `riskset validate`", first_key="results")
 SECONDS = click.FloatRange(0, min_open=True)
 
 
@@ -28,6 +29,7 @@ SECONDS = click.FloatRange(0, min_open=True)
     "--json", "json_path", type=OUTPUT, metavar="FILE", help="Write every result there; - is standard output."
 )
 @click.option("--report", "page", type=OUTPUT, metavar="FILE.html", help="Write the results as a page.")
+@force_option
 @click.option("--data", type=INPUT, metavar="FILE", help="Compare the libraries on your own data, and on nothing else.")
 @column_options(required=False)
 @file_options
@@ -39,6 +41,7 @@ def validate(
     seed: int,
     json_path: Path | None,
     page: Path | None,
+    force: bool,
     data: str | None,
     **columns: Any,
 ) -> None:
@@ -51,23 +54,25 @@ def validate(
     Example:
       riskset validate cox my_model.py --report validation.html
     """
-    check_outputs({"--json": json_path, "--report": page}, data, *(name for name in models if name.endswith(".py")))
+    inputs = [data, columns["catalog"], *(name for name in models if name.endswith(".py"))]
+    check_outputs({"--json": (json_path, RESULTS), "--report": (page, PAGE)}, inputs, force)
     if data is None and (stray := [name for name, value in columns.items() if value and name != "encoding"]):
-        raise click.UsageError(f"--{stray[0]} describes a file, so it needs --data.")
+        raise click.UsageError(f"--{stray[0].replace('_', '-')} describes a file, so it needs --data.")
     if data is not None and not (columns["time"] and columns["event"]):
         raise click.UsageError("--data needs --time and --event.")
     dataset = None if data is None else file_dataset(data, **columns)
     report = runner.validate(models, data=dataset, settings=settings, full=full, seed=seed, timeout=timeout)
+    # Files come first, so that they are there even if the output is cut off.
+    if json_path and str(json_path) != "-":
+        write_atomically(json_path, report.to_json().encode())
+    if page:
+        write_page(report, page)
     for failure in registry().failures:
         click.echo(f"Broken, and not checked: {failure.origin.plugin} from {failure.origin}. {failure.error}", err=True)
     if str(json_path) == "-":
         click.echo(report.to_json())
     else:
         print_report(report, explain=data is not None)
-        if json_path:
-            write_atomically(json_path, report.to_json().encode())
-    if page:
-        write_page(report, page)
     raise SystemExit(1 if report.failures else 0)
 
 

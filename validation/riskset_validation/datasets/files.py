@@ -10,25 +10,35 @@ import riskset as rs
 from riskset.backend import suggest, warn
 from riskset_validation.datasets.dataset import Dataset, Sample
 
+REPEATABLE = ("strata", "censored", "predictors", "categorical", "na", "not_na", "where")
+FLAGS = ("no_quotes", "drop_incomplete")
 
-def file_dataset(path: str | os.PathLike[str], *, time: str, event: str, **options: Any) -> Dataset:
+
+def file_dataset(path: str | os.PathLike[str], *, time: str | Sequence[str], event: str, **options: Any) -> Dataset:
     """Read a file as `riskset fit` does, and name it after its stem. Incomplete rows are left out, with a warning.
 
     Args:
         options: The other options of `riskset fit` that name columns or say how to read, and `predictors`.
+            A hyphen becomes an underscore, as in `closing_date`, and a repeated option a list.
     """
     from riskset.reading.cells import FileOptions
-    from riskset.reading.study import Columns, read_study
+    from riskset.reading.columns import Columns
+    from riskset.reading.study import read_study
 
     known = {*Columns.__dataclass_fields__, *FileOptions.__dataclass_fields__} - {"formula"}
     for name in options.keys() - known:
         raise rs.DataError(f"A file has no option {name!r}.{suggest(name, known)}")
     options = {name: value for name, value in options.items() if value is not None}
-    options |= {
-        name: _several(options[name]) for name in ("strata", "censored", "predictors", "categorical") if name in options
-    }
+    options |= {name: _several(options[name]) for name in REPEATABLE if name in options}
+    for name in FLAGS:
+        if not isinstance(options.get(name, False), bool):
+            raise rs.DataError(f"{name} must be true or false, not {options[name]!r}.")
+    if "closing_date" in options:
+        options["closing_date"] = str(options["closing_date"])  # TOML has dates of its own.
+    if not (times := _several(time)):
+        raise rs.DataError("time must name at least one column.")
     reading = FileOptions(**{name: options.pop(name) for name in FileOptions.__dataclass_fields__ if name in options})
-    columns = Columns(time, event, **options)
+    columns = Columns(times, event, **options)
     study = read_study(Path(path), columns, reading)
     for note in study.notes:
         warn(f"{Path(path).name}: {note}", rs.DataWarning)
