@@ -149,6 +149,18 @@ def test_identifiers_and_dates_are_left_out_and_named(fit, table):
     assert "'patient_id' looks like an identifier" in finished.stderr
 
 
+def test_dates_that_a_spreadsheet_left_as_day_counts_are_left_out(fit, table):
+    twice = pd.concat([table, table]).assign(
+        seen=[43_500, 43_900, 44_210, 43_777] * 5, age_in_days=[20_000, 25_000] * 10
+    )
+    assert json.loads(fit(text(twice.drop(columns="g"))).stdout)["unused"] == {"seen": "looks like a date"}
+
+
+def test_labels_that_become_causes_are_named(fit, table):
+    labelled = table.assign(event=[*table.event.map({0: "alive", 1: "dead"})[:9], "lost"])
+    assert "each of 'dead', 'lost' is a cause" in fit(text(labelled), "--censored", "alive").stderr
+
+
 def test_another_encoding_is_named_as_the_cause(fit, table):
     content = text(table.replace({"g": {"b": "bé"}}))
     for encoding in ("cp1252", "utf-16"):
@@ -169,6 +181,7 @@ def test_another_encoding_is_named_as_the_cause(fit, table):
         ("time,event,x\n1,1,\n2,0,NA\n-3,1,1\n4,1,2\n", "negative in row 3 "),
         ("time,event\n1,1\n2,lost\n3,0\n", "'lost' in row 2"),
         ("time,event\n1,1\n2,2\n", "--censored 1"),
+        ("time,event\n1,\n2,NA\n", "'event' is missing in every row"),
     ],
 )
 def test_a_bad_file_gets_one_message(fit, content, message):

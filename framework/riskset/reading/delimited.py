@@ -108,7 +108,8 @@ def read_delimited(text: IO[str], wanted: Sequence[str], options: FileOptions, a
     labels = set(map(fold, as_text))
     text_columns = [j for j, name in enumerate(header) if fold(name) in labels]
     real_values = {column_and_value(option)[1].casefold() for option in options.not_na}
-    markers = [marker for marker in PROGRAM_MARKERS + REGISTRY_MARKERS if marker.casefold() not in real_values]
+    usual = [marker for marker in PROGRAM_MARKERS + REGISTRY_MARKERS if marker.casefold() not in real_values]
+    markers = sorted({spelling for marker in usual for spelling in (marker, marker.lower(), marker.upper())})
     try:
         rows = body.read(text_columns, markers)
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:

@@ -36,6 +36,11 @@ class Events:
     censored: list[Any] | None
 
     @property
+    def causes(self) -> list[Any]:
+        censored = [0] if self.censored is None else self.censored
+        return [label for label in self.labels.categories if label not in censored]
+
+    @property
     def is_censored(self) -> Bools:
         return np.asarray(self.labels.isin([0] if self.censored is None else self.censored))
 
@@ -60,6 +65,8 @@ def read_events(sheet: Sheet, name: str, censored: Sequence[str]) -> Events:
             other_names |= dict.fromkeys(halves.groups() if halves else [fold(cell)], label)
 
     levels = list(column.categories)
+    if not levels:
+        raise DataError(f"Column {name!r} is missing in every row.")
     if censored:
         declared: list[Any] | None = _find_censored(name, censored, levels, other_names)
     else:
@@ -68,6 +75,12 @@ def read_events(sheet: Sheet, name: str, censored: Sequence[str]) -> Events:
     events = Events(name, column, declared)
     _refuse_text_among_codes(sheet, events)
     _refuse_reasons_for_censoring_as_causes(events)
+    # A slip of the pen, or "lost to follow-up", would otherwise become a competing risk unseen.
+    if len(events.causes) > 1 and isinstance(events.causes[0], str):
+        sheet.note(
+            f"In {name}, each of {listing(list(map(repr, events.causes)))} is a cause. If one of them means censored "
+            "or missing, name it with --censored or --na."
+        )
     return events
 
 
@@ -122,8 +135,8 @@ def _refuse_flag_of_no_event(name: str, levels: Sequence[Any]) -> None:
 
 def _refuse_reasons_for_censoring_as_causes(events: Events) -> None:
     """CDISC's CNSR is 0 for the event, and numbers the reasons for censoring from 1."""
-    causes = [level for level in events.labels.categories if level not in (events.censored or [0])]
-    if "cnsr" in fold(events.name) and 0 in causes and len(causes) > 1:
+    causes = events.causes
+    if "cnsr" in fold(events.name) and events.censored and 0 in causes and len(causes) > 1:
         raise DataError(
             f"In {events.name}, 0 is the event and every other code is a reason for censoring. Also pass "
             f"{' '.join(f'--censored {cause}' for cause in causes if cause != 0)}."
@@ -131,7 +144,7 @@ def _refuse_reasons_for_censoring_as_causes(events: Events) -> None:
 
 
 def _refuse_text_among_codes(sheet: Sheet, events: Events) -> None:
-    causes = [level for level in events.labels.categories if level not in (events.censored or [])]
+    causes = list(events.labels.categories) if events.censored is None else events.causes
     texts = [cause for cause in causes if isinstance(cause, str)]
     if 0 < len(texts) < len(causes):
         stray = np.asarray(events.labels.isin(texts))

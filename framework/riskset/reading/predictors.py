@@ -19,6 +19,7 @@ ID_NAME = re.compile(
 )
 MAYBE_ID_NAME = re.compile(r".*id|.*[ _.-](no|nr|number)|case|record|row|index|name|no\.?|nr\.?|#|obs")
 ROWS_TO_TELL = 20
+DAYS_FROM_2000_TO_2030 = (36_526, 47_848)  # As a spreadsheet counts them.
 # Up to this many values such as "10 mg" are categories. More are measurements whose unit is in the way.
 FEW_LEVELS = 12
 
@@ -57,8 +58,7 @@ def why_no_predictor(sheet: Sheet, name: str) -> str:
     if sheet.options.where and len(values) > 1 and values.nunique() == 1:
         return "is the same in all the chosen rows"
     whole = values.dtype.kind in "iu" or (values.dtype.kind == "f" and (values.iloc[:50] % 1 == 0).all())
-    is_day_count = whole and values.min() > 10_000 and ("date" in fold(name) or holds_compact_dates(sheet, name))
-    if is_day_count or holds_dates(sheet, name):
+    if (whole and _are_dates_as_numbers(sheet, name, values)) or holds_dates(sheet, name):
         return "looks like a date"
     if ID_NAME.fullmatch(fold(name)) and values.nunique() > 2:
         return "looks like an identifier"
@@ -68,6 +68,14 @@ def why_no_predictor(sheet: Sheet, name: str) -> str:
         if MAYBE_ID_NAME.fullmatch(fold(name)) or ((counts or is_text) and len(values) >= ROWS_TO_TELL):
             return "looks like an identifier"
     return ""
+
+
+def _are_dates_as_numbers(sheet: Sheet, name: str, values: Any) -> bool:
+    """Whether whole numbers are dates such as 20240131, or a spreadsheet's day counts that lost their format."""
+    if values.min() <= 10_000:
+        return False
+    are_recent_days = len(values) >= ROWS_TO_TELL and values.between(*DAYS_FROM_2000_TO_2030).all()
+    return are_recent_days or "date" in fold(name) or holds_compact_dates(sheet, name)
 
 
 def _has_only_markers(sheet: Sheet, name: str) -> bool:
