@@ -3,7 +3,7 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import IO, Any
@@ -119,14 +119,15 @@ def read_delimited(text: IO[str], wanted: Sequence[str], options: FileOptions, a
         raise DataError(f"The rows do not fit the header: {str(error).strip()}") from None
 
     # pandas guesses types block by block, so labels are numbers in a block where they all look like numbers.
-    not_numeric = [j for j, dtype in enumerate(rows.dtypes) if dtype.kind == "O"]
-    if mixed := [j for j in not_numeric if pd.api.types.infer_dtype(rows[j]).startswith("mixed")]:
+    kinds = {j: pd.api.types.infer_dtype(rows[j]) for j, dtype in enumerate(rows.dtypes) if dtype.kind == "O"}
+    if mixed := [j for j, kind in kinds.items() if kind.startswith("mixed")]:
         rows[mixed] = body.read(mixed, markers, only=mixed)
     rows.index = rows.index + body.skipped + 1
 
     empty: list[int] = []
     may_be_short = rows[max(body.named - 1, 0)].isna().any()
-    if may_be_short or any("\n" in "".join(_text_cells(rows[j])) for j in not_numeric):
+    texts = [j for j, kind in kinds.items() if kind == "string"] + mixed
+    if may_be_short or any("\n" in "".join(rows[j].dropna().tolist()) for j in texts):
         blank, empty = body.check_rows()
         rows = rows.drop(index=blank, errors="ignore") if blank else rows
     return Cells(header + [""] * (body.width - len(header)), rows, body.decimal, notes, empty)
@@ -167,10 +168,6 @@ def _records(lines: Iterable[str], separator: str, no_quotes: bool) -> Any:
     if no_quotes:
         return csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=csv.QUOTE_NONE)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _text_cells(column: Any) -> Iterator[str]:
-    return (cell for cell in column.tolist() if isinstance(cell, str))
 
 
 def _decimal_mark(records: Sequence[Sequence[str]], separator: str) -> str:
