@@ -88,6 +88,7 @@ def test_validate_writes_its_results_whatever_the_encoding_and_can_replace_them(
     arguments = ["validate", "kaplan-meier", "--data", "A.csv", *OUTCOME, "--json", "results.json"]
     assert as_a_process(*arguments, encoding="ascii").returncode == 0
     assert json.loads(Path("results.json").read_text())["results"]
+    # A second run gets past the check of its output, to the bad option.
     assert "no column 'y'" in riskset(*arguments, "--offset", "y").stderr
 
 
