@@ -105,6 +105,12 @@ def test_a_label_that_only_equals_a_stratum_as_a_number_is_unseen(table):
     assert "level '1.10'" in riskset("predict", "model", "-", "--times", "6", input="g,x\n1.10,0\n").stderr
 
 
+def test_a_long_integer_does_not_match_the_stratum_next_to_it(table):
+    fitted(write(table.assign(g=[LONG, 2 * LONG] * 5), "data.csv"), "--strata", "g", "--save", "model")
+    write(pd.DataFrame({"g": [LONG + 1], "x": 0}), "new.parquet")
+    assert f"level {LONG + 1}" in riskset("predict", "model", "new.parquet", "--times", "6").stderr
+
+
 def test_a_model_whose_levels_are_numbers_takes_any_spelling_of_them(table, y):
     rs.save(rs.create("cox", strata="g").fit(table[["x"]].assign(g=[1.1, 2] * 5), y), "model")
     survival = predicted("-", input="g,x\n02,0\n1.10,0\n")

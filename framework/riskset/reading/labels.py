@@ -82,11 +82,15 @@ class KnownLabels:
         self._decimal = decimal
         self._by_text: dict[str, Any] = {}
         self._by_fold: dict[str, list[Any]] = {}
-        self._by_number: dict[float | None, list[Any]] = {}
+        self._by_number: dict[Any, list[Any]] = {}
         for label in labels:
             self._by_text[as_text(label)] = label
             self._by_fold.setdefault(fold(label), []).append(label)
-            self._by_number.setdefault(read_number(label, "."), []).append(label)
+            if not isinstance(label, str):
+                self._by_number.setdefault(label, []).append(label)
+            elif (number := read_number(label, ".")) is not None and abs(number) < 2**53:
+                # Past that, one float stands for several identifiers.
+                self._by_number.setdefault(number, []).append(label)
 
     def match(self, cell: Any) -> Any:
         """The one label that the cell spells, in any letter case; or else the cell itself.
