@@ -33,6 +33,7 @@ from riskset.output.terminal import progress
 from riskset.partial_likelihood import TIES, Evaluation, PartialLikelihood, gram
 from riskset.plots.regression import plot_profile, plot_ratios
 from riskset.plots.style import COLORS, GUIDE, axes, line_style, literal
+from riskset.refusals import require_events
 from riskset.residuals import ProportionalHazardsTest
 from riskset.risk_sets import RiskSets
 from riskset.steps import StepTimes, step_values, take_steps
@@ -97,6 +98,7 @@ __all__ = [
     "ratio_table",
     "read_folds",
     "read_times",
+    "require_events",
     "row_blocks",
     "sandwich",
     "side_by_side",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.arrays import Array, Bools, Floats, row_blocks
-from riskset.data.timeline import ROUNDING, is_past, read_times
+from riskset.data.timeline import LAST_DIGITS, ROUNDING, is_past, read_times
 from riskset.errors import DataError, EstimandError, FollowUpWarning, listing, warn
 from riskset.estimands import Estimand, Quantity
 from riskset.inference import normal_quantile
@@ -116,7 +116,8 @@ class Curves:
         inside = int(np.searchsorted(self.times, t))
         widths = np.diff(self.times[:inside], append=t)
         area = self.values[:, :inside] @ widths + self.quantity.start * (t - widths.sum())
-        return np.where(warn_past_follow_up(np.array([t]), end, "")[:, 0] | np.isnan(end), np.nan, area)
+        past = warn_past_follow_up(np.array([t]), end, self.times, remedy="")[:, 0]
+        return np.where(past | np.isnan(end), np.nan, area)
 
     def restricted_mean_se(self, t: float) -> Floats:
         """The standard error of `restricted_mean`, for Kaplan-Meier and Aalen-Johansen curves."""
@@ -124,7 +125,7 @@ class Curves:
             raise DataError("Only curves straight from rs.kaplan_meier or rs.aalen_johansen have this error.")
         end = self._whole_probabilities("A restricted mean")
         (t,) = read_times([t], "t")
-        return np.where(is_past(t, end), np.nan, np.sqrt(self.estimator.area_variance(t)))
+        return np.where(is_past(t, end, self.times), np.nan, np.sqrt(self.estimator.area_variance(t)))
 
     def restricted_mean_interval(self, t: float) -> tuple[Floats, Floats]:
         """A normal interval for `restricted_mean`, at the curves' own level."""
@@ -197,7 +198,10 @@ class Curves:
             columns = self._known_columns(times)
             return {name: surface[:, columns] for name, surface in surfaces.items()}
         check_size(len(self), len(times))
-        past = is_past(times, self.end[:, None]) if extend else warn_past_follow_up(times, self.end)
+        if extend:
+            past = is_past(times, self.end[:, None], self.times)
+        else:
+            past = warn_past_follow_up(times, self.end, self.times)
         last = np.searchsorted(self.times, self.end, side="right") - 1
         found = {}
         for name, surface in surfaces.items():
@@ -208,9 +212,9 @@ class Curves:
 
     def _known_columns(self, times: Floats) -> Array:
         order = np.argsort(self.times)
-        nearest = np.searchsorted(self.times[order], times * (1 - 1e-12))
-        columns = order[np.minimum(nearest, len(order) - 1)]
-        if (unknown := ~np.isclose(self.times[columns], times, rtol=1e-12, atol=0)).any():
+        nearest = np.interp(times, self.times[order], np.arange(len(order))).round().astype(np.intp)
+        columns = order[nearest]
+        if (unknown := ~np.isclose(self.times[columns], times, rtol=LAST_DIGITS, atol=0)).any():
             raise DataError(
                 f"These curves were made at the times {listing(self.times)}, so their value at "
                 f"{listing(times[unknown])} is not known. Predict at those times, or without times=."
@@ -239,9 +243,11 @@ class Curves:
         return result
 
 
-def warn_past_follow_up(times: Floats, end: Floats, remedy: str = " Pass extend=True to carry the curves on.") -> Bools:
+def warn_past_follow_up(
+    times: Floats, end: Floats, grid: Floats, remedy: str = " Pass extend=True to carry the curves on."
+) -> Bools:
     """Rows × times: mark the times after each row's end of follow-up, and warn once if there are any."""
-    past = is_past(times, end[:, None])
+    past = is_past(times, end[:, None], grid)
     if past.any():
         warn(
             f"Follow-up ends at {end[past.any(axis=1)].min():g}, so the result for "

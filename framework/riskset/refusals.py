@@ -2,8 +2,15 @@
 
 from typing import Any
 
+from riskset.arrays import Bools
 from riskset.data.outcome import Outcome
-from riskset.errors import EstimandError, listing
+from riskset.errors import DataError, EstimandError, listing
+
+
+def require_events(event: Bools) -> None:
+    """Refuse to model the effect of predictors on an event that nobody has had."""
+    if not event.any():
+        raise DataError("The outcome has no events, so there is no hazard to model. Check the event coding.")
 
 
 def require_one_cause(y: Outcome, hazard_call: str, incidence_call: str) -> None:

@@ -49,6 +49,8 @@ class Scorer:
         while not isinstance(model, Model):
             if hasattr(model, "best_estimator_"):
                 model = model.best_estimator_
+            elif hasattr(model, "estimator_"):  # A selector around the model, such as RFE.
+                model, X = model.estimator_, model.transform(X)
             else:  # A scikit-learn Pipeline.
                 model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
         spec, y = find_metric(self.metric), model.outcome_to_score(y)

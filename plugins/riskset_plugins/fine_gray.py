@@ -23,6 +23,7 @@ from riskset.backend import (
     maximise,
     plot_ratios,
     ratio_table,
+    require_events,
     sandwich,
     side_by_side,
 )
@@ -132,6 +133,7 @@ class FineGray(rs.IncidenceModel):
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
         _refuse_changing_predictors(X, y)
         causes = y.causes if self.cause is None else [find_cause(self.cause, y.causes)]
+        require_events(y.event if self.cause is None else y.for_cause(self.cause).event)
         with blas_for(X.matrix.size):
             self.fits_: dict[Any, CauseFit] = {cause: self._fit_cause(X, y, cause) for cause in causes}
 

@@ -132,3 +132,51 @@ def test_later_changes_to_the_input_do_not_reach_the_outcome():
     y = rs.Outcome(time, [1, 0], weight=weight)
     time[0] = weight[0] = 9
     assert (y.time[0], y.weight[0]) == (1, 1)
+
+
+@pytest.mark.parametrize("codes", [[1, 2, 3], [-1, 1, 1], [2, 3, 3], [-1, -1, -1]])
+def test_codes_without_a_zero_are_never_guessed_at(codes):
+    with pytest.raises(rs.DataError, match=f"no 0. Pass censored={codes[0]} "):
+        rs.Outcome([1, 2, 3], codes)
+    assert rs.Outcome([1, 2, 3], codes, censored=codes[0]).censored[0]
+    assert rs.Outcome([1, 2, 3], codes, censored=None).event.all()
+
+
+@pytest.mark.parametrize(
+    ("event", "censored", "absent"),
+    [
+        (pd.Categorical(["relapse"] * 4, ["alive", "relapse", "death"]), {"censored": "alive"}, "death"),
+        (pl.Series(["relapse"] * 4, dtype=pl.Enum(["alive", "relapse", "death"])), {"censored": "alive"}, "death"),
+        (pd.Categorical([2] * 4, [0, 2, 1]), {}, 1),
+    ],
+)
+def test_declared_levels_that_a_subgroup_lacks_give_no_censoring_and_no_incidence(event, censored, absent):
+    y = rs.Outcome([1, 2, 3, 4], event, **censored)
+    assert not y.censored.any()
+    close(rs.aalen_johansen(y, cause=absent).at([1, 4]), [0, 0])
+    close(rs.aalen_johansen(y, cause=y.causes[0]).at([1, 4]), [0.25, 1])
+
+
+@pytest.mark.parametrize(
+    "name", ["cox", "time-varying-cox", "lasso", "fine-gray", "tree", "forest", "incidence-forest"]
+)
+def test_no_model_of_predictors_is_fitted_without_events(A, name):
+    with pytest.raises(rs.DataError, match="has no events, so there is no hazard to model"):
+        rs.create(name).fit(A[["x"]], rs.Outcome(A.time, 0 * A.event))
+
+
+def test_a_cause_without_events_cannot_be_the_only_one_modelled(D, causes):
+    first = (D.code < 2).to_numpy()
+    with pytest.raises(rs.DataError, match="has no events"):
+        rs.create("fine-gray", cause=2).fit(D[["x"]][first], causes[first])
+    censored = (D.code == 0).to_numpy()
+    with pytest.raises(rs.DataError, match="has no events"):
+        rs.CauseSpecific(rs.create("cox")).fit(D[["x"]][censored], causes[censored])
+    baseline = rs.CauseSpecific(rs.create("kaplan-meier")).fit(None, causes[censored])
+    close(baseline.predict_survival(None, [5]).values, 1)
+
+
+@pytest.mark.parametrize(("column", "reason"), [("event", "only with each other"), ("time", "rows that end when")])
+def test_a_stratum_that_is_the_outcome_is_refused_as_a_stratum(A, y, column, reason):
+    with pytest.raises(rs.DataError, match=f"The stratum '{column}' .*{reason}"):
+        rs.create("cox", formula="x", strata=column).fit(A, y)

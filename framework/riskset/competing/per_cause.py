@@ -103,7 +103,8 @@ class CauseSpecific(CauseSpecificModel):
         influences: dict[Any, HazardInfluence | None] = {}
         for cause in y.causes:
             own = y.for_cause(cause)
-            if not own.event.any():
+            # With no events of any cause, it is for the model itself to say whether it can be fitted.
+            if y.event.any() and not own.event.any():
                 models[cause] = NoEvents().fit(table, own)
                 continue
             try:
@@ -125,8 +126,6 @@ class CauseSpecific(CauseSpecificModel):
         fitted: dict[Any, Any] = {
             cause: model for cause, model in self.models_.items() if not isinstance(model, NoEvents)
         }
-        if not fitted:
-            raise DataError("There were no events, so there is nothing to summarise.")
         if lacking := [
             type(model).__name__
             for model in fitted.values()

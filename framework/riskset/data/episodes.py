@@ -9,7 +9,7 @@ from riskset.arrays import Floats, Ints, distinct
 from riskset.data.columns import index_of, read_argument, shared_index
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import as_table
-from riskset.data.timeline import ROUNDING, read_times
+from riskset.data.timeline import as_written, read_times, rounding_error
 from riskset.errors import DataError, name_rows
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def split_follow_up(X: Any, y: Any, cuts: Any, name: str = "period") -> tuple["p
     source, split = _cut(y, rows, cuts[position])
     edges = [f"{edge:.12g}" for edge in (0, *cuts)]
     labels = [*map("{}-{}".format, edges, edges[1:]), f"{edges[-1]}+"]
-    period = pd.Categorical.from_codes(np.searchsorted(cuts, _just_after(split), side="right"), labels)
+    period = pd.Categorical.from_codes(np.searchsorted(cuts, _just_after(y, split), side="right"), labels)
     return frame.iloc[source].reset_index(drop=True).assign(**{name: period.remove_unused_categories()}), split
 
 
@@ -46,9 +46,9 @@ def add_exposure(X: Any, y: Any, name: str, at: Any, lag: float = 0.0) -> tuple[
     shared_index({"the outcome": y.index, "X": index_of(X), "at": index_of(at)})
     if column.levels is not None:
         raise DataError(column.describe_text())
-    start = np.where(column.missing, np.inf, column.values) + read_times([lag], "lag")[0]
+    start = np.where(column.missing, np.inf, as_written(column.values)) + read_times([lag], "lag")[0]
     source, split = _cut(y, np.arange(len(y)), start)
-    exposed = (start[source] <= _just_after(split)).astype(int)
+    exposed = (start[source] <= _just_after(y, split)).astype(int)
     return frame.iloc[source].reset_index(drop=True).assign(**{name: exposed}), split
 
 
@@ -71,7 +71,10 @@ def add_measurements(
     table.require([subject, time], "add_measurements needs among the measurements")
     frame, values = _frame(X, y, new=[]), _frame(measurements, None, new=[]).reset_index(drop=True)
     own, subjects = pd.factorize(y.subject)
-    whose, when = pd.Index(subjects).get_indexer(values.pop(subject)), table.column(time).numbers()
+    whose, measured = pd.Index(subjects).get_indexer(values.pop(subject)), table.column(time)
+    when = measured.numbers()
+    if measured.levels is None:
+        when = as_written(measured.values)
     when = when + read_times([lag], "lag")[0]
     values = values.drop(columns=time)
     if (unknown := whose < 0).any():
@@ -90,7 +93,7 @@ def add_measurements(
 
     rows, position = _ranges(count_up_to(own, y.entry), count_up_to(own, y.time))
     source, split = _cut(y, rows, when[position])
-    latest = count_up_to(own[source], _just_after(split)) - 1
+    latest = count_up_to(own[source], _just_after(y, split)) - 1
     latest[np.append(whose, -1)[latest] != own[source]] = -1
     frame, current = frame.iloc[source].reset_index(drop=True), values.reindex(latest).reset_index(drop=True)
     for name in current:
@@ -134,13 +137,14 @@ def _ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     return rows, starts[rows] + np.arange(len(rows)) - (sizes.cumsum() - sizes)[rows]
 
 
-def _slack(y: Outcome) -> float:
+def _slack(y: Outcome, times: Floats) -> Floats:
     """Cuts closer than this to each other, or to an end of their row, would be rounded together."""
-    return 2 * ROUNDING * float(y.time.max())
+    return 2 * rounding_error(times, y.grid)
 
 
-def _just_after(split: Outcome) -> Floats:
-    return split.entry + np.minimum(_slack(split), (split.time - split.entry) / 2)
+def _just_after(y: Outcome, split: Outcome) -> Floats:
+    """A time inside each row of `split`, past the cuts of `y` that were rounded to its start."""
+    return split.entry + np.minimum(_slack(y, split.entry), (split.time - split.entry) / 2)
 
 
 def _cut(y: Outcome, rows: Ints, cuts: Floats) -> tuple[Ints, Outcome]:
@@ -150,9 +154,10 @@ def _cut(y: Outcome, rows: Ints, cuts: Floats) -> tuple[Ints, Outcome]:
             f"The time is 0 in {name_rows(instant)}, and a start/stop row needs a length. Add a small amount to "
             "those times."
         )
-    inside = (cuts > y.entry[rows] + _slack(y)) & (cuts < y.time[rows] - _slack(y))
+    entry, time = y.entry[rows], y.time[rows]
+    inside = (cuts > entry + _slack(y, entry)) & (cuts < time - _slack(y, time))
     rows, cuts = rows[inside], cuts[inside]
-    apart = (np.diff(rows, prepend=-1) > 0) | (np.diff(cuts, prepend=0) > _slack(y))
+    apart = (np.diff(rows, prepend=-1) > 0) | (np.diff(cuts, prepend=0) > _slack(y, cuts))
     rows, cuts = rows[apart], cuts[apart]
     source = np.insert(np.arange(len(y)), rows, rows)
     is_last = np.insert(np.ones(len(y), dtype=bool), rows, False)

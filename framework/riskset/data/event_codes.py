@@ -19,8 +19,15 @@ class Default(Enum):
 
 
 def read_events(column: Column, censored: Any) -> tuple[tuple[Any, ...], Ints]:
-    """The causes, and for each row 0 if censored or else its cause's number, counting from 1."""
-    levels, codes = column.complete().labelled()
+    """The causes, and for each row 0 if censored or else its cause's number, counting from 1.
+
+    A categorical column keeps the levels that do not occur, so that every subgroup has the same causes.
+    """
+    column = column.complete()
+    if column.declared and column.levels is not None:
+        levels, codes = column.levels, column.values
+    else:
+        levels, codes = column.labelled()
     if len(levels) > MAX_CAUSES + 1:
         raise DataError(
             f"{column.name} has {len(levels):,} different values, and the limit is {MAX_CAUSES} causes. "
@@ -48,14 +55,20 @@ def _refuse_unclear_coding(name: str, found: list[Any], codes: Ints) -> None:
         )
     if any(fractional := [isinstance(label, float) for label in found]):
         odd = np.array(fractional)[codes]
+        where = f"{found[codes[odd][0]]} in {name_rows(odd)}" if odd.any() else f"the levels {values}"
         raise DataError(
-            f"{name} must hold booleans, whole-number codes or labels, but has {found[codes[odd][0]]} in "
-            f"{name_rows(odd)}. Were time and event swapped?"
+            f"{name} must hold booleans, whole-number codes or labels, but has {where}. Were time and event swapped?"
         )
     if found == [1, 2]:
         raise DataError(
             f"{name} holds the values 1 and 2 and no 0. Pass censored=1 if 1 means censored and 2 the event, "
             "as in R, or censored=None if both are causes and nobody is censored."
+        )
+    # One positive code is an event under every usual coding.
+    if 0 not in found and (len(found) > 1 or found[0] < 0):
+        raise DataError(
+            f"{name} holds the values {values} and no 0. Pass censored={min(found)} if {min(found)} means censored, "
+            "or censored=None if every value is a cause and nobody is censored."
         )
 
 

@@ -7,15 +7,19 @@ import numpy as np
 from riskset.arrays import Array, distinct
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
-from riskset.data.timeline import ROUNDING
+from riskset.data.timeline import rounding_error
 from riskset.errors import DataError
 
 SCREENED_ROWS = 32
 ROWS_TO_RULE_OUT_CHANCE = 20
 
 
-def refuse_outcome_as_predictor(table: Table, names: Sequence[str], y: Outcome) -> None:
-    """Compare by value, since the outcome's columns may have been renamed, recoded or never had names."""
+def refuse_outcome_as_predictor(table: Table, names: Sequence[str], y: Outcome, strata: Sequence[str] = ()) -> None:
+    """Compare by value, since the outcome's columns may have been renamed, recoded or never had names.
+
+    Args:
+        names: All the columns that the model uses; `strata` are those among them that define strata.
+    """
     code, last = y.all_causes().cause, y.last_row_of_subject if y.is_split else slice(None)
     # The stop time of split rows is allowed, but the time at which their subject's follow-up ends is not.
     final, events = y.time[last], [code, y.cause, code > 0, *[code[last]] * (y.is_split and not y.is_recurrent)]
@@ -29,12 +33,24 @@ def refuse_outcome_as_predictor(table: Table, names: Sequence[str], y: Outcome) 
             and _close(values, final[known], y).all()
             and np.ptp(final[known]) > 0
         ):
+            if name in strata:
+                raise DataError(
+                    f"The stratum {name!r} is the outcome's own time, so a row would be compared only with rows that "
+                    "end when it does. Stratify by something known at the start of follow-up. If these are sets "
+                    "sampled at each event time, name the sets by a categorical column."
+                )
             raise DataError(
                 f"Column {name!r} is the outcome's own time, which is not known at the start of follow-up. Remove it "
                 "from X, or name the predictors with formula=. (A row's own stop time may be used once follow-up is "
                 "split into rows that subject= ties together.)"
             )
         if len(values) and any(_is_recoding(values, each[known]) for each in events):
+            if name in strata:
+                raise DataError(
+                    f"The stratum {name!r} is the outcome's own event column. Rows with an event would be compared "
+                    "only with each other, never with those that stay event-free, and that biases every estimate. "
+                    "Stratify by something known at the start of follow-up."
+                )
             raise DataError(
                 f"Column {name!r} is the outcome's own event column, so a model would only read off the answer. "
                 "Remove it from X, or name the predictors with formula=."
@@ -53,8 +69,11 @@ def _suspects(table: Table, names: Sequence[str], y: Outcome, final: Array, code
 
 
 def _close(values: Array, times: Array, y: Outcome) -> Array:
-    # Merging near-ties can move a time by several times the rounding tolerance.
-    return np.abs(values - times) <= 100 * ROUNDING * y.grid[-1]
+    """Whether each value is that time, or a copy of it in single precision."""
+    with np.errstate(over="ignore"):
+        is_single_copy = values == times.astype(np.float32)
+    # Merging near-ties can move a time by several times the rounding error.
+    return is_single_copy | (np.abs(values - times) <= 100 * rounding_error(times, y.grid))
 
 
 def _is_recoding(values: Array, events: Array) -> bool:

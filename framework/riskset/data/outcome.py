@@ -8,7 +8,7 @@ import numpy as np
 from riskset.arrays import Array, Bools, Floats, Ints, read_only, sort_values
 from riskset.data.columns import Column, index_of, plain, read_argument, shared_index
 from riskset.data.event_codes import Default, read_events
-from riskset.data.timeline import rank_times
+from riskset.data.timeline import column_of_times, rank_times
 from riskset.errors import DataError, EstimandError, listing, name_rows
 from riskset.lazy import lazy, without_lazy_values
 
@@ -18,7 +18,8 @@ class Outcome:
 
     Args:
         time: When the row ends, as a number that is 0 or more.
-        event: Booleans; or codes, where 0 is censored and every other value is a cause; or labels.
+        event: Booleans; or codes, where 0 is censored and every other value is a cause; or labels. The levels
+            of a categorical column count whether or not they occur.
         entry: When the row starts, for delayed entry and start/stop rows. Without it rows are at risk
             from time 0 inclusive.
         weight: Case weights. A row of weight 0 is left out.
@@ -26,7 +27,7 @@ class Outcome:
         cluster: Groups of rows that are not independent; by default the subjects. Passing it turns on
             robust variance.
         censored: The value, or list of values, of `event` that means censored; None if nobody is. Needed
-            for text labels and for the codes {1, 2}.
+            for text labels, and for codes that have no 0, such as {1, 2}.
 
     Attributes:
         causes: The labels of the modelled causes.
@@ -53,7 +54,7 @@ class Outcome:
         rows = _common_length(columns)
         self.index = shared_index({role: index_of(values) for role, values in given.items()})
 
-        times = [columns[role].non_negative() for role in ("time", "entry") if role in columns]
+        times = [column_of_times(columns[role]) for role in ("time", "entry") if role in columns]
         self.grid, ranks = rank_times(np.concatenate(times) if entry is not None else times[0])
         self.rank: Ints = ranks[:rows]
         self.entry_rank: Ints | None = None if entry is None else ranks[rows:]
@@ -208,7 +209,26 @@ class Outcome:
 
     def to_structured(self) -> Array:
         """scikit-survival's array of (event, time). It has no room for causes, entry or weights."""
-        return np.asarray(np.rec.fromarrays([self.event, self.time], dtype=[("event", "?"), ("time", "f8")]))
+        array = np.empty(len(self), dtype=[("event", "?"), ("time", "f8")])
+        array["event"], array["time"] = self.event, self.time
+        return array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """`to_structured`, for scikit-learn's steps that call `np.asarray(y)`, unless that would lose something."""
+        parts = {
+            "causes": len(self._all_causes) > 1,
+            "entry times": bool(self.entry.any()),
+            "weights": self.has_weights,
+            "clusters": self.has_clusters,
+        }
+        if lost := [name for name, present in parts.items() if present]:
+            raise DataError(
+                f"An array of (event, time) has no room for this outcome's {' and '.join(lost)}, so a step that "
+                "converts y to an array would ignore them. If that is what you want, pass y.to_structured()."
+            )
+        if copy is False:
+            raise ValueError("An Outcome cannot be viewed as an array without a copy.")
+        return np.asarray(self.to_structured(), dtype=dtype)
 
     def unweighted(self) -> "Outcome":
         return self._changed(_weight=None)
@@ -243,7 +263,7 @@ class Outcome:
     def cut_into(self, source: Ints, entry: Floats, time: Floats, is_last: Bools) -> "Outcome":
         """Start/stop rows made from the rows `source`. Only the last piece of a row keeps its event."""
         pieces = self[source]
-        grid, ranks = rank_times(np.concatenate([time, entry]))
+        grid, ranks = rank_times(np.concatenate([time, entry]), self.grid)
         return pieces._changed(
             grid=grid,
             rank=ranks[: len(source)],

@@ -70,7 +70,7 @@ def calibration(y: Any, curves: Curves, time: float, *, groups: int = 10, cause:
     size = sum_by(group, y.weight, len(present))
     predicted = sum_by(group, y.weight * risk, len(present)) / size
     observed = table.steps.table(incidence.values, np.arange(len(present)), times)[:, 0]
-    known = ~is_past(times[0], table.steps.times[last]) | (table.survival[last] == 0)
+    known = ~is_past(times[0], table.steps.times[last], y.grid) | (table.survival[last] == 0)
     if not known.all():
         warn(
             f"In {(~known).sum()} of {len(known)} groups follow-up ends before {time:g}, so their risk is NaN and "

@@ -85,7 +85,7 @@ class Target:
     def refuse_unfollowed(self, times: Floats, at_the_end_too: bool = True) -> None:
         """Once the last subjects have been censored, the data say nothing more."""
         end = self.y.time.max()
-        late = times >= end if at_the_end_too else is_past(times, end)
+        late = times >= end if at_the_end_too else is_past(times, end, self.y.grid)
         if late.any() and self.y.censored[self.y.time == end].any():
             raise DataError(
                 f"The horizon {times[late][0]:g} cannot be scored: follow-up ends in censoring at {end:g}, so nobody "

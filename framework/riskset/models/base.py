@@ -76,7 +76,7 @@ class Model(Parameterised):
         used, gaps = usable_rows(table, y, roles)
         if not used.all():
             table, y = table[used], y[used]
-        refuse_outcome_as_predictor(table, roles.used, y)
+        refuse_outcome_as_predictor(table, roles.used, y, roles.strata)
         encoder = Encoder.learn(table, roles, level_codes=Supports.CATEGORIES in self.supports)
         design = encoder.encode(table)
         warn_of_gaps(gaps, "were left out of the fit")

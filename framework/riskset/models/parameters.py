@@ -77,6 +77,15 @@ class Parameterised:
         inputs = InputTags(categorical=True, string=True, allow_nan=getattr(self, "missing", "") != "raise")
         return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
 
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn's metadata routing that a model asks for nothing, since weights are part of the outcome."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        # `Pipeline.score` always routes a sample_weight. This lets None through, and refuses any other.
+        request.score.add_request(param="sample_weight", alias=None)
+        return request
+
     @classmethod
     def _parameter_fields(cls) -> list[dataclasses.Field[Any]]:
         return [field for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]

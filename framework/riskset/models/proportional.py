@@ -15,6 +15,7 @@ from riskset.estimands import Supports
 from riskset.models.hazard import HazardModel
 from riskset.models.proportional_curves import ProportionalCurves
 from riskset.partial_likelihood import PartialLikelihood
+from riskset.refusals import require_events
 from riskset.residuals import Diagnosis
 from riskset.risk_sets import RiskSets
 from riskset.threads import blas_for
@@ -38,8 +39,7 @@ class CentredRows:
 
     @classmethod
     def prepare(cls, design: Design, y: Outcome | RiskSets, ties: str) -> "CentredRows":
-        if not y.event.any():
-            raise DataError("The outcome has no events, so there is no hazard to model. Check the event coding.")
+        require_events(y.event)
         risk_sets = y if isinstance(y, RiskSets) else RiskSets(y, design.strata, design.n_strata)
         risk_sets, order = risk_sets.in_time_order()
         matrix = design.matrix

@@ -117,7 +117,7 @@ def restricted_mean_difference(y: Any, by: Any, t: float, cause: Any = None, lev
     (t,) = read_times([t], "t")
     if groups < 2:
         raise DataError("by must have two groups or more.")
-    if (short := is_past(t, curves.end)).any():
+    if (short := is_past(t, curves.end, curves.times)).any():
         raise DataError(
             f"The horizon {t:g} is past the follow-up of the group {curves.labels[int(short.argmax())]!r}. The latest "
             f"that all groups support is {curves.end.min():g}."

@@ -15,6 +15,7 @@ from riskset.backend import (
     check_choice,
     count_threads,
     ratio_table,
+    require_events,
 )
 from riskset_plugins.lasso import options, plots, wording
 from riskset_plugins.lasso.coding import STANDARDIZE, subject_weights
@@ -221,8 +222,7 @@ class CoxLasso(ProportionalHazards):
 
     def _problem(self, design: rs.Design, y: rs.Outcome, report: bool = True) -> Problem:
         check_choice("standardize", self.standardize, STANDARDIZE)
-        if not y.event.any():
-            raise rs.DataError("The outcome has no events, so there is no hazard to model. Check the event coding.")
+        require_events(y.event)
         layout = Layout.read(design, self.unpenalized, self.penalty_factor, self.group_levels)
         screen = None if self.screen is None else options.read_count("screen", self.screen)
         problem = Problem(design, y, subject_weights(y), Recipe(layout, self.ties, self.standardize, screen))

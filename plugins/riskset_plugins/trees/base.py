@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Floats, check_choice
+from riskset.backend import Array, Floats, check_choice, require_events
 from riskset_plugins.trees.ensemble import Bags, Trees, grow_trees
 from riskset_plugins.trees.layout import Rules
 from riskset_plugins.trees.preparation import level_counts, prepare, row_sizes
@@ -29,6 +29,7 @@ class TreeModel(rs.Model):
         self, X: rs.Design, y: rs.Outcome, seeds: Array, bootstrap: bool, n_jobs: int | None, focus: int = 0
     ) -> Floats:
         """Set `trees_` and `min_samples_leaf_`, and return the statistic of each node's split."""
+        require_events(y.event)
         if not X.columns:
             raise rs.DataError(f'{type(self).__name__} needs a predictor. For none, use rs.create("kaplan-meier").')
         max_bins = None if self.max_bins is None else whole_number("max_bins", self.max_bins, 2, ", or None")

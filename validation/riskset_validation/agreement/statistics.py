@@ -70,7 +70,8 @@ def metrics_from_sksurv(sample: Sample) -> dict[str, Answer]:
     if len(sample.y.causes) > 1:
         raise Unsupported("scikit-survival has no metrics for competing risks.")
     risk, times, survival = given["risk"], given["horizons"], 1 - given["predicted"]
-    y = replace(data, time=data.time - 1e-7 * data.event).structured
+    shift = np.diff(np.unique([*data.time, *times])).min() / 2
+    y = replace(data, time=data.time - shift * data.event).structured
     return {
         "Harrell's C": Answer(metrics.concordance_index_censored(data.event, data.time, risk, tied_tol=0)[0]),
         "Uno's C": Answer(metrics.concordance_index_ipcw(y, y, risk, tau=times[-1], tied_tol=0)[0], EARLIER),

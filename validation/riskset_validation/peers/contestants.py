@@ -27,7 +27,7 @@ class LifelinesWeibull(rs.HazardModel):
         require("lifelines")
         from lifelines import WeibullAFTFitter
 
-        self.centre_, self.unit_ = X.mean(axis=0), float(y.time.mean())
+        self.centre_, self.unit_ = X.mean(axis=0), float(np.median(y.time[y.time > 0]))
         spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
         scaled = (X - self.centre_) / spread
         kept = np.isfinite(spread) if self.penalizer else independent_columns(scaled.T @ scaled)
