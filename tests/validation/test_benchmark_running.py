@@ -333,3 +333,24 @@ def test_a_scheduler_that_does_not_answer_is_bad_input(tmp_path, monkeypatch):
         result = command(make_study(tmp_path), "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert result.exit_code == 2
     assert "No Dask scheduler answers" in result.stderr
+
+
+def test_the_half_written_files_of_a_killed_run_are_removed_by_the_next(again):
+    out = again / "out"
+    left = [folder / f".{'0f' * 16}.part" for folder in (out, out / "exams", next(out.glob("fits/*/*")))]
+    for path in (*left, out / ".notes.part"):
+        path.write_text("half")
+    assert command(again).exit_code == 0
+    assert list(out.rglob("*.part")) == [out / ".notes.part"]
+
+
+def test_an_edit_to_a_module_that_the_model_imports_is_noticed(tmp_path, clean_registry):
+    plugin = make_study(tmp_path) / "noisy.py"
+    plugin.write_text(plugin.read_text().replace("SCALE = 1.0", "from noisy_settings import SCALE"))
+    (tmp_path / "noisy_settings.py").write_text("SCALE = 1.0")
+    (tmp_path / "study.toml").write_text(CONFIG.replace("repeats = 3", "repeats = 1\nfolds = 2"))
+    assert command(tmp_path, "--workers", 1).exit_code == 0
+    (tmp_path / "unrelated.py").write_text("print('not imported')")
+    assert command(tmp_path, "--workers", 1).exit_code == 0
+    (tmp_path / "noisy_settings.py").write_text("SCALE = 2.0")
+    assert "model 'noisy', the code changed" in command(tmp_path).stderr

@@ -4,6 +4,8 @@ import os
 import uuid
 from pathlib import Path
 
+PARTIAL_NAMES = f".{'[0-9a-f]' * 32}.part"
+
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     target = Path(path).resolve()
@@ -22,4 +24,10 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what `write_atomically` left in a folder when its process was killed. Nothing may be writing there."""
+    for partial in folder.glob(PARTIAL_NAMES):
         partial.unlink(missing_ok=True)

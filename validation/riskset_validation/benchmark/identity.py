@@ -1,21 +1,24 @@
 """What makes a dataset or a model the same as in an earlier run."""
 
 import dataclasses
+import dis
 import hashlib
 import re
 from collections.abc import Mapping
 from functools import partial
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import riskset as rs
+from riskset.models.wrapping import Wrapped
 from riskset_validation.benchmark.config import Config
 from riskset_validation.benchmark.contestants import Contestant
 from riskset_validation.benchmark.exams import outcome_arrays
 from riskset_validation.benchmark.fitting import model_versions
+from riskset_validation.benchmark.sources import is_authors_own, source_checksums, source_files
 from riskset_validation.benchmark.tasks import Task
 
 PLAIN = (bool, int, float, str, bytes, tuple, frozenset, type(None))
@@ -37,7 +40,7 @@ def dataset_identity(task: Task) -> dict[str, Any]:
 
 
 def model_identity(contestant: Contestant, config: Config) -> dict[str, Any]:
-    """A model from a file or a notebook has no version, so the code of its class is part of this."""
+    """An edit need not change a version, so the source of the model's package is part of this."""
     model, tuning = contestant.model, config.tuning
     identity = {"class": type(model).__qualname__, "versions": model_versions(contestant.packages)}
     identity |= {f"parameter {name}": _text(value) for name, value in model.get_params(deep=False).items()}
@@ -69,11 +72,16 @@ def _text(value: Any, seen: frozenset[int] = frozenset()) -> str:
     if isinstance(value, CodeType):
         return digest(value.co_code, value.co_names, value.co_consts)
     if isinstance(value, FunctionType):
-        return f"{value.__name__}#{digest(value.__code__, value.__defaults__, _used_by(value))}"
+        sources = source_checksums(_authors_modules(value))
+        return f"{value.__name__}#{digest(value.__code__, value.__defaults__, _used_by(value), sources)}"
     if isinstance(value, type):
         own = [kind for kind in value.__mro__ if kind.__module__.partition(".")[0] not in ("riskset", "builtins")]
-        members = [(name, member) for kind in own for name, member in vars(kind).items() if _is_behaviour(name, member)]
-        return f"{value.__name__}#{digest(members)}"
+        sources = source_checksums(kind.__module__ for kind in own)
+        # A class that no file defines once and for all is known only by its compiled code.
+        unfiled = (kind for kind in own if "<locals>" in kind.__qualname__ or not _has_source(kind))
+        members = [(name, each) for kind in unfiled for name, each in vars(kind).items() if _is_behaviour(name, each)]
+        wrapped = type(value.estimator) if issubclass(value, Wrapped) else None
+        return f"{value.__name__}#{digest(sources, members, wrapped)}"
     if isinstance(value, rs.Model):
         return f"{text(type(value))}({text(value.get_params(deep=False))})"
     if isinstance(value, partial):
@@ -90,17 +98,41 @@ def _is_behaviour(name: str, member: Any) -> bool:
     return isinstance(member, kinds) and not name.startswith("__")
 
 
+def _has_source(kind: type) -> bool:
+    return bool(source_files(kind.__module__.partition(".")[0]))
+
+
 def _used_by(function: FunctionType) -> list[Any]:
     """The constants, and the functions and classes of its own module, that a function refers to."""
-    codes, values = [function.__code__], []
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-        values += [function.__globals__[name] for name in code.co_names if name in function.__globals__]
-    values += [cell.cell_contents for cell in function.__closure__ or ()]
-    values = [getattr(value, "py_func", value) for value in values]  # The source of a numba kernel.
     return [
         value
-        for value in values
+        for value in _referents(function)
         if isinstance(value, PLAIN)
         or (isinstance(value, FunctionType | type) and value.__module__ == function.__module__)
     ]
+
+
+def _authors_modules(function: FunctionType) -> list[str]:
+    """The author's own top-level packages that a function lies in, refers to or imports."""
+    names = [function.__module__]
+    for value in _referents(function):
+        names.append(value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", ""))
+    for code in _codes(function):
+        names += [step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"]
+    return [package for package in {name.partition(".")[0] for name in names if name} if is_authors_own(package)]
+
+
+def _referents(function: FunctionType) -> list[Any]:
+    """The global and enclosed values that a function names."""
+    names = (name for code in _codes(function) for name in code.co_names)
+    values = [function.__globals__[name] for name in names if name in function.__globals__]
+    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    return [getattr(value, "py_func", value) for value in values]  # The source of a numba kernel.
+
+
+def _codes(function: FunctionType) -> list[CodeType]:
+    """A function's compiled code, and that of the functions inside it."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return codes

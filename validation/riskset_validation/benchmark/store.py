@@ -23,7 +23,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Array, listing
-from riskset.output.files import write_atomically
+from riskset.output.files import remove_partial_files, write_atomically
 from riskset_validation.benchmark.exams import Exam, Split
 from riskset_validation.benchmark.fitting import Fit
 
@@ -40,7 +40,10 @@ class Store:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Make the folder, and keep a second run out of it. The system lifts the lock when a run is killed."""
+        """Make the folder, and keep a second run out of it. The system lifts the lock when a run is killed.
+
+        The half-written files of such a run are removed.
+        """
         self.folder.mkdir(parents=True, exist_ok=True)
         if not (self.folder / MANIFEST).exists() and (taken := [n for n in OWN_NAMES if (self.folder / n).exists()]):
             raise rs.DataError(
@@ -52,6 +55,8 @@ class Store:
                 _lock(file.fileno())
             except (BlockingIOError, PermissionError):
                 raise rs.DataError(f"Another benchmark is running in {self.folder}. Wait for it to end.") from None
+            for folder in (self.folder, self.folder / "exams", *self.folder.glob("fits/*/*")):
+                remove_partial_files(folder)
             yield
 
     def manifest(self) -> dict[str, Any]:
