@@ -4,6 +4,7 @@ from riskset.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sor
 from riskset.baseline_hazard import BaselineHazard
 from riskset.coefficients import (
     NOT_CONVERGED,
+    WEIGHTS_ARE_COUNTS,
     Coefficients,
     cluster_scores,
     ratio_table,
@@ -14,6 +15,7 @@ from riskset.coefficients import (
 from riskset.competing.sensitivity import HazardInfluence, StepInfluence
 from riskset.competing.subdistribution import SubdistributionRiskSets
 from riskset.curves import check_size
+from riskset.data.design import Term
 from riskset.data.outcome import as_outcome, find_cause
 from riskset.data.timeline import read_times
 from riskset.errors import check_choice, listing, suggest, warn
@@ -45,6 +47,7 @@ __all__ = [
     "GUIDE",
     "NOT_CONVERGED",
     "TIES",
+    "WEIGHTS_ARE_COUNTS",
     "Array",
     "BaselineHazard",
     "Bools",
@@ -67,6 +70,7 @@ __all__ = [
     "StepInfluence",
     "StepTimes",
     "SubdistributionRiskSets",
+    "Term",
     "TimeInteraction",
     "as_outcome",
     "axes",

@@ -1,23 +1,31 @@
-"""The baseline hazard of a proportional-hazards fit, and the curves and variances that follow from it."""
+"""The baseline hazard of a proportional-hazards fit, and the curves and variances that follow from it.
 
-from dataclasses import dataclass
+The hazard gathered in (s, t] is always summed from its own jumps, and never found as H₀(t) − H₀(s). When a predictor
+drifts over time, late jumps can be smaller than the rounding error of H₀, and that difference would lose them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riskset.arrays import Floats, Ints, distinct
 from riskset.errors import EstimandError
 from riskset.partial_likelihood import Evaluation
+from riskset.spans import Spans, accumulate
 from riskset.steps import StepTimes, take_steps
 
 
 @dataclass(frozen=True)
 class BaselineHazard:
-    """Running sums over each stratum's event times, for a row whose linear predictor is `origin`.
+    """The hazard at each stratum's event times (slots), for a row whose linear predictor is `origin`.
 
     Attributes:
         cumulative: The cumulative hazard H₀.
-        variance: Its variance for known coefficients.
-        slope: Slots × columns, minus its derivative in the coefficients; None if no intervals are wanted.
+        jumps: Its step at each slot.
+        variance_jumps: The variance of each step for known coefficients; None if no intervals are wanted.
+        slope_jumps: Slots × columns, minus each step's derivative in the coefficients; None likewise.
+        variance, slope: The running sums of those two, which a model file of format 1 holds in place of any jumps.
     """
 
     steps: StepTimes
@@ -25,50 +33,64 @@ class BaselineHazard:
     cumulative: Floats
     variance: Floats | None = None
     slope: Floats | None = None
+    jumps: Floats | None = None
+    variance_jumps: Floats | None = None
+    slope_jumps: Floats | None = None
 
     @classmethod
     def estimate(cls, fitted: Evaluation, X: Floats | None = None) -> "BaselineHazard":
         """Breslow's estimator, with Efron's correction if the likelihood has it. Passing X allows variances."""
-        steps, accumulate = fitted.risk_sets.steps, fitted.risk_sets.accumulate
+        sets = fitted.risk_sets
+        baseline = cls(sets.steps, fitted.shift, sets.accumulate(fitted.hazard), jumps=fitted.hazard)
         if X is None:
-            return cls(steps, fitted.shift, accumulate(fitted.hazard))
-        variance, slope = (
-            accumulate(fitted.hazard_variance),
-            accumulate(fitted.hazard_slope(X, last_use=True), overwrite=True),
-        )
-        return cls(steps, fitted.shift, accumulate(fitted.hazard), variance, slope)
+            return baseline
+        slope = fitted.hazard_slope(X, last_use=True)
+        return replace(baseline, variance_jumps=fitted.hazard_variance, slope_jumps=slope)
+
+    def without_variance(self) -> "BaselineHazard":
+        return BaselineHazard(self.steps, self.origin, self.cumulative, jumps=self.jumps)
 
     def _check_state(self) -> None:
-        if any(
-            len(each) != len(self.steps.times)
-            for each in (self.cumulative, self.variance, self.slope)
-            if each is not None
-        ):
+        by_slot = (self.cumulative, self.variance, self.slope, self.jumps, self.variance_jumps, self.slope_jumps)
+        if any(len(each) != len(self.steps.times) for each in by_slot if each is not None):
             raise ValueError("the baseline hazard does not match its event times")
 
     def relative_risk(self, linear_predictor: Floats) -> Floats:
         # Capped so that it stays finite: an infinite risk times no hazard yet would be NaN.
         return np.exp(np.minimum(linear_predictor - self.origin, 600.0))
 
-    def cumulative_hazard(self, linear_predictor: Floats, strata: Ints | None, times: Floats) -> Floats:
-        """Rows × times of H₀(t) exp(η)."""
-        baseline = self.steps.table(self.cumulative, strata, times)
+    def hazard_jumps(self, stratum: int) -> Floats:
+        """The step of H₀ at each of one stratum's slots."""
+        return self._jumps_in(stratum, self.jumps, self.cumulative)
+
+    def interval_jumps(self, stratum: int) -> tuple[Floats, Floats, Floats]:
+        """The steps of H₀, of its variance and of its slope, at each of one stratum's slots."""
+        return (
+            self.hazard_jumps(stratum),
+            self._jumps_in(stratum, self.variance_jumps, self.variance),
+            self._jumps_in(stratum, self.slope_jumps, self.slope),
+        )
+
+    def gathered(self, jumps: Floats, stratum: int, since: float, times: Floats) -> Floats:
+        """For each t of `times`, the sum of one stratum's `jumps` (slots, or slots × columns) over (since, t]."""
+        own_times = self.steps.times[self.steps.of(stratum)]
+        first, stop = np.searchsorted(own_times, since, side="right"), np.searchsorted(own_times, times, side="right")
+        return take_steps(accumulate(jumps[first : stop.max()].copy()), np.maximum(stop - first, 0) - 1)
+
+    def cumulative_hazard(
+        self, linear_predictor: Floats, strata: Ints | None, times: Floats, since: Floats | None = None
+    ) -> Floats:
+        """Rows × times of exp(η) H₀(t); or, at sorted times, of the part gathered after each row's `since`."""
+        if since is None:
+            baseline = self.steps.table(self.cumulative, strata, times)
+        else:
+            baseline = np.zeros((len(since), len(times)))
+            for stratum, rows in _rows_by_stratum(strata, len(since)):
+                jumps = self.hazard_jumps(stratum)
+                for group, k, head, tail in self._split_sums(jumps, stratum, since[rows], times):
+                    baseline[rows[group], k:] = head[:, None] + tail
         with np.errstate(over="ignore"):
             return self.relative_risk(linear_predictor)[:, None] * baseline
-
-    def gathered(self, stratum: int, since: float, times: Floats) -> tuple[Floats, Floats, Floats]:
-        """What `cumulative`, `variance` and `slope` gain in (since, t], in one stratum."""
-        if self.variance is None or self.slope is None:
-            raise EstimandError(
-                "This model was saved without what intervals need, because patients' predictors can be worked out "
-                "from it. Save it with intervals=True if the file may hold patient data."
-            )
-        own = self.steps.of(stratum)
-        position = np.searchsorted(self.steps.times[own], np.append(since, np.maximum(times, since)), side="right") - 1
-        hazard, variance, slope = (
-            take_steps(values[own], position) for values in (self.cumulative, self.variance, self.slope)
-        )
-        return hazard[1:] - hazard[0], variance[1:] - variance[0], slope[1:] - slope[0]
 
     def cumulative_hazard_variance(
         self,
@@ -79,32 +101,82 @@ class BaselineHazard:
         times: Floats,
         since: Floats | None = None,
     ) -> Floats:
-        """Rows × times of the variance of the hazard gathered in (since, t], as in R's `survfit.coxph`.
+        """Rows × sorted times of the variance of the hazard gathered in (since, t], as in R's `survfit.coxph`.
 
-        It is exp(2η) (variance + qᵀVq), with q = H₀ x − slope. X has the centre that the fit used.
+        It is exp(2η) (variance + qᵀVq), with q = hazard × x − slope, where the hazard, variance and slope are summed
+        over (since, t]. X has the centre that the fit used, and V is `covariance`.
         """
-        strata = np.zeros(len(X), dtype=np.intp) if strata is None else strata
-        (present, group), result = distinct(strata), np.empty((len(X), len(times)))
-        for g, rows in enumerate(np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])):
-            hazard, variance, slope = self.gathered(present[g], -np.inf, times)
-            spread = X[rows] @ covariance
-            total = (
-                variance
-                + _dots(slope @ covariance, slope)
-                + hazard * (_dots(spread, X[rows])[:, None] * hazard - 2 * spread @ slope.T)
-            )
-            if since is not None:
-                # q loses its value at `since`, which differs by row.
-                start_hazard, start_variance, start_slope = self.gathered(present[g], -np.inf, since[rows])
-                start = start_hazard[:, None] * X[rows] - start_slope
-                pulled = start @ covariance
-                total += (_dots(pulled, start) - start_variance)[:, None] - 2 * (
-                    _dots(pulled, X[rows])[:, None] * hazard - pulled @ slope.T
-                )
-                total *= hazard > start_hazard[:, None]
-            result[rows] = total
+        result = np.zeros((len(X), len(times)))
+        for stratum, rows in _rows_by_stratum(strata, len(X)):
+            jumps = self.interval_jumps(stratum)
+            if since is None or np.ptp(since) == 0:
+                start = -np.inf if since is None else since[0]
+                hazard, variance, slope = (self.gathered(each, stratum, start, times) for each in jumps)
+                result[rows] = variance + _quadratic_form(X[rows], hazard, slope, covariance)
+                continue
+            # The three are summed apart, since each keeps its digits only beside sums of its own size.
+            sums = (self._split_sums(each, stratum, since[rows], times) for each in jumps)
+            for hazard_sums, variance_sums, slope_sums in zip(*sums, strict=True):
+                group, k, hazard_head, hazard = hazard_sums
+                (variance_head, variance), (slope_head, slope) = variance_sums[2:], slope_sums[2:]
+                # q = a + b, with a from the head, which differs by row, and b from the tail, which differs by time.
+                x = X[rows[group]]
+                a = hazard_head[:, None] * x - slope_head
+                aV = a @ covariance
+                aVb = _dots(aV, x)[:, None] * hazard - aV @ slope.T
+                bVb = _quadratic_form(x, hazard, slope, covariance)
+                result[rows[group], k:] = (variance_head + _dots(aV, a))[:, None] + variance + 2 * aVb + bVb
+        np.maximum(result, 0, out=result)
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.maximum(result, 0) * self.relative_risk(linear_predictor)[:, None] ** 2
+            result *= self.relative_risk(linear_predictor)[:, None] ** 2
+        return result
+
+    def _split_sums(
+        self, jumps: Floats, stratum: int, since: Floats, times: Floats
+    ) -> Iterator[tuple[Ints, int, Floats, Floats]]:
+        """Sums of `jumps` over (since, t] for many starts, cut at times[k], the first of the sorted times after each.
+
+        Yields the starts that share a k, as positions in `since`; k; each one's head, the sum over (since, times[k]];
+        and their common tail, the sums over (times[k], t] for t in times[k:].
+        """
+        own_times = self.steps.times[self.steps.of(stratum)]
+        first, stop = np.searchsorted(own_times, since, side="right"), np.searchsorted(own_times, times, side="right")
+        cut = np.searchsorted(times, since, side="right")
+        # One pass sums the heads, and the pieces between neighbouring times.
+        spans = Spans(np.append(first, stop[:-1]), np.append(np.append(stop, 0)[cut], stop[1:]), len(jumps))
+        heads, pieces = np.split(spans.sum_slots(jumps), [len(since)])
+        nothing = np.zeros((1, *jumps.shape[1:]))
+        for k, group in _rows_by_value(cut):
+            if k < len(times):
+                yield group, k, heads[group], accumulate(np.concatenate([nothing, pieces[k:]]))
+
+    def _jumps_in(self, stratum: int, jumps: Floats | None, running_sum: Floats | None) -> Floats:
+        slots = self.steps.of(stratum)
+        if jumps is not None:
+            return jumps[slots]
+        if running_sum is not None:
+            return np.diff(running_sum[slots], axis=0, prepend=0)
+        raise EstimandError(
+            "This model was saved without what intervals need, because patients' predictors can be worked out "
+            "from it. Save it with intervals=True if the file may hold patient data."
+        )
+
+
+def _quadratic_form(X: Floats, hazard: Floats, slope: Floats, covariance: Floats) -> Floats:
+    """Rows × times of qᵀVq for q = hazard[t] × X[i] − slope[t], without an array of rows × times × columns."""
+    XV = X @ covariance
+    return _dots(slope @ covariance, slope) + hazard * (_dots(XV, X)[:, None] * hazard - 2 * XV @ slope.T)
+
+
+def _rows_by_stratum(strata: Ints | None, rows: int) -> Iterator[tuple[int, Ints]]:
+    return _rows_by_value(np.zeros(rows, dtype=np.intp) if strata is None else strata)
+
+
+def _rows_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each value that occurs, with its positions."""
+    present, group = distinct(values)
+    positions = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    return zip(present.tolist(), positions, strict=False)
 
 
 def _dots(a: Floats, b: Floats) -> Floats:

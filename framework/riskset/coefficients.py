@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     from riskset.summary import Summary
 
 NOT_CONVERGED = "The fit did not converge: a coefficient may be infinite."
+WEIGHTS_ARE_COUNTS = (
+    "Weights are taken as counts of identical rows. If they are sampling or inverse-probability weights, the standard "
+    "errors and tests are wrong: fit with robust=True."
+)
+POOLED_TRANSITIONS = (
+    "Some rows go on after an event of their subject, so a ratio pools every transition into its cause: those of "
+    "subjects still event-free, and those after an earlier event (such as death without illness, and death after "
+    "it). To tell them apart use a multi-state model, which fits each transition to the rows that start in its state."
+)
 MEANING = {
     Estimand.CAUSE_SPECIFIC_HAZARD: (
         "A cause-specific hazard ratio compares the rate of this cause among those still event-free; it does not "
@@ -38,6 +47,7 @@ class Coefficients:
     estimate: Floats
     covariance: Floats
     estimand: Estimand
+    recurrent: bool = False
 
     @property
     def se(self) -> Floats:
@@ -72,10 +82,10 @@ class Coefficients:
         unknown = np.where((weights[:, np.isnan(self.estimate)] != 0).any(axis=1), np.nan, 0)
         variance = np.einsum("ij,ij->i", weights @ np.nan_to_num(self.covariance), weights)
         estimate, se = weights @ np.nan_to_num(self.estimate) + offset, np.sqrt(np.maximum(variance, 0))
-        return ratio_table(labels, estimate + unknown, se + unknown, self.estimand, level, "")
+        return ratio_table(labels, estimate + unknown, se + unknown, self.estimand, level, "", recurrent=self.recurrent)
 
     def table(self, title: str, notes: Sequence[str], level: float) -> "Summary":
-        return ratio_table(self.names, self.estimate, self.se, self.estimand, level, title, notes)
+        return ratio_table(self.names, self.estimate, self.se, self.estimand, level, title, notes, self.recurrent)
 
 
 def ratio_table(
@@ -86,8 +96,13 @@ def ratio_table(
     level: float,
     title: str,
     notes: Sequence[str] = (),
+    recurrent: bool = False,
 ) -> "Summary":
-    """A row for each log ratio: the ratio under its proper name and, given `se`, its interval and Wald test."""
+    """A row for each log ratio: the ratio under its proper name and, given `se`, its interval and Wald test.
+
+    Args:
+        recurrent: Whether some of the fitted rows follow an event of their own subject.
+    """
     with np.errstate(all="ignore"):
         columns = {"coef": estimate, estimand.ratio_name: np.exp(estimate)}
         if se is not None:
@@ -96,6 +111,8 @@ def ratio_table(
             columns = {"coef": estimate, "se": se} | columns | interval | {"z": z, "p": two_sided_p(z)}
             notes = [f"lower and upper bound a {100 * level:g}% interval for the ratio.", *notes]
     meaning = [MEANING[estimand]] if estimand in MEANING else []
+    if recurrent and estimand is Estimand.CAUSE_SPECIFIC_HAZARD:
+        meaning = [POOLED_TRANSITIONS]
     return summary_table(columns, list(names), title, [*notes, *meaning])
 
 
@@ -121,7 +138,7 @@ def side_by_side(tables: Mapping[Any, "Summary"], estimand: Estimand, title: str
         note
         for table in tables.values()
         for note in getattr(table, "notes", ())
-        if note.startswith("lower and") or note in MEANING.values()
+        if note.startswith("lower and") or note in (WEIGHTS_ARE_COUNTS, POOLED_TRANSITIONS, *MEANING.values())
     ]
     notes += [
         f"Cause {cause}: {NOT_CONVERGED}"

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_CELLS = 250_000_000
 SURFACES = ("values", "se", "lower", "upper")
+FEWER_TIMES = "Ask for the times that you need with times=, or for fewer curves."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -197,7 +198,7 @@ class Curves:
         if self.end is None:
             columns = self._known_columns(times)
             return {name: surface[:, columns] for name, surface in surfaces.items()}
-        check_size(len(self), len(times))
+        check_size(len(self), len(times), intervals=len(surfaces) > 1)
         if extend:
             past = is_past(times, self.end[:, None], self.times)
         else:
@@ -257,11 +258,13 @@ def warn_past_follow_up(
     return past
 
 
-def check_size(rows: int, times: int) -> None:
-    if rows * times > MAX_CELLS:
+def check_size(rows: int, times: int, intervals: bool = False, remedy: str = FEWER_TIMES) -> None:
+    """Refuse curves of more than `MAX_CELLS` numbers. With intervals, each value comes with three more."""
+    cells = rows * times * (len(SURFACES) if intervals else 1)
+    if cells > MAX_CELLS:
+        what = f"{rows:,} curves at {times:,} times" + (", with their intervals," if intervals else "")
         raise DataError(
-            f"{rows:,} curves at {times:,} times would take {rows * times * 8 / 1e9:.1f} GB, and the limit is "
-            f"{MAX_CELLS * 8 / 1e9:g} GB. Ask for the times that you need with times=, or for fewer curves."
+            f"{what} would take {cells * 8 / 1e9:.1f} GB, and the limit is {MAX_CELLS * 8 / 1e9:g} GB. {remedy}"
         )
 
 

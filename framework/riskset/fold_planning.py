@@ -17,7 +17,27 @@ def folds(y: Any, k: int = 5, random_state: int | None = 0) -> list[Split]:
     A cluster, and so a subject, stays in one fold. Each cause's events are dealt out evenly.
     """
     y = as_outcome(y)
-    cluster = y.cluster_codes
+    return _deal(y, y.cluster_codes, k, random_state)
+
+
+def folds_of_whole_strata(y: Outcome, strata: Ints, k: int, random_state: int | None) -> list[Split]:
+    """As `folds`, but each stratum stays in one fold too, together with any that it shares a cluster with.
+
+    A row of stratum −1 belongs to none.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    # A graph of the clusters and then the strata, in which each row links its own two.
+    cluster, known = y.cluster_codes, strata >= 0
+    clusters = int(cluster.max()) + 1
+    nodes = clusters + int(strata.max()) + 1
+    links = coo_array((np.ones(known.sum()), (cluster[known], clusters + strata[known])), shape=(nodes, nodes))
+    return _deal(y, connected_components(links, directed=False)[1][cluster], k, random_state)
+
+
+def _deal(y: Outcome, cluster: Ints, k: int, random_state: int | None) -> list[Split]:
+    """Deal out whole clusters, which are numbered from 0 without gaps."""
     clusters = int(cluster.max()) + 1
     if not isinstance(k, int | np.integer) or not 2 <= k <= clusters:
         units = "rows" if clusters == len(y) else "subjects or clusters"

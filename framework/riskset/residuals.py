@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riskset.arrays import Bools, Floats, Ints, distinct
-from riskset.coefficients import summary_table
+from riskset.coefficients import cluster_scores, summary_table
 from riskset.data.design import Term
 from riskset.data.outcome import Outcome
 from riskset.errors import DataError, check_choice
@@ -33,13 +33,15 @@ class ProportionalHazardsTest:
     statistic: Floats
     df: Ints
     transform: str
+    robust: bool = False
 
     @property
     def p_value(self) -> Floats:
         return chi_square_tail(self.statistic, self.df)
 
     def summary(self) -> "pd.DataFrame":
-        title = f"Test of proportional hazards, against a trend in {self.transform} time"
+        kind = "Robust test" if self.robust else "Test"
+        title = f"{kind} of proportional hazards, against a trend in {self.transform} time"
         return summary_table({"chi-square": self.statistic, "df": self.df, "p": self.p_value}, list(self.names), title)
 
     def __repr__(self) -> str:
@@ -90,22 +92,42 @@ class Diagnosis:
         residuals = self._schoenfeld()
         return self.coef + len(residuals) * self._times_covariance(residuals)
 
-    def test(self, terms: Mapping[str, Term], transform: str) -> ProportionalHazardsTest:
-        """R's `cox.zph`: the score test for adding x × g(t), with β at its estimate."""
+    def test(self, terms: Mapping[str, Term], transform: str, robust: bool = False) -> ProportionalHazardsTest:
+        """The score test for adding γ x g(t) to the linear predictor, at γ = 0 and the estimate of β.
+
+        With U the score and I the information, the statistic is SᵀV⁻S for S = U_γ − I_γβ I_ββ⁻¹ U_β.
+
+        R's `cox.zph` takes V = I_γγ − I_γβ I_ββ⁻¹ I_βγ (Grambsch and Therneau 1994), which holds for independent
+        rows whose weights are counts. The robust V is Σ s sᵀ over clusters, where s is a cluster's own part of S:
+        the sum over its rows of weight × (u_γ − I_γβ I_ββ⁻¹ u_β), with u a row's score residuals (Lin and Wei 1989,
+        "The robust inference for the Cox proportional hazards model").
+        """
         X = self.X if self._moving.all() else self.X[:, self._moving]
         scale = self.time_scale(transform, self.fitted.risk_sets.times)
         if np.ptp(scale) == 0:
             raise DataError("All events happen at one time, so no effect can be seen to change with time.")
         scale = (scale - scale.min()) / np.ptp(scale)
         once, twice = (self.fitted.weighted(scale**power) for power in (1, 2))
-        cross, raw = once.information(X), twice.information(X)
+        cross = once.information(X)
         explained = cross @ self._covariance
-        score, variance = once.score(X) - explained @ self.fitted.score(X), raw - explained @ cross
+        score = once.score(X) - explained @ self.fitted.score(X)
+        # `unadjusted` is the diagonal of V before allowing for β, which sets the size of its rounding error.
+        if robust:
+            trend, level = (
+                cluster_scores(each.score_residuals(X), self.y.weight, self.y.cluster_codes)
+                for each in (once, self.fitted)
+            )
+            parts = trend - level @ explained.T
+            variance, unadjusted = parts.T @ parts, (trend**2).sum(axis=0)
+        else:
+            information = twice.information(X)
+            variance, unadjusted = information - explained @ cross, np.diag(information)
         position = np.cumsum(self._moving) - 1
         chosen = {name: position[term.columns][self._moving[term.columns]] for name, term in terms.items()}
         tests = [(name, at) for name, at in chosen.items() if len(at)] + [("global", np.arange(X.shape[1]))]
-        forms = np.array([quadratic_form(score[at], variance[np.ix_(at, at)], np.diag(raw)[at]) for _, at in tests])
-        return ProportionalHazardsTest([name for name, _ in tests], forms[:, 0], forms[:, 1].astype(np.intp), transform)
+        forms = np.array([quadratic_form(score[at], variance[np.ix_(at, at)], unadjusted[at]) for _, at in tests])
+        names = [name for name, _ in tests]
+        return ProportionalHazardsTest(names, forms[:, 0], forms[:, 1].astype(np.intp), transform, robust)
 
     def time_scale(self, transform: str, times: Floats) -> Floats:
         """g at some event times. As in R, "km" and "rank" pool the strata and count rows, not weights."""

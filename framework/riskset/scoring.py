@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints
+from riskset.arrays import Bools, Floats, Ints
 from riskset.coefficients import summary_table
 from riskset.curves import Curves
 from riskset.data.outcome import Outcome, as_outcome, find_cause
 from riskset.data.table import as_table
-from riskset.errors import DataError, listing
-from riskset.fold_planning import read_folds
+from riskset.errors import DataError, DataWarning, listing, warn
+from riskset.fold_planning import Split, folds_of_whole_strata, read_folds
+from riskset.fold_strata import Strata, risk_without_baseline
 from riskset.metrics.catalog import MetricSpec, Predictions, default_horizon, time_grid
 from riskset.metrics.result import Metric
 from riskset.models.base import Model
+from riskset.models.convergence import convergence_already_reported
 from riskset.models.prediction import restore_rows
 from riskset.registry import registry
 from riskset.threads import map_in_threads
@@ -33,8 +35,11 @@ def find_metric(name: str) -> MetricSpec:
 def predict_for_scoring(model: Model, X: Any, cause: Any, horizon: float | None) -> Predictions:
     """Risk scores and, given a horizon, curves. These go on past the training follow-up, so that every row counts."""
     table = as_table(X)
-    curves = None if horizon is None else model.predict_incidence(table, time_grid(horizon), cause=cause, extend=True)
-    return Predictions(model.predict(table, cause=cause), curves, cause, horizon)
+    with convergence_already_reported():
+        curves = None
+        if horizon is not None:
+            curves = model.predict_incidence(table, time_grid(horizon), cause=cause, extend=True)
+        return Predictions(model.predict(table, cause=cause), curves, cause, horizon)
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,8 @@ class CrossValidation:
             fitted models as given.
         risk, curves, fold: For each row of X, its risk score, its incidence up to `horizon`, and its fold. A row
             that was left out has NaN, and the fold −1.
+        unscored: How many rows the model could use, but could not be scored because of their stratum.
+        within_strata: Whether only rows of one stratum were compared, by a risk score that has no baseline in it.
     """
 
     scores: Mapping[str, Any]
@@ -90,6 +97,8 @@ class CrossValidation:
     curves: Curves | None
     fold: Ints
     horizon: float | None
+    unscored: int = 0
+    within_strata: bool = False
 
     def summary(self) -> "pd.DataFrame":
         columns = {
@@ -97,10 +106,12 @@ class CrossValidation:
             "se": [np.asarray(getattr(score, "se", np.nan)).item() for score in self.scores.values()],
         }
         horizon = "" if self.horizon is None else f", horizon {self.horizon:g}"
-        note = "Pairs are compared within folds and then pooled; other scores pool the rows of all folds."
-        return summary_table(
-            columns, list(self.scores), f"{self.fold.max() + 1}-fold cross-validation{horizon}", [note]
-        )
+        notes = ["Pairs are compared within folds and then pooled; other scores pool the rows of all folds."]
+        if self.within_strata:
+            notes = ["Pairs are compared within strata and then pooled, since held-out strata have no baseline."]
+        if self.unscored:
+            notes.append(_describe_unscored(self.unscored, self.within_strata))
+        return summary_table(columns, list(self.scores), f"{self.fold.max() + 1}-fold cross-validation{horizon}", notes)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -120,6 +131,10 @@ def cross_validate(
 ) -> CrossValidation:
     """Fit a copy of the model without each fold, preprocessing included, and score its predictions for that fold.
 
+    A row whose stratum is absent from its fold's training rows has no baseline, so it is left out and counted.
+    Matched sets are held out whole, and their rows are compared within sets by Harrell's concordance. So are any
+    strata that the folds keep whole.
+
     Args:
         folds: A number, or pairs of (training rows, test rows).
         metrics: Names as for `scorer`. By default the concordances, AUC and integrated Brier score; or Harrell's
@@ -135,20 +150,30 @@ def cross_validate(
         find_cause(getattr(model, "cause", None) if cause is None else cause, whole.causes),
     )
     used = model.usable(table, whole)
-    y = whole[used]
-    names = metrics or (USUAL_METRICS if allows_probabilities(y) else ["concordance"])
+    splits, scored, sets = _plan(Strata.of(model, table, whole, used), folds, whole, used, random_state)
+    if unscored := int((used & ~scored).sum()):
+        warn(_describe_unscored(unscored, sets is not None), DataWarning)
+    y = whole[scored]
+    names = metrics or (USUAL_METRICS if allows_probabilities(y) and sets is None else ["concordance"])
     specs = [find_metric(name) for name in ([names] if isinstance(names, str) else names)]
-    if any(spec.needs_curves for spec in specs):
+    needs_curves = any(spec.needs_curves for spec in specs)
+    if sets is not None and (needs_curves or horizon is not None):
+        raise DataError(
+            "The strata are matched sets, or each lies within one fold, so a held-out row has no baseline hazard and "
+            'nothing can be scored at a horizon. Use "concordance" alone, which compares rows within strata.'
+        )
+    if needs_curves:
         horizon = default_horizon(y) if horizon is None else horizon
     elif horizon is not None:
         raise DataError(f"horizon= would have no effect, since {listing(names)} is scored over all of follow-up.")
-    splits = [(a[used[a]], b[used[b]]) for a, b in read_folds(folds, whole, random_state)]
 
-    def predict(split: tuple[Ints, Ints]) -> Predictions:
+    def predict(split: Split) -> Predictions:
         fitted = model.clone().fit(table.fold(split[0]), whole[split[0]])
+        if sets is not None:
+            return Predictions(risk_without_baseline(fitted, table[split[1]]), None, cause, None)
         return predict_for_scoring(fitted, table[split[1]], cause, horizon)
 
-    parts = map_in_threads(predict, splits, n_jobs)
+    parts = map_in_threads(predict, [split for split in splits if len(split[1])], n_jobs)
     order = np.argsort(np.concatenate([test for _, test in splits]))
     risk, curves = np.concatenate([part.risk for part in parts])[order], parts[0].curves
     fold = np.full(len(whole), -1)
@@ -156,12 +181,41 @@ def cross_validate(
         fold[test] = number
     if curves is not None:
         values = restore_rows(
-            np.concatenate([part.curves.values for part in parts if part.curves is not None])[order], used
+            np.concatenate([part.curves.values for part in parts if part.curves is not None])[order], scored
         )
         curves = replace(curves, values=values, labels=range(len(whole)) if table.index is None else table.index)
-    everyone = Predictions(restore_rows(risk, used), curves, cause, horizon, fold)
-    scores = {spec.name: _by_folds(spec.compute(y, everyone[used])) for spec in specs}
-    return CrossValidation(scores, everyone.risk, curves, fold, horizon)
+    everyone = Predictions(restore_rows(risk, scored), curves, cause, horizon, fold if sets is None else sets)
+    within = "folds" if sets is None else "strata"
+    scores = {spec.name: _pooled_within(within, spec.compute(y, everyone[scored])) for spec in specs}
+    return CrossValidation(scores, everyone.risk, curves, fold, horizon, unscored, sets is not None)
+
+
+def _plan(
+    strata: Strata, folds: Any, y: Outcome, used: Bools, random_state: int | None
+) -> tuple[list[Split], Bools, Ints | None]:
+    """The splits; the rows that can be scored; and, if rows must be compared within strata, the sets to compare in."""
+    splits = read_folds(folds, y, random_state)
+    matched = strata.are_matched_sets(y, len(splits))
+    if matched and isinstance(folds, int | np.integer):
+        splits = folds_of_whole_strata(y, strata.codes[0], len(splits), random_state)
+    splits = [(train[used[train]], test[used[test]]) for train, test in splits]
+    scored, sets = strata.have_baseline(splits, len(y)), None
+    if matched or (strata.can_rank and not scored.any()):
+        sets = np.zeros(len(y), dtype=np.intp)
+        for number, (_, test) in enumerate(splits):
+            sets[test] = 1 + strata.codes[0][test] * len(splits) + number
+        scored = used & (np.bincount(sets)[sets] > 1)
+    if not scored.any():
+        raise DataError(
+            "No row can be scored, since no held-out row shares its stratum with rows that this model could compare it "
+            "with or learn its baseline from. Use larger strata, or folds that divide each stratum."
+        )
+    return [(train, test[scored[test]]) for train, test in splits], scored, sets
+
+
+def _describe_unscored(rows: int, within_strata: bool) -> str:
+    where = "in their own fold" if within_strata else "among the training rows"
+    return f"Rows that could not be scored, because their stratum has no other row {where}: {rows:,}."
 
 
 def allows_probabilities(y: Outcome) -> bool:
@@ -169,5 +223,7 @@ def allows_probabilities(y: Outcome) -> bool:
     return not (y.competing or y.is_split or y.entry.any())
 
 
-def _by_folds(score: Any) -> Any:
-    return replace(score, method="pairs pooled within folds") if isinstance(score, Metric) and score.method else score
+def _pooled_within(groups: str, score: Any) -> Any:
+    if isinstance(score, Metric) and score.method:
+        return replace(score, method=f"pairs pooled within {groups}")
+    return score

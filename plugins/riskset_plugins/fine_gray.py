@@ -140,9 +140,8 @@ class FineGray(rs.IncidenceModel):
     def _fit_cause(self, X: rs.Design, y: rs.Outcome, cause: Any) -> CauseFit:
         if not y.for_cause(cause).event.any():
             unknown, none = np.full(len(X.columns), np.nan), np.empty(0)
-            flat = BaselineHazard(
-                StepTimes(none, np.zeros(X.n_strata + 1, dtype=np.intp)), 0.0, none, none, np.empty((0, 0))
-            )
+            no_steps = StepTimes(none, np.zeros(X.n_strata + 1, dtype=np.intp))
+            flat = BaselineHazard(no_steps, 0.0, none, jumps=none, variance_jumps=none, slope_jumps=np.empty((0, 0)))
             return CauseFit(
                 ProportionalCurves(unknown, np.zeros(len(unknown)), 0.0, flat), np.outer(unknown, unknown), 0.0
             )

@@ -1,3 +1,6 @@
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -54,3 +57,20 @@ def test_wrapped_values_are_checked(values, error, message):
 def test_impossible_times_are_refused(whole, times):
     with pytest.raises(rs.DataError, match="times"):
         whole.at(times)
+
+
+@pytest.mark.parametrize("name", ["cox", "fine-gray", "kaplan-meier", "aalen-johansen", "by group"])
+def test_curves_too_large_with_their_intervals_are_refused_before_they_are_allocated(name):
+    row = np.arange(19_000)
+    X, y = {"x": np.cos(row)}, rs.Outcome(row + 1, row % 2)
+    if name == "by group":
+        ask = partial(rs.kaplan_meier, y, by=row % 5_000)
+    else:
+        ask = partial(rs.create(name).fit(X, y).predict_incidence, X, level=0.95)
+    tracemalloc.start()
+    try:
+        with pytest.raises(rs.DataError, match="with their intervals, would take .* the limit is 2 GB"):
+            ask()
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()

@@ -43,3 +43,34 @@ def test_grays_test_goes_on_after_the_pooled_incidence_reaches_one():
     close(
         rs.gray_test(rs.Outcome([1, 2, 3, 4], [1, 1, 1, 2], censored=None), [1, 1, 0, 0], cause=1).statistic, 2.815081
     )
+
+
+ROW = np.arange(5_400)
+MANY = rs.Outcome(ROW * 7919 % 601 + 1, ROW**2 % 7 % 3)
+
+
+def test_1800_groups_have_curves_and_a_log_rank_test():
+    test = rs.logrank(MANY.any_cause(), ROW % 1_800)
+    close(test.statistic, 2159.258128, 1e-5)  # R's values come from tests/reference/small_cases.R.
+    assert test.df == 1_799
+    assert len(rs.kaplan_meier(MANY.any_cause(), ROW % 1_800)) == len(rs.aalen_johansen(MANY, 1, ROW % 1_800)) == 1_800
+
+
+def test_grays_test_takes_many_groups():
+    close(rs.gray_test(MANY, ROW % 40, cause=1, strata=ROW // 2_700).statistic, 1.095357543)
+    assert rs.gray_test(MANY, ROW % 1_800, cause=1).df == 1_799
+
+
+@pytest.mark.parametrize("test", [rs.logrank, rs.gray_test])
+def test_too_many_groups_or_times_are_refused_with_the_limit(test):
+    row = np.arange(100_000)
+    y = rs.Outcome(row, np.ones(len(row)))
+    with pytest.raises(rs.DataError, match="from 2 to 5,000 groups"):
+        test(y, row % 5_001)
+    with pytest.raises(rs.DataError, match="5,000 groups over 100,000 distinct event times .* limit is 4 GB"):
+        test(y, row % 5_000)
+
+
+def test_a_group_test_says_when_weights_are_counts(A):
+    assert "weights as counts" in repr(rs.logrank(rs.Outcome(A.time, A.event, weight=A.w), A.g))
+    assert "counts" not in repr(rs.logrank(rs.Outcome(A.time, A.event, weight=A.w / 2), A.g))

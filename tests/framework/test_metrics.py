@@ -47,7 +47,7 @@ def test_the_roc_curve_encloses_the_auc():
     ("ask", "message"),
     [
         (lambda: metrics.auc(EIGHT, RISK, 0.5), "horizon 0.5"),
-        (lambda: metrics.auc(EIGHT, RISK, [3, 7]), "horizon 7"),
+        (lambda: metrics.auc(EIGHT, RISK, [3, 7.5]), "horizon 7.5"),
         (lambda: metrics.auc(rs.Outcome([1, 2], [1, 1]), [1, 0], 2), "horizon 2: no case has a control"),
         (lambda: metrics.auc(EIGHT, RISK, 5, censoring=EIGHT[:5]), "horizon 5.*censoring="),
         (lambda: metrics.brier(EIGHT, rs.Curves.survival([9], [0.5])), "horizon 9"),

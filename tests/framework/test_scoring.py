@@ -128,3 +128,46 @@ def test_every_model_works_in_a_parallel_search_and_survives_pickling(name):
     search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise").fit(X, y)
     close(search.best_score_, cross_val_score(pipeline, X, y, cv=2, error_score="raise").mean(), 1e-12)
     assert pickle.loads(pickle.dumps(search)).score(X, y) == search.score(X, y)
+
+
+@pytest.mark.parametrize("model", [Cox(strata="g"), rs.CauseSpecific(Cox(strata="g"))])
+def test_cross_validation_leaves_out_and_counts_the_row_of_a_lone_stratum(model):
+    random = np.random.default_rng(0)
+    X = {"x": random.normal(size=100), "g": np.append(9, np.arange(99) % 2)}
+    y = rs.Outcome(random.exponential(np.exp(-X["x"])), random.random(100) < 0.8)
+    with pytest.warns(rs.DataWarning, match="could not be scored.*: 1"):
+        validated = rs.cross_validate(model, X, y)
+    assert (validated.unscored, validated.fold[0]) == (1, -1)
+    assert (
+        np.isnan(validated.risk).tolist() == np.isnan(validated.curves.values[:, 0]).tolist() == [True] + [False] * 99
+    )
+    assert "could not be scored" in repr(validated)
+    assert validated.scores["concordance"].value > 0.65
+
+
+@pytest.mark.parametrize("size", [2, 5])
+@pytest.mark.parametrize("clustered", [False, True])
+def test_cross_validation_compares_the_rows_of_matched_sets_within_their_sets(size, clustered):
+    random = np.random.default_rng(size)
+    x = random.normal(size=(80, size))
+    is_case = np.arange(size) == (x + random.gumbel(size=x.shape)).argmax(axis=1)[:, None]
+    X = {"x": np.append(x, 0), "set": np.append(np.arange(80).repeat(size), 80)}
+    y = rs.Outcome(np.ones(x.size + 1), np.append(is_case, False), cluster=X["set"] if clustered else None)
+    with pytest.warns(rs.DataWarning, match="could not be scored.*: 1"):
+        validated = rs.cross_validate(Cox(strata="set"), X, y)
+    # Every fold finds a positive coefficient, so the score is the share of controls below their own case.
+    close(validated.scores["concordance"].value, (x < x[is_case][:, None]).sum() / (80 * (size - 1)))
+    assert (list(validated.scores), validated.within_strata, validated.unscored) == (["concordance"], True, 1)
+    with pytest.raises(rs.DataError, match="no baseline hazard"):
+        rs.cross_validate(Cox(strata="set"), {k: v[:-1] for k, v in X.items()}, y[:-1], metrics="brier")
+
+
+def test_centres_that_are_held_out_whole_are_scored_within_centres():
+    random = np.random.default_rng(0)
+    X = {"x": random.normal(size=200), "centre": np.arange(200) % 4}
+    y = rs.Outcome(random.exponential(np.exp(-X["x"])), np.ones(200))
+    folds = [(X["centre"] != j, X["centre"] == j) for j in range(4)]
+    validated = rs.cross_validate(Cox(strata="centre"), X, y, folds=folds)
+    close(validated.scores["concordance"].value, rs.metrics.concordance(y, X["x"], strata=X["centre"]).value)
+    with pytest.raises(rs.DataError, match="No row can be scored"):
+        rs.cross_validate(rs.create("kaplan-meier", strata="centre"), X, y, folds=folds)

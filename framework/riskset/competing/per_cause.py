@@ -91,6 +91,11 @@ class CauseSpecific(CauseSpecificModel):
     def smooth(self) -> bool:  # type: ignore[override]
         return all(model.smooth for model in self.models_.values() if not isinstance(model, NoEvents))
 
+    @property
+    def converged_(self) -> bool:
+        """False if the model of any cause did not converge."""
+        return all(getattr(model, "converged_", True) for model in self.models_.values())
+
     def fit(self, X: Any, y: Any) -> Self:
         self._forget_fit()
         check_choice("steps", self.steps, ("separate", "exponential"))
@@ -192,6 +197,9 @@ class CauseSpecific(CauseSpecificModel):
         strata = [part.strata for part in design.parts.values() if part.strata is not None]
         return np.column_stack(strata) if strata else None
 
+    def _strata_columns(self, table: Table, y: Outcome) -> list[tuple[str, ...]]:
+        return [names for model in self._unfitted(y).values() for names in model._strata_columns(table, y)]
+
     def _encoders(self) -> list[Encoder]:
         return [model.encoder_ for model in self.models_.values()]
 
@@ -201,8 +209,8 @@ class CauseSpecific(CauseSpecificModel):
     def _is_exponential(self) -> bool:
         return self.smooth or self.steps == "exponential"
 
-    def _checked_hazard(self, design: Any, times: Floats, cause: Any, of_survival: bool) -> Floats:
-        return self.models_[cause]._checked_hazard(design.parts[cause], times, of_survival)
+    def _hazard_after(self, design: Any, times: Floats, given: Floats | None, cause: Any, of_survival: bool) -> Floats:
+        return self.models_[cause]._hazard_after(design.parts[cause], times, given, of_survival)
 
     def _proportional_factors(self, design: Any, grid: Floats) -> tuple[Floats, Floats] | None:
         risks, steps = np.ones((len(self.models_), len(design))), np.zeros((len(grid), len(self.models_), 1))
@@ -212,19 +220,13 @@ class CauseSpecific(CauseSpecificModel):
                 with np.errstate(invalid="ignore"):
                     steps[:, k, 0] = np.fmax(np.diff(model._checked_hazard(part[:1], grid, True)[0], prepend=0), 0)
                 continue
-            # A subclass may have curves of its own.
-            if (
-                not isinstance(model, ProportionalHazards)
-                or model.writes("_cumulative_hazard")
-                or model.writes("_survival")
-            ):
+            if not isinstance(model, ProportionalHazards) or model._has_own_curves():
                 return None
             baseline = model.curves_.baseline
             risks[k] = baseline.relative_risk(model.curves_.centred_predictor(part))
-            cumulative = baseline.steps.table(
-                baseline.cumulative, None if part.strata is None else part.strata[:1], grid
-            )
-            steps[:, k, 0] = np.diff(cumulative[0], prepend=0)
+            stratum = 0 if part.strata is None else part.strata[0]
+            position = np.searchsorted(grid, baseline.steps.times[baseline.steps.of(stratum)])
+            steps[:, k, 0] = sum_by(position, baseline.hazard_jumps(stratum), len(grid) + 1)[:-1]
         return steps, risks
 
     def _rows_by_baseline(self, design: Any) -> list[Array]:

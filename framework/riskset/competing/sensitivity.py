@@ -40,7 +40,8 @@ class StepInfluence:
     dfbeta: Floats | None = None
 
     def on(self, row: Design, times: Floats, sensitivity: Floats) -> Floats:
-        slots = self.steps.of(0 if row.strata is None else row.strata[0])
+        stratum = 0 if row.strata is None else row.strata[0]
+        slots = self.steps.of(stratum)
         own_times = self.steps.times[slots]
         position = np.minimum(np.searchsorted(times, own_times), len(times) - 1)
         by_slot = np.zeros((len(self.drift) + 1, sensitivity.shape[1]))  # The last is for rows before every slot.
@@ -50,8 +51,8 @@ class StepInfluence:
         if self.curves is None:
             return influence
         baseline, x = self.curves.baseline, (row.matrix[0] - self.curves.centre)[~np.isnan(self.curves.coef)]
-        assert baseline.slope is not None
-        gradient = np.diff(baseline.cumulative[slots, None] * x - baseline.slope[slots], axis=0, prepend=0)
+        hazard, _, slope = baseline.interval_jumps(stratum)
+        gradient = hazard[:, None] * x - slope
         influence += self.dfbeta @ (gradient.T @ by_slot[slots])
         return influence * baseline.relative_risk(self.curves.centred_predictor(row))
 

@@ -13,6 +13,7 @@ from riskset.data.timeline import read_times
 from riskset.errors import DataError, check_choice, listing
 from riskset.inspection.predictors import Predictors
 from riskset.models.base import Model
+from riskset.models.convergence import convergence_already_reported, warn_if_not_converged
 from riskset.output.terminal import progress
 from riskset.plots.style import axes, line_style, literal
 
@@ -105,8 +106,9 @@ def partial_dependence(
     weight = None if weight is None else _read_weight(weight, table.index, predictors.kept)
     grid, deciles = _grid(predictors.frame[name], values, predictors.levels.get(name))
 
+    warn_if_not_converged(model)
     means, words = [], "risk score" if cause is None else f"risk score of cause {cause}"
-    with progress("Predicting", len(grid), show=len(predictors) > 10_000) as advance:
+    with progress("Predicting", len(grid), show=len(predictors) > 10_000) as advance, convergence_already_reported():
         for value in grid:
             changed = predictors.replaced({name: _constant(value, len(predictors), deciles is None)})
             if times is None:

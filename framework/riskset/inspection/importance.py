@@ -11,9 +11,10 @@ from riskset.coefficients import summary_table
 from riskset.data.outcome import Outcome, as_outcome, find_cause
 from riskset.data.table import as_table
 from riskset.errors import DataError
-from riskset.inspection.predictors import Predictors
+from riskset.inspection.predictors import Predictors, ShuffledTable
 from riskset.metrics.catalog import default_horizon
 from riskset.models.base import Model
+from riskset.models.convergence import warn_if_not_converged
 from riskset.output.terminal import progress
 from riskset.plots.style import COLORS, GUIDE, axes, literal
 from riskset.scoring import find_metric, scorer
@@ -103,6 +104,7 @@ def permutation_importance(
         raise DataError(f"repeats must be a whole number, and 2 or more to show a spread, not {repeats!r}.")
     y = as_outcome(y)
     predictors = Predictors(model, as_table(X, y))
+    warn_if_not_converged(model)
     groups, y = predictors.groups(columns), y[predictors.kept]
     if y.index is not None:
         predictors.frame.index = y.index
@@ -110,17 +112,21 @@ def permutation_importance(
     if horizon is None and spec.needs_curves:
         horizon = default_horizon(y)
     score = scorer(metric, cause, horizon)
-    baseline, seeds = score(model, predictors.replaced({}), y), np.random.SeedSequence(random_state).spawn(repeats)
+    table = predictors.replaced({})
+    baseline, seeds = score(model, table, y), np.random.SeedSequence(random_state).spawn(repeats)
+    by_subject = {tuple(names): _is_fixed_in_subjects(predictors, names, y) for names in groups.values()}
 
     with progress("Shuffling", len(groups), show=len(y) * len(groups) * repeats > 200_000) as advance:
 
         def losses(names: Sequence[str]) -> list[float]:
-            unit, example = _units(predictors, names, y)
+            # What is shuffled as one, subjects or rows: the unit of each row, and one row of each unit.
+            unit = example = np.arange(len(y))
+            if by_subject[tuple(names)]:
+                unit, example = y.subject_codes, _first_rows(y)
             found = []
             for seed in seeds:
                 source = np.random.default_rng(seed).permutation(example)[unit]
-                shuffled = predictors.replaced({name: predictors.frame[name].array.take(source) for name in names})
-                found.append(baseline - score(model, shuffled, y))
+                found.append(baseline - score(model, ShuffledTable(table, names, source), y))
             advance()
             return found
 
@@ -130,10 +136,13 @@ def permutation_importance(
     return Importance(tuple(groups), values, baseline if spec.higher_is_better else -baseline, words)
 
 
-def _units(predictors: Predictors, names: Sequence[str], y: Outcome) -> tuple[Ints, Ints]:
-    """What is shuffled as one, subjects or rows: the unit of each row, and one row of each unit."""
-    if y.is_split:
-        example, part = np.unique(y.subject_codes, return_index=True)[1], predictors.frame[list(names)]
-        if part.equals(part.iloc[example[y.subject_codes]].set_axis(part.index)):
-            return y.subject_codes, example
-    return np.arange(len(y)), np.arange(len(y))
+def _is_fixed_in_subjects(predictors: Predictors, names: Sequence[str], y: Outcome) -> bool:
+    """Whether subjects have several rows, and these columns are the same in all the rows of each."""
+    if not y.is_split:
+        return False
+    part = predictors.frame[list(names)]
+    return part.equals(part.iloc[_first_rows(y)[y.subject_codes]].set_axis(part.index))
+
+
+def _first_rows(y: Outcome) -> Ints:
+    return np.unique(y.subject_codes, return_index=True)[1]

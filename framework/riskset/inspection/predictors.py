@@ -1,12 +1,13 @@
 """A copy of the user's predictors in which columns can be replaced."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Bools
+from riskset.arrays import Bools, Floats, Ints
 from riskset.competing.per_cause import CauseSpecific
+from riskset.data.columns import Column
 from riskset.data.table import Table, as_table
 from riskset.errors import DataError, listing, suggest
 from riskset.models.base import Model
@@ -82,6 +83,31 @@ class Predictors:
         for name, values in columns.items():
             frame[name] = values
         return Table(frame)
+
+
+class ShuffledTable(Table):
+    """A whole table in which row i has the values of row `source[i]` in the columns `shuffled`.
+
+    It works on the arrays that `table` has already read. That keeps pandas out of worker threads, where it would
+    race to change the process's warning filters.
+    """
+
+    def __init__(self, table: Table, shuffled: Sequence[str], source: Ints) -> None:
+        vars(self).update(vars(table))
+        self._original, self._shuffled, self._source_rows = table, set(shuffled), source
+
+    def whole_column(self, name: str) -> Column:
+        column = self._original.whole_column(name)
+        return column[self._source_rows] if name in self._shuffled else column
+
+    def block(self, names: Sequence[str], rows: Ints | None = None) -> Floats:
+        matrix = self._original.block(names).copy(order="K")
+        for j, name in enumerate(names):
+            if name in self._shuffled:
+                matrix[:, j] = matrix[self._source_rows, j]
+        if self._rows is not None:
+            matrix = matrix[self._rows]
+        return matrix if rows is None else matrix[rows]
 
 
 def _as_list(names: Any) -> list[Any]:

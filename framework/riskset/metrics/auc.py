@@ -73,7 +73,7 @@ class _Ranking:
             self.bounds = np.flatnonzero(new_group[starts])
         self.ties, self.scores = np.flatnonzero(starts), risk[self.order[starts]]
         y = weights.target.y
-        self.time, self.weight = y.time[self.order], y.weight[self.order]
+        self.time, self.weight = weights.survives_until[self.order], y.weight[self.order]
         at_event = self.weight * weights.at_event[self.order]
         self.as_case = at_event * weights.target.is_case[self.order]
         self.as_other = at_event - self.as_case

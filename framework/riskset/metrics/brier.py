@@ -18,7 +18,8 @@ def brier(y: Any, curves: Curves, *, cause: Any = None, censoring: Any = None) -
     """The mean squared gap between predicted risk and what happened, at each of `curves.times`.
 
     As in riskRegression's `Score`, a subject with an event of any cause by t weighs 1 / G(T−), one still
-    event-free 1 / G(t), and one censored before t nothing. Lower is better.
+    event-free 1 / G(t), and one censored before t nothing. Lower is better. If everyone left is censored at t
+    itself, so that G(t) = 0, those subjects count as event-free and weigh 1 / G(t−).
 
     Args:
         curves: Survival, or one cause's incidence: a curve for each row, or one for all.
@@ -61,7 +62,7 @@ class _Losses:
     def terms(self, rows: slice, columns: slice) -> Floats:
         """Rows × times of each loss, weighted for censoring."""
         target = self.weights.target
-        ended = target.y.time[rows, None] <= self.times[columns]
+        ended = self.weights.survives_until[rows, None] <= self.times[columns]
         losses = self.values[rows, columns] - ((ended & target.is_case[rows, None]) ^ self.of_survival)
         losses *= losses
         losses *= np.where(ended, self.weights.at_event[rows, None], self.at_horizons[columns])

@@ -60,7 +60,7 @@ def calibration(y: Any, curves: Curves, time: float, *, groups: int = 10, cause:
         raise DataError("Calibration needs one row for each subject, with a prediction made at its start.")
     if not isinstance(groups, int) or groups < 1:
         raise DataError(f"groups must be a positive whole number, not {groups!r}.")
-    target.refuse_unfollowed(times, at_the_end_too=False)
+    target.refuse_unfollowed(times)
     risk = target.risks(curves, times)[:, 0]
     edges = np.quantile(risk, np.arange(1, groups) / groups, weights=y.weight, method="inverted_cdf")
     present, group = distinct(np.searchsorted(edges, risk))

@@ -49,7 +49,7 @@ def concordance(
     if times is not None:
         if len(times) > 1:
             raise DataError("horizon must be one time.")
-        target.refuse_unfollowed(times, at_the_end_too=False)
+        target.refuse_unfollowed(times)
     scores, rank = distinct(target.risks(risk, times)[:, 0] if isinstance(risk, Curves) else target.scores(risk))
 
     groups, n_groups = target.groups(strata)

@@ -14,6 +14,7 @@ from riskset.data.table import read_groups
 from riskset.data.timeline import is_past
 from riskset.errors import DataError, EstimandError, listing, name_rows
 from riskset.estimands import Estimand, Quantity
+from riskset.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Target:
         present, codes = distinct(read_groups(strata, self.whole, "strata")[1][self.kept])
         return codes, len(present)
 
-    def refuse_unfollowed(self, times: Floats, at_the_end_too: bool = True) -> None:
+    def refuse_unfollowed(self, times: Floats, at_the_end_too: bool = False) -> None:
         """Once the last subjects have been censored, the data say nothing more."""
         end = self.y.time.max()
         late = times >= end if at_the_end_too else is_past(times, end, self.y.grid)
@@ -132,6 +133,10 @@ class CensoringWeights:
     """Inverse probabilities of still being followed: 1 / G(T−) for a row with an event, 1 / G(t) for a survivor.
 
     G comes from the scored rows or, given `source`, from that outcome, and is then taken as known.
+
+    Where a study closes at a time c, everyone left is censored then, and G(c) = 0. At the horizon c the survivors are
+    therefore the rows followed up to c without an event, and weigh 1 / G(c−). An event at c is seen, as it is at any
+    time at which others are censored.
     """
 
     def __init__(self, target: Target, source: Any, strata: Ints | None = None, n_strata: int = 1) -> None:
@@ -152,10 +157,27 @@ class CensoringWeights:
         self._lost = y.event & (followed == 0)
         self.at_event = np.divide(y.event, followed, out=np.zeros(len(y)), where=followed > 0)
 
+    @lazy
+    def _close(self) -> float:
+        """The time at which G falls to 0, or infinity."""
+        table = self.censoring.table
+        return float(table.steps.times[-1]) if table.survival[-1] == 0 else np.inf
+
+    @lazy
+    def survives_until(self) -> Floats:
+        """A row is a survivor at the horizons before this: its own time, or infinity if censored at the close."""
+        y = self.target.y
+        return np.where((y.time == self._close) & ~y.event, np.inf, y.time)
+
     def at_horizons(self, times: Floats) -> Floats:
-        self.target.refuse_unfollowed(times)
+        """The weight of a survivor at each horizon."""
+        y, close = self.target.y, self._close
+        at_close = (times >= close) & ~is_past(times, close, y.grid)
+        self.target.refuse_unfollowed(times[at_close])
+        self.target.refuse_unfollowed(times[~at_close], at_the_end_too=True)
         followed = self.censoring.at(times)
-        if (lost := (followed == 0) & ((times < self.target.y.time.max()) | self._lost.any())).any():
+        followed[at_close] = self.censoring.at(np.array([close]), side="left")
+        if (lost := (followed == 0) & ((times < y.time.max()) | self._lost.any())).any():
             raise self._not_followed(times[lost][0])
         return np.divide(1, followed, out=np.zeros(len(times)), where=followed > 0)
 
@@ -168,7 +190,7 @@ class CensoringWeights:
         """The influence, through G, on the sum of `terms`, each of which carries its row's weight at `t`."""
         if not self.is_estimated:
             return np.zeros(len(terms))
-        ended = self.target.y.time <= t
+        ended = self.survives_until <= t
         return self.censoring.influence(terms * ended, float(terms[~ended].sum()), t)
 
     def _not_followed(self, time: float) -> DataError:

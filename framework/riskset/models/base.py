@@ -17,6 +17,7 @@ from riskset.errors import DataError, EstimandError, NotFittedError, PluginError
 from riskset.estimands import Estimand, Quantity, Supports
 from riskset.inference import normal_quantile
 from riskset.models.answers import checked_array, checked_curves
+from riskset.models.convergence import warn_if_not_converged
 from riskset.models.parameters import Parameterised
 from riskset.models.prediction import predict_curves, restore_rows
 from riskset.models.training import Training, incomplete_rows, usable_rows, warn_of_gaps
@@ -294,10 +295,16 @@ class Model(Parameterised):
 
     def _for_each_row(self, X: Any, compute: Callable[[Design], Floats]) -> Floats:
         design, complete = self._encode_complete_rows(X)
+        warn_if_not_converged(self)
         return restore_rows(compute(design), complete)
 
     def _strata_of_rows(self, design: Design) -> Any:
         return design.strata
+
+    def _strata_columns(self, table: Table, y: Outcome) -> list[tuple[str, ...]]:
+        """The columns that would define the strata of a fit, for each stratified baseline that it would have."""
+        strata = self._roles_of_columns(table).strata
+        return [strata] if strata else []
 
     def _encoders(self) -> list[Encoder]:
         return [self.encoder_]
@@ -355,12 +362,15 @@ class Model(Parameterised):
     def _risk_scores(self, design: Design, cause: Any) -> Floats:
         """The backend's own `_risk`, or else the incidence averaged over the training event times."""
         if len(design) and self._has_own_risk():
-            answer = self._risk(self._input_for_backend(design))  # type: ignore[attr-defined]
-            return checked_array(answer, (len(design),), f"{type(self).__name__}._risk")
+            return self._own_risk(design)
         times, scores = self.training_.summary_times, np.empty(len(design))
         for rows in row_blocks(len(design), len(times), BLOCK_CELLS):
             scores[rows] = self._values_of_quantity(Quantity.INCIDENCE, design[rows], times, cause, None).mean(axis=1)
         return scores
+
+    def _own_risk(self, design: Design) -> Floats:
+        answer = self._risk(self._input_for_backend(design))  # type: ignore[attr-defined]
+        return checked_array(answer, (len(design),), f"{type(self).__name__}._risk")
 
     def _has_own_risk(self) -> bool:
         # One score cannot rank rows across strata, nor serve several causes.

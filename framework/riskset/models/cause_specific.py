@@ -34,7 +34,7 @@ class CauseSpecificModel(Model):
         self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None
     ) -> Floats:
         if quantity is Quantity.CUMULATIVE_HAZARD:
-            return hazard_since(partial(self._checked_hazard, cause=cause, of_survival=False), design, times, given)
+            return self._hazard_after(design, times, given, cause, of_survival=False)
         state, grid = self._number_of_state(quantity, cause), self._step_times(times[-1])
         values = np.empty((len(design), len(times)))
         for group in self._rows_by_baseline(design):
@@ -90,8 +90,13 @@ class CauseSpecificModel(Model):
         """Steps × causes × rows, from the result of `_hazards`."""
         return np.ascontiguousarray(_gained(hazards[..., 1:], hazards[..., :-1]).transpose(2, 0, 1))
 
-    def _checked_hazard(self, design: Design, times: Floats, cause: Any, of_survival: bool) -> Floats:
-        return self._ask_backend("_cumulative_hazard", 0.0, design, times, cause)
+    def _hazard_after(
+        self, design: Design, times: Floats, given: Floats | None, cause: Any, of_survival: bool
+    ) -> Floats:
+        """Rows × times of one cause's hazard, gathered after each row's `given` time or else from the start."""
+        return hazard_since(
+            lambda rows, at: self._ask_backend("_cumulative_hazard", 0.0, rows, at, cause), design, times, given
+        )
 
     def _step_times(self, until: float) -> Floats:
         times = self.training_.times
@@ -105,9 +110,7 @@ class CauseSpecificModel(Model):
         """Causes × rows × (1 + times) of −log S, starting with 0."""
         hazards = np.zeros((len(self.causes_), len(design), len(times) + 1))
         for k, cause in enumerate(self.causes_):
-            hazards[k, :, 1:] = hazard_since(
-                partial(self._checked_hazard, cause=cause, of_survival=True), design, times, given
-            )
+            hazards[k, :, 1:] = self._hazard_after(design, times, given, cause, of_survival=True)
         return hazards
 
 

@@ -16,6 +16,7 @@ from riskset.errors import DataError
 from riskset.estimands import Estimand, Quantity
 from riskset.inference import hazard_interval, probability_interval
 from riskset.models.base import Model
+from riskset.models.convergence import warn_if_not_converged
 from riskset.refusals import one_cause_is_no_probability, require_one_cause
 from riskset.threads import map_in_threads
 
@@ -42,6 +43,7 @@ class HazardModel(Model):
         quantity = Quantity.CUMULATIVE_HAZARD if only_hazard else Quantity.SURVIVAL
         cause, starts = self._check_question(quantity, None, level), read_times(starts, "starts")
         design, complete = self._encode_complete_rows(X)
+        warn_if_not_converged(self)
         if len(starts) != len(complete) or not complete.all() or (np.diff(starts) <= 0).any():
             raise DataError("A history needs complete rows of X, each with a start that is later than the one before.")
         grid = self.training_.times
@@ -51,9 +53,7 @@ class HazardModel(Model):
         for j in range(len(design)):
             own, column = np.unique(np.minimum(grid, bounds[j + 1]), return_inverse=True)
             given = starts[[j]] if starts[j] else None
-            hazard += hazard_since(
-                partial(self._checked_hazard, of_survival=not only_hazard), design[j : j + 1], own, given
-            )[:, column]
+            hazard += self._hazard_after(design[j : j + 1], own, given, of_survival=not only_hazard)[:, column]
         end = self._follow_up(design)[-1:]
         curves = Curves(
             quantity=quantity,
@@ -111,13 +111,20 @@ class HazardModel(Model):
                 return 0.0 - np.log(np.maximum(self._ask_backend("_survival", 1.0, design, times), 0))
         return self._ask_backend("_cumulative_hazard", 0.0, design, times)
 
+    def _hazard_after(self, design: Design, times: Floats, given: Floats | None, of_survival: bool) -> Floats:
+        """`_checked_hazard`, counting only what is gathered after each row's `given` time.
+
+        This takes a difference. A model whose late hazard can be lost in the rounding of its early one sums it instead.
+        """
+        return hazard_since(partial(self._checked_hazard, of_survival=of_survival), design, times, given)
+
     def _values_of_quantity(
         self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None
     ) -> Floats:
         if quantity is Quantity.SURVIVAL and given is None and self.writes("_survival"):
             return self._ask_backend("_survival", 1.0, design, times)
         of_survival = quantity is not Quantity.CUMULATIVE_HAZARD
-        hazard = hazard_since(partial(self._checked_hazard, of_survival=of_survival), design, times, given)
+        hazard = self._hazard_after(design, times, given, of_survival)
         if quantity is Quantity.CUMULATIVE_HAZARD:
             return hazard
         result = np.empty(hazard.shape)

@@ -12,6 +12,7 @@ from riskset.data.table import Table, as_table
 from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError
 from riskset.estimands import Quantity
+from riskset.models.convergence import warn_if_not_converged
 
 if TYPE_CHECKING:
     from riskset.models.base import Model
@@ -23,8 +24,9 @@ def predict_curves(
     cause, table, training = model._check_question(quantity, cause, level), as_table(X), model.training_
     own_times = training.times
     asked = own_times if times is None else read_times(times)
-    check_size(len(table), len(asked))
+    check_size(len(table), len(asked), intervals=level is not None)
     design, complete = model._encode_complete_rows(table)
+    warn_if_not_converged(model)
     end, since = model._follow_up(design), None if given is None else _read_given(given, table)[complete]
     if since is not None and not extend and (late := is_past(since, end, own_times)).any():
         raise DataError(f"given is past the end of follow-up in {design.table.name_rows(late)}.")

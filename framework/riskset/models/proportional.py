@@ -151,3 +151,12 @@ class ProportionalHazards(HazardModel):
 
     def _cumulative_hazard(self, X: Design, times: Floats) -> Floats:
         return self.curves_.cumulative_hazard(X, times)
+
+    def _hazard_after(self, design: Design, times: Floats, given: Floats | None, of_survival: bool) -> Floats:
+        if given is None or self._has_own_curves():
+            return super()._hazard_after(design, times, given, of_survival)
+        return self.curves_.cumulative_hazard(design, times, given)
+
+    def _has_own_curves(self) -> bool:
+        """Whether a subclass predicts by something other than `curves_`."""
+        return self.writes("_cumulative_hazard") or self.writes("_survival")

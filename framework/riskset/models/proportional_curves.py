@@ -30,8 +30,8 @@ class ProportionalCurves:
             0 if design.offset is None else design.offset
         )
 
-    def cumulative_hazard(self, design: Design, times: Floats) -> Floats:
-        return self.baseline.cumulative_hazard(self.centred_predictor(design), design.strata, times)
+    def cumulative_hazard(self, design: Design, times: Floats, since: Floats | None = None) -> Floats:
+        return self.baseline.cumulative_hazard(self.centred_predictor(design), design.strata, times, since)
 
     def variance(self, design: Design, covariance: Floats, times: Floats, since: Floats | None) -> Floats:
         known = ~np.isnan(self.coef)
@@ -46,7 +46,10 @@ class ProportionalCurves:
         variance, gradient = np.zeros(len(times)), np.zeros((len(times), X.shape[1]))
         for j in range(len(design)):
             stratum = 0 if design.strata is None else design.strata[j]
-            hazard, own, slope = baseline.gathered(stratum, bounds[j], np.minimum(times, bounds[j + 1]))
+            ends = np.minimum(times, bounds[j + 1])
+            hazard, own, slope = (
+                baseline.gathered(jumps, stratum, bounds[j], ends) for jumps in baseline.interval_jumps(stratum)
+            )
             variance += risk[j] ** 2 * own
             gradient += risk[j] * (hazard[:, None] * X[j] - slope)
         return variance + np.einsum("ij,ij->i", gradient @ covariance[np.ix_(known, known)], gradient)
@@ -59,4 +62,4 @@ class ProportionalCurves:
 
     def without_variance(self) -> "ProportionalCurves":
         """Drop the risk-set means that intervals need. Their differences give away patients' predictors."""
-        return replace(self, baseline=replace(self.baseline, variance=None, slope=None))
+        return replace(self, baseline=self.baseline.without_variance())

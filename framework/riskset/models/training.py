@@ -30,6 +30,7 @@ class Training:
         follow_up: The last time at risk in each stratum.
         fingerprint: A checksum of which rows were used and of their outcomes.
         design_fingerprint: The same for their predictors.
+        weighted: Whether some row had a weight other than 1.
     """
 
     rows: int
@@ -43,6 +44,7 @@ class Training:
     follow_up: Floats
     fingerprint: int
     design_fingerprint: int
+    weighted: bool = False
 
     @classmethod
     def describe(cls, design: Design, y: Outcome, gaps: Mapping[str, Bools]) -> "Training":
@@ -64,6 +66,7 @@ class Training:
             follow_up=follow_up,
             fingerprint=y.fingerprint,
             design_fingerprint=design.fingerprint(),
+            weighted=y.has_weights,
         )
 
     @property

@@ -21,7 +21,8 @@ from riskset.partial_likelihood import PartialLikelihood
 from riskset.refusals import require_one_cause
 from riskset.risk_sets import RiskSets
 
-MAX_GROUPS = 200
+MAX_GROUPS = 5_000
+MAX_BYTES = 4e9
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,20 +51,41 @@ class Grouped:
         present, group = distinct(group[kept]) if y.has_weights else (np.arange(len(labels)), group)
         if not 2 <= len(present) <= MAX_GROUPS:
             raise DataError(
-                f"by must have from 2 to {MAX_GROUPS} groups, not {len(present):,}. For a measurement, use Cox."
+                f"by must have from 2 to {MAX_GROUPS:,} groups, not {len(present):,}. For a measurement, use Cox."
             )
         levels, codes = ((0,), None) if strata is None else distinct(read_groups(strata, y, "strata")[1][kept])
         return cls(y if kept.all() else y[kept], tuple(labels[g] for g in present), group, codes, len(levels))
 
     @property
     def indicators(self) -> Floats:
+        """Rows × groups."""
         return np.eye(len(self.labels))[self.group]
+
+    @property
+    def note(self) -> str:
+        """What a test's name has to add about the weights."""
+        return ", with weights as counts of rows" if self.y.has_weights and not self.y.needs_robust_variance else ""
+
+    def at_risk(self, sets: RiskSets) -> Floats:
+        """Groups × event times: the weight at risk."""
+        table = np.empty((len(self.labels), len(sets)))
+        for g in range(len(table)):
+            table[g] = sets.sum_at_risk(self.y.weight * (self.group == g))
+        return table
+
+    def check_memory(self, tables: int, length: int, unit: str) -> None:
+        """Refuse a test that works on so many `tables` of groups × `length` that they would pass `MAX_BYTES`."""
+        if (size := 8 * tables * len(self.labels) * length) > MAX_BYTES:
+            raise DataError(
+                f"Comparing {len(self.labels):,} groups over {length:,} {unit} would take {size / 1e9:.1f} GB, and the "
+                f"limit is {MAX_BYTES / 1e9:g} GB. Compare fewer groups, or use fewer {unit}."
+            )
 
     def test(self, name: str, observed: Floats, expected: Floats, covariance: Floats) -> GroupTest:
         statistic, df = quadratic_form((observed - expected)[1:], covariance[1:, 1:], observed.sum())
         if df == 0:
             raise DataError("The groups cannot be compared: no event happens while two of them are at risk.")
-        return GroupTest(name, statistic, df, self.labels, observed, expected)
+        return GroupTest(name + self.note, statistic, df, self.labels, observed, expected)
 
 
 def logrank(y: Any, by: Any, strata: Any = None, *, rho: float = 0.0, gamma: float = 0.0) -> GroupTest:
@@ -83,12 +105,17 @@ def logrank(y: Any, by: Any, strata: Any = None, *, rho: float = 0.0, gamma: flo
         raise DataError(f"rho and gamma must be 0 or more, not {rho!r} and {gamma!r}.")
     rows = Grouped.read(y, by, strata)
     y, sets = rows.y, RiskSets(rows.y, rows.strata, rows.n_strata)
+    if y.needs_robust_variance:
+        rows.check_memory(6, len(y), "rows")
+    else:
+        rows.check_memory(2, len(sets), "distinct event times")
     at_risk, events, stress = sets.at_risk, sets.events, np.ones(len(sets))
     if rho or gamma:
         table = LifeTable(y, rows.strata, range(rows.n_strata))
         survival = table.survival_before[table.events > 0]
         stress = survival**rho * (1 - survival) ** gamma
-    shares = np.array([sets.sum_at_risk(y.weight * (rows.group == g)) / at_risk for g in range(len(rows.labels))])
+    shares = rows.at_risk(sets)
+    shares /= at_risk
     observed = sum_by(rows.group[sets.event_rows], y.weight[sets.event_rows] * stress[sets.event_slot], len(shares))
     if y.needs_robust_variance:
         residuals = (

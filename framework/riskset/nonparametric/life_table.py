@@ -154,7 +154,10 @@ class Estimator(ABC):
         steps = self.table.steps
         if steps.n_strata == 1:
             return {name: values[None] for name, values in surfaces.items()}
-        check_size(steps.n_strata, len(times))
+        remedy = "Round the times, or estimate fewer groups at once."
+        if intervals := len(surfaces) > 1:
+            remedy += " level=None leaves out the intervals."
+        check_size(steps.n_strata, len(times), intervals, remedy)
         position = np.zeros((steps.n_strata, len(times)), dtype=np.intp)
         position[steps.strata, np.searchsorted(times, steps.times)] = np.arange(1, len(steps.times) + 1)
         np.maximum.accumulate(position, axis=1, out=position)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import NOT_CONVERGED, Coefficients, Floats, plot_ratios, ratio_table, warn
+from riskset.backend import NOT_CONVERGED, WEIGHTS_ARE_COUNTS, Coefficients, Floats, plot_ratios, ratio_table, warn
 from riskset_plugins.cox.estimation import Estimates
 
 if TYPE_CHECKING:
@@ -81,9 +81,13 @@ class CoxInference(rs.HazardModel):
         notes = [] if self.converged_ else [NOT_CONVERGED]
         if self.training_.imputed:
             notes.append("Missing values were imputed, so there are no standard errors.")
-            return ratio_table(self.columns_, self.coef_, None, self.estimand_, level, title, notes)
+            return ratio_table(
+                self.columns_, self.coef_, None, self.estimand_, level, title, notes, self.training_.recurrent
+            )
         if self.robust_:
             notes.append("Standard errors are robust.")
+        elif self.training_.weighted:
+            notes.append(WEIGHTS_ARE_COUNTS)
         if self.df_:
             likelihood_ratio = [] if self.robust_ else [self.likelihood_ratio_test()]
             notes += map(str, [*likelihood_ratio, self.wald_test(), self.score_test()])
@@ -128,7 +132,9 @@ class CoxInference(rs.HazardModel):
 
     def _coefficients(self) -> Coefficients:
         terms = {name: term.columns for name, term in self.encoder_.terms.items()}
-        return Coefficients(self.columns_, terms, self.coef_, self.covariance_, self.estimand_)
+        return Coefficients(
+            self.columns_, terms, self.coef_, self.covariance_, self.estimand_, self.training_.recurrent
+        )
 
     def _require_independent_rows(self, what: str) -> None:
         self._refuse_errors_after_imputing()

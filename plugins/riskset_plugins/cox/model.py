@@ -15,8 +15,10 @@ from riskset.backend import (
     ProportionalHazards,
     ProportionalHazardsTest,
     StepInfluence,
+    Term,
     blas_for,
     check_choice,
+    listing,
     maximise,
     summary_table,
 )
@@ -58,27 +60,40 @@ class Cox(CoxInference, ProportionalHazards):
         return self._coefficients().combine(labels, design.matrix - base.matrix, level, offset)
 
     def test_terms(self, X: Any, y: Any) -> "pd.DataFrame":
-        """For each term, the Wald test and the likelihood-ratio test of leaving out its columns alone."""
+        """For each term, the Wald and likelihood-ratio tests of leaving it out together with its interactions.
+
+        In "a * b", the coefficient of a is its effect at the reference level of b, so a test of that alone would
+        change with the coding of b. The row of a therefore tests a and a:b: whether a matters at all.
+        """
         self._require_independent_rows("A likelihood-ratio test")
-        rows, table = self._prepared_again(X, y)[0], {}
-        for name, term in self.encoder_.terms.items():
-            wald, others = self.wald_test(name), np.setdiff1d(np.flatnonzero(self._free_columns()), term.columns)
+        rows, terms = self._prepared_again(X, y)[0], self.encoder_.terms
+        table, notes = {}, []
+        for name, term in terms.items():
+            interactions = [other.name for other in terms.values() if _is_interaction_of(other, term)]
+            if interactions:
+                notes.append(f"{name} is tested together with {listing(interactions)}.")
+            tested = [name, *interactions]
+            wald = self.wald_test(tested)
+            others = np.setdiff1d(np.flatnonzero(self._free_columns()), self._coefficients().positions(tested))
             without = maximise(rows.likelihood, rows.X[:, others], rows.offset, self.max_iter).fitted.loglik
             ratio = rs.ChiSquareTest("", 2 * (self.loglik_ - without), wald.df)
             table[name] = [wald.df, wald.statistic, wald.p_value, ratio.statistic, ratio.p_value]
         header = ["df", "Wald", "Wald p", "likelihood ratio", "likelihood ratio p"]
         columns = {name: [row[j] for row in table.values()] for j, name in enumerate(header)}
-        return summary_table(columns, list(table), "Chi-square tests of each term, given all others")
+        return summary_table(columns, list(table), "Chi-square tests of each term, given all others", notes)
 
-    def test_ph(self, X: Any, y: Any, transform: str = "km") -> ProportionalHazardsTest:
-        """R's `cox.zph`: test each term, and then all, for an effect that changes with time.
+    def test_ph(self, X: Any, y: Any, transform: str = "km", robust: bool | None = None) -> ProportionalHazardsTest:
+        """Test each term, and then all, for an effect that changes with time: the score test for adding x × g(t).
 
         Args:
-            transform: The scale of time on which a trend is looked for: "km", "rank", "log" or "identity".
+            transform: g, the scale of time on which a trend is looked for: "km", "rank", "log" or "identity".
+            robust: Take the score's variance from the score residuals, summed within `y.cluster` (Lin and Wei 1989).
+                By default it is robust if the fit's variance is. False gives R's `cox.zph`, which rejects too
+                often with clusters or sampling weights.
         """
         self._refuse_errors_after_imputing()
         with blas_for(self.training_.rows * len(self.coef_)):
-            return self._diagnose(X, y).test(self.encoder_.terms, transform)
+            return self._diagnose(X, y).test(self.encoder_.terms, transform, self.robust_ if robust is None else robust)
 
     def profile(self, X: Any, y: Any, column: str, values: Any = None, level: float = 0.95) -> Profile:
         """The profile likelihood of one coefficient, and its interval. Unlike Wald's, this holds under separation."""
@@ -125,3 +140,8 @@ class Cox(CoxInference, ProportionalHazards):
 
     def _history_variance(self, X: rs.Design, bounds: Floats, times: Floats) -> Floats:
         return self.curves_.history_variance(X, self.covariance_, bounds, times)
+
+
+def _is_interaction_of(other: Term, term: Term) -> bool:
+    """Whether `other` crosses `term` with something: it has all its factors and more, or all its variables and more."""
+    return set(term.name.split(":")) < set(other.name.split(":")) or set(term.variables) < set(other.variables)

@@ -103,6 +103,15 @@ class TimeVaryingCox(CoxInference):
         return scale.astype(float)
 
     def _cumulative_hazard(self, X: rs.Design, times: Floats) -> Floats:
+        return self._sum_hazard(X, times, None)
+
+    def _hazard_after(self, design: rs.Design, times: Floats, given: Floats | None, of_survival: bool) -> Floats:
+        if given is None:
+            return super()._hazard_after(design, times, given, of_survival)
+        return self._sum_hazard(design, times, given)
+
+    def _sum_hazard(self, X: rs.Design, times: Floats, since: Floats | None) -> Floats:
+        """Rows × times of Σ exp(xβ + zγ g(u)) dH₀(u), over the event times u in (since, t]."""
         coef, centred = np.split(np.nan_to_num(self.coef_), [len(self.centre_)]), X.matrix - self.centre_
         level = centred @ coef[0] - self.origin_ + (0 if X.offset is None else X.offset)
         trend, strata = centred[:, self.varying_] @ coef[1], np.zeros(len(X), int) if X.strata is None else X.strata
@@ -113,5 +122,7 @@ class TimeVaryingCox(CoxInference):
             scale, steps = np.append(0, self.scale_[slots]), np.append(0, self.hazard_[slots])
             for block in row_blocks(len(rows), len(steps)):
                 risk = np.exp(np.minimum(level[rows[block], None] + trend[rows[block], None] * scale, 600))
+                if since is not None:
+                    risk[:, 1:] *= self.steps_.times[slots] > since[rows[block], None]
                 hazard[rows[block]] = (risk * steps).cumsum(axis=1)[:, passed]
         return hazard

@@ -120,7 +120,8 @@ class CoxLasso(ProportionalHazards):
         in_model = layout.selected(self.coef_) | (layout.factor == 0)
         at = np.flatnonzero(np.repeat(in_model | zeros, np.diff(layout.bounds)))
         title, notes = wording.title(self), wording.notes(self)
-        table = ratio_table([names[j] for j in at], self.coef_[at], None, self.estimand_, 0.95, title, notes)
+        shown, recurrent = [names[j] for j in at], self.training_.recurrent
+        table = ratio_table(shown, self.coef_[at], None, self.estimand_, 0.95, title, notes, recurrent)
         if self.cv_ is not None:
             table["share of folds"] = np.repeat(self._fold_shares(), np.diff(layout.bounds))[at]
         return table

@@ -31,15 +31,18 @@ def digest(values: Any) -> np.ndarray:
     )
 
 
+def cox_zph(model: Any, sample: Sample, *transform: str) -> Any:
+    """The statistics of the test of proportional hazards as R makes it: model-based, also after a robust fit."""
+    options = {"robust": False} if getattr(model, "robust_", False) else {}
+    return offered(model, "test_ph")(sample.X, sample.y, *transform, **options).statistic
+
+
 def measure(trial: Trial, sample: Sample) -> Getters:
     model: Any = fit_if_finite(trial, sample)
     X, y, rows, times = sample.X, sample.y, probe_rows(len(sample)), probe_times(sample.y)
 
     def residuals(kind: str) -> np.ndarray:
         return digest(offered(model, "residuals")(X, y, kind))
-
-    def test_ph(transform: str) -> Any:
-        return offered(model, "test_ph")(X, y, transform).statistic
 
     def profile() -> Any:
         found = offered(model, "profile")(X, y, model.columns_[0], values=[0])
@@ -58,7 +61,7 @@ def measure(trial: Trial, sample: Sample) -> Getters:
 
     return {
         **{f"{kind} residuals": partial(residuals, kind) for kind in KINDS},
-        **{f"proportional hazards, {scale}": partial(test_ph, scale) for scale in TIME_SCALES},
+        **{f"proportional hazards, {scale}": partial(cox_zph, model, sample, scale) for scale in TIME_SCALES},
         "term tests": lambda: offered(model, "test_terms")(X, y)["likelihood ratio"],
         "AIC": lambda: offered(model, "aic_"),
         "profile": profile,
@@ -119,7 +122,7 @@ def measure_formula(trial: Trial, sample: Sample) -> Getters:
         "new rows": lambda: offered(model, "linear_predictor")(new),
         "hazard ratios": ratios,
         "term Wald tests": lambda: [offered(model, "wald_test")(term).statistic for term in model.encoder_.terms],
-        "proportional hazards": lambda: offered(model, "test_ph")(sample.X, sample.y).statistic,
+        "proportional hazards": lambda: cox_zph(model, sample),
     }
 
 

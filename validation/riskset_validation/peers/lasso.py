@@ -1,6 +1,5 @@
 """scikit-survival's Coxnet as a plugin that tunes itself."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -26,15 +25,13 @@ class SksurvCoxnet(rs.HazardModel):
     def _fit(self, X: np.ndarray, y: rs.Outcome) -> None:
         require("sksurv")
         data = Plain.from_arrays(X, y)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "all coefficients are zero")
-            penalties = self._path(data, None)[0].alphas_ / data.event.mean()
-            splits = rs.folds(y, self.folds, random_state=self.random_state)
-            scores = [found for split in splits if (found := self._scores(data, penalties, *split))]
-            if not scores:
-                raise rs.DataError("No fold has a pair of rows to compare, so no penalty can be chosen.")
-            best = int(np.mean([each[: min(map(len, scores))] for each in scores], axis=0).argmax())
-            self.fitted_, self.centre_, self.scale_ = self._path(data, penalties[: best + 1], fit_baseline_model=True)
+        penalties = self._path(data, None)[0].alphas_ / data.event.mean()
+        splits = rs.folds(y, self.folds, random_state=self.random_state)
+        scores = [found for split in splits if (found := self._scores(data, penalties, *split))]
+        if not scores:
+            raise rs.DataError("No fold has a pair of rows to compare, so no penalty can be chosen.")
+        best = int(np.mean([each[: min(map(len, scores))] for each in scores], axis=0).argmax())
+        self.fitted_, self.centre_, self.scale_ = self._path(data, penalties[: best + 1], fit_baseline_model=True)
         self.penalty_ = float(self.fitted_.alphas_[-1] / data.event.mean())
         self.coef_ = self.fitted_.coef_[:, -1] / self.scale_
 
