@@ -11,8 +11,9 @@ import numpy as np
 
 from riskset.arrays import Floats, Ints, distinct
 from riskset.errors import EstimandError
+from riskset.lazy import lazy
 from riskset.partial_likelihood import Evaluation
-from riskset.spans import Spans, accumulate
+from riskset.spans import Spans, accumulate, accumulate_within
 from riskset.steps import StepTimes, take_steps
 
 
@@ -21,7 +22,7 @@ class BaselineHazard:
     """The hazard at each stratum's event times (slots), for a row whose linear predictor is `origin`.
 
     Attributes:
-        cumulative: The cumulative hazard H₀.
+        cumulative: The cumulative hazard H₀; None in a saved model, where it follows from `jumps`.
         jumps: Its step at each slot.
         variance_jumps: The variance of each step for known coefficients; None if no intervals are wanted.
         slope_jumps: Slots × columns, minus each step's derivative in the coefficients; None likewise.
@@ -30,7 +31,7 @@ class BaselineHazard:
 
     steps: StepTimes
     origin: float
-    cumulative: Floats
+    cumulative: Floats | None
     variance: Floats | None = None
     slope: Floats | None = None
     jumps: Floats | None = None
@@ -48,11 +49,22 @@ class BaselineHazard:
         return replace(baseline, variance_jumps=fitted.hazard_variance, slope_jumps=slope)
 
     def without_variance(self) -> "BaselineHazard":
-        return BaselineHazard(self.steps, self.origin, self.cumulative, jumps=self.jumps)
+        """Only what the curves themselves need."""
+        return BaselineHazard(
+            self.steps, self.origin, self.cumulative if self.jumps is None else None, jumps=self.jumps
+        )
+
+    @lazy
+    def _running_sum(self) -> Floats:
+        if self.cumulative is not None:
+            return self.cumulative
+        assert self.jumps is not None
+        return accumulate_within(self.jumps.copy(), self.steps.bounds)
 
     def _check_state(self) -> None:
         by_slot = (self.cumulative, self.variance, self.slope, self.jumps, self.variance_jumps, self.slope_jumps)
-        if any(len(each) != len(self.steps.times) for each in by_slot if each is not None):
+        is_empty = self.cumulative is None and self.jumps is None
+        if is_empty or any(len(each) != len(self.steps.times) for each in by_slot if each is not None):
             raise ValueError("the baseline hazard does not match its event times")
 
     def relative_risk(self, linear_predictor: Floats) -> Floats:
@@ -82,7 +94,7 @@ class BaselineHazard:
     ) -> Floats:
         """Rows × times of exp(η) H₀(t); or, at sorted times, of the part gathered after each row's `since`."""
         if since is None:
-            baseline = self.steps.table(self.cumulative, strata, times)
+            baseline = self.steps.table(self._running_sum, strata, times)
         else:
             baseline = np.zeros((len(since), len(times)))
             for stratum, rows in _rows_by_stratum(strata, len(since)):
@@ -127,8 +139,7 @@ class BaselineHazard:
                 bVb = _quadratic_form(x, hazard, slope, covariance)
                 result[rows[group], k:] = (variance_head + _dots(aV, a))[:, None] + variance + 2 * aVb + bVb
         np.maximum(result, 0, out=result)
-        with np.errstate(over="ignore", invalid="ignore"):
-            result *= self.relative_risk(linear_predictor)[:, None] ** 2
+        result *= self.relative_risk(linear_predictor)[:, None] ** 2
         return result
 
     def _split_sums(
@@ -165,7 +176,10 @@ class BaselineHazard:
 def _quadratic_form(X: Floats, hazard: Floats, slope: Floats, covariance: Floats) -> Floats:
     """Rows × times of qᵀVq for q = hazard[t] × X[i] − slope[t], without an array of rows × times × columns."""
     XV = X @ covariance
-    return _dots(slope @ covariance, slope) + hazard * (_dots(XV, X)[:, None] * hazard - 2 * XV @ slope.T)
+    form = np.column_stack([_dots(XV, X), -2 * XV]) @ np.column_stack([hazard, slope]).T
+    form *= hazard
+    form += _dots(slope @ covariance, slope)
+    return form
 
 
 def _rows_by_stratum(strata: Ints | None, rows: int) -> Iterator[tuple[int, Ints]]:

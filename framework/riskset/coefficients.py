@@ -157,7 +157,9 @@ def sandwich(optimum: Optimum, cluster: Ints) -> Floats:
             FitWarning,
         )
     scores = cluster_scores(optimum.fitted.score_residuals(optimum.X), optimum.fitted.risk_sets.weight, cluster)
-    return optimum.widen(optimum.covariance @ (scores.T @ scores) @ optimum.covariance)
+    covariance = optimum.covariance @ (scores.T @ scores) @ optimum.covariance
+    np.fill_diagonal(covariance, np.maximum(np.diag(covariance), 0))  # Rounding can take a variance of 0 below it.
+    return optimum.widen(covariance)
 
 
 def cluster_scores(residuals: Floats, weight: Floats, cluster: Ints) -> Floats:

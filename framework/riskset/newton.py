@@ -140,7 +140,10 @@ def maximise(likelihood: PartialLikelihood, X: Floats, offset: Floats | None = N
     if state == "converged":
         coef = coef + step
     if state != "diverged" and drift > CONVERGED:
-        covariance = invert(current.information(X))
+        try:
+            covariance = invert(current.information(X))
+        except np.linalg.LinAlgError:
+            state = "diverged"
     pace = np.abs(moved if iterations else step) * spread
     unsettled = (pace >= NEGLIGIBLE * pace.max(initial=0)) & (state != "converged")
     return Optimum(

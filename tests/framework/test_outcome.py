@@ -180,3 +180,9 @@ def test_a_cause_without_events_cannot_be_the_only_one_modelled(D, causes):
 def test_a_stratum_that_is_the_outcome_is_refused_as_a_stratum(A, y, column, reason):
     with pytest.raises(rs.DataError, match=f"The stratum '{column}' .*{reason}"):
         rs.create("cox", formula="x", strata=column).fit(A, y)
+
+
+def test_durations_in_an_array_of_objects_are_refused_like_any_others():
+    durations = np.array([np.timedelta64(1, "D"), np.timedelta64(2, "h")], dtype=object)
+    with pytest.raises(rs.DataError, match="dates or durations"):
+        rs.Outcome(durations, [1, 1])

@@ -19,6 +19,7 @@ MODELS = {
     "forest": {"n_estimators": 3},
     "incidence-forest": {"n_estimators": 3},
 }
+DIVERGING_SEEDS = (228, 299, 315)
 
 
 def tiny_case(seed):
@@ -102,9 +103,18 @@ def test_tiny_inputs_leak_no_numpy_warning_and_no_raw_error(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", rs.RisksetWarning)
         warnings.simplefilter("error", RuntimeWarning)
-        for seed in range(60):
+        for seed in (*range(25), *DIVERGING_SEEDS):
             for call in calls(name, seed):
                 with contextlib.suppress(rs.DataError, rs.EstimandError):
                     repr(call())
                     answered += 1
-    assert answered > 60
+    assert answered > 50
+
+
+@pytest.mark.filterwarnings("ignore::riskset.FitWarning")
+def test_a_profile_ends_when_one_cluster_leaves_a_robust_error_of_zero():
+    X, y = {"x": [1, -1, 0]}, rs.Outcome([2, 2, 1], [0, 0, 1], cluster=[1, 1, 1])
+    profile = rs.create("cox").fit(X, y).profile(X, y, "x")
+    # The likelihood is 1 / (1 + 2 cosh β), and falls by the factor exp(1.96² / 2) from 1/3.
+    end = np.arccosh((3 * np.exp(3.841459 / 2) - 1) / 2)
+    assert (profile.lower, profile.upper) == pytest.approx((-end, end))

@@ -67,7 +67,9 @@ class HazardModel(Model):
             level=level,
         )
         if level is not None:
-            curves = hazard_intervals(curves, np.sqrt(self._history_variance(design, bounds, grid))[None], level)
+            curves = hazard_intervals(
+                curves, np.sqrt(np.maximum(self._history_variance(design, bounds, grid), 0))[None], level
+            )
         return curves if times is None else curves.select(times)
 
     def _hazard_influence(self, X: Any, y: Outcome) -> "HazardInfluence | None":

@@ -22,13 +22,12 @@ def predict_curves(
     model: "Model", quantity: Quantity, X: Any, times: Any, cause: Any, level: float | None, given: Any, extend: bool
 ) -> Curves:
     cause, table, training = model._check_question(quantity, cause, level), as_table(X), model.training_
-    own_times = training.times
-    asked = own_times if times is None else read_times(times)
+    asked = training.times if times is None else read_times(times)
     check_size(len(table), len(asked), intervals=level is not None)
     design, complete = model._encode_complete_rows(table)
     warn_if_not_converged(model)
     end, since = model._follow_up(design), None if given is None else _read_given(given, table)[complete]
-    if since is not None and not extend and (late := is_past(since, end, own_times)).any():
+    if since is not None and not extend and (late := is_past(since, end, training.event_times)).any():
         raise DataError(f"given is past the end of follow-up in {design.table.name_rows(late)}.")
 
     grid, column = asked if extend and model.smooth else np.minimum(asked, training.follow_up.max()), None
@@ -49,13 +48,17 @@ def predict_curves(
     elif level is not None:
         curves = model._with_intervals(curves, design, level)
 
-    past, goes_past = None, bool(is_past(asked.max(), end, own_times).any())
+    past, goes_past = None, bool(is_past(asked.max(), end, training.event_times).any())
     if extend and (times is not None or not model.smooth):
         end, goes_past = np.full(len(design), np.inf), False
     elif quantity is not Quantity.CUMULATIVE_HAZARD and (times is None or goes_past):
         end = np.where(model._has_ended(design), np.inf, end)
     if goes_past:
-        past = is_past(asked, end[:, None], own_times) if times is None else warn_past_follow_up(asked, end, own_times)
+        past = (
+            is_past(asked, end[:, None], training.event_times)
+            if times is None
+            else warn_past_follow_up(asked, end, training.event_times)
+        )
 
     def arrange(surface: Floats) -> Any:
         surface = surface if column is None else surface[:, column]

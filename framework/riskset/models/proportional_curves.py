@@ -37,22 +37,24 @@ class ProportionalCurves:
         known = ~np.isnan(self.coef)
         X, predictor = (design.matrix - self.centre)[:, known], self.centred_predictor(design)
         covariance = covariance[np.ix_(known, known)]
-        return self.baseline.cumulative_hazard_variance(X, predictor, design.strata, covariance, times, since)
+        with np.errstate(over="ignore", invalid="ignore"):  # A fit that diverged has no finite variance.
+            return self.baseline.cumulative_hazard_variance(X, predictor, design.strata, covariance, times, since)
 
     def history_variance(self, design: Design, covariance: Floats, bounds: Floats, times: Floats) -> Floats:
         """The variance of one subject's cumulative hazard, where row j holds from `bounds[j]` to `bounds[j + 1]`."""
         known, baseline = ~np.isnan(self.coef), self.baseline
         X, risk = (design.matrix - self.centre)[:, known], baseline.relative_risk(self.centred_predictor(design))
         variance, gradient = np.zeros(len(times)), np.zeros((len(times), X.shape[1]))
-        for j in range(len(design)):
-            stratum = 0 if design.strata is None else design.strata[j]
-            ends = np.minimum(times, bounds[j + 1])
-            hazard, own, slope = (
-                baseline.gathered(jumps, stratum, bounds[j], ends) for jumps in baseline.interval_jumps(stratum)
-            )
-            variance += risk[j] ** 2 * own
-            gradient += risk[j] * (hazard[:, None] * X[j] - slope)
-        return variance + np.einsum("ij,ij->i", gradient @ covariance[np.ix_(known, known)], gradient)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for j in range(len(design)):
+                stratum = 0 if design.strata is None else design.strata[j]
+                ends = np.minimum(times, bounds[j + 1])
+                hazard, own, slope = (
+                    baseline.gathered(jumps, stratum, bounds[j], ends) for jumps in baseline.interval_jumps(stratum)
+                )
+                variance += risk[j] ** 2 * own
+                gradient += risk[j] * (hazard[:, None] * X[j] - slope)
+            return variance + np.einsum("ij,ij->i", gradient @ covariance[np.ix_(known, known)], gradient)
 
     def check_against(self, encoder: Encoder) -> None:
         if not self.coef.shape == self.centre.shape == (len(encoder.columns),):

@@ -1,5 +1,6 @@
 """Gray's test of equal cumulative incidence."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,14 +38,13 @@ def gray_test(y: Any, by: Any, cause: Any = None, strata: Any = None, *, rho: fl
     rows.check_memory(20, len(sets), "distinct event times")
 
     def count(chosen: np.ndarray) -> Floats:
-        cells = (sets.stop[chosen] - 1) * groups + rows.group[chosen]
-        return sum_by(cells, y.weight[chosen], len(sets) * groups).reshape(-1, groups)
+        cells = rows.group[chosen] * len(sets) + sets.stop[chosen] - 1
+        return sum_by(cells, y.weight[chosen], len(sets) * groups).reshape(groups, -1).T
 
-    def before(steps: Floats) -> Floats:
-        return sets.accumulate(steps) - steps
+    before = partial(_sum_before, sets)
 
-    # Everything below is event times × groups, or event times × 1.
-    at_risk, cases, others = rows.at_risk(sets).T.round().copy(), count(is_case), count(y.event & ~is_case)
+    # Everything below is event times × groups, or event times × 1. Each group's column is contiguous in memory.
+    at_risk, cases, others = rows.at_risk(sets).round().T, count(is_case), count(y.event & ~is_case)
     hazard = _ratio(cases + others, at_risk)
     survival_before = np.exp(before(np.log1p(-hazard * (hazard < 1))))
     survival, all_cases = survival_before * (1 - hazard), cases.sum(axis=1, keepdims=True)
@@ -85,9 +85,9 @@ def _covariance(sets: RiskSets, shares: Floats, same: Floats, first: Floats, sec
     marks group g, and p is `shares`. K_g(u, u) is `same[u, g]`, and K_g(u, v) = K_g(v, u) is
     `first[u, g] * second[v, g]` for u < v. All arrays are event times × groups. The cost is times × groups².
     """
-    first_before = sets.accumulate(first) - first
-    running = sets.accumulate(second)
-    second_after = running[sets.steps.bounds[1:][sets.steps.strata] - 1] - running
+    first_before = _sum_before(sets, first)
+    running = _sum_before(sets, second) + second
+    second_after = running.T.take(sets.steps.bounds[1:][sets.steps.strata] - 1, axis=1).T - running
     totals = same + first * second_after + second * first_before  # Σᵥ K_g(u, v)
     # The sum is diagonal + half + halfᵀ.
     of_shares = _earlier_shares(sets, shares, first, second) + same.sum(axis=1, keepdims=True) / 2 * shares
@@ -97,11 +97,11 @@ def _covariance(sets: RiskSets, shares: Floats, same: Floats, first: Floats, sec
 
 def _earlier_shares(sets: RiskSets, shares: Floats, first: Floats, second: Floats) -> Floats:
     """For each event time v, Σ (first[u] · second[v]) shares[u] over the earlier times u of its stratum."""
-    groups, result = shares.shape[1], np.zeros(shares.shape)
+    groups, result = shares.shape[1], np.zeros_like(shares)
     if groups <= FEW_GROUPS:
         for g in range(groups):
             terms = first[:, g, None] * shares
-            result += second[:, g, None] * (sets.accumulate(terms) - terms)
+            result += second[:, g, None] * _sum_before(sets, terms)
         return result
     # With many groups, matrix products over blocks of times are far faster than a running sum for each group.
     for stratum in range(sets.steps.n_strata):
@@ -116,6 +116,11 @@ def _earlier_shares(sets: RiskSets, shares: Floats, first: Floats, second: Float
     return result
 
 
+def _sum_before(sets: RiskSets, steps: Floats) -> Floats:
+    """For each event time, the sum of `steps` over the earlier times of its stratum."""
+    return sets.accumulate(steps.copy(order="K"), overwrite=True) - steps
+
+
 def _ratio(top: Floats, bottom: Floats) -> Floats:
     """top / bottom, and 0 where nobody is left."""
-    return np.divide(top, bottom, out=np.zeros(np.broadcast_shapes(top.shape, bottom.shape)), where=bottom != 0)
+    return top / np.where(bottom != 0, bottom, np.inf)

@@ -101,7 +101,8 @@ class Cox(CoxInference, ProportionalHazards):
         check_choice("column", column, [self.columns_[j] for j in np.flatnonzero(self._free_columns())])
         rows, j = self._prepared_again(X, y)[0], self.columns_.index(column)
         loglik, best = profile_function(rows, self.coef_, j), float(self.coef_[j])
-        lower, upper = profile_interval(loglik, best, self.loglik_, self.se_[j], float(np.ptp(rows.X[:, j])), level)
+        se = float(np.sqrt(self.model_covariance_[j, j]))  # The first step of the search. A robust one can be 0.
+        lower, upper = profile_interval(loglik, best, self.loglik_, se, float(np.ptp(rows.X[:, j])), level)
         if values is None:
             known = [end for end in (lower, best, upper) if np.isfinite(end)]
             values = np.linspace(known[0] - np.ptp(known) / 5, known[-1] + np.ptp(known) / 5, POINTS)

@@ -124,5 +124,6 @@ class TimeVaryingCox(CoxInference):
                 risk = np.exp(np.minimum(level[rows[block], None] + trend[rows[block], None] * scale, 600))
                 if since is not None:
                     risk[:, 1:] *= self.steps_.times[slots] > since[rows[block], None]
-                hazard[rows[block]] = (risk * steps).cumsum(axis=1)[:, passed]
+                with np.errstate(over="ignore"):  # An infinite hazard is a survival of 0.
+                    hazard[rows[block]] = (risk * steps).cumsum(axis=1)[:, passed]
         return hazard
