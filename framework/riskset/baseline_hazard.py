@@ -124,7 +124,9 @@ class BaselineHazard:
             if since is None or np.ptp(since) == 0:
                 start = -np.inf if since is None else since[0]
                 hazard, variance, slope = (self.gathered(each, stratum, start, times) for each in jumps)
-                result[rows] = variance + _quadratic_form(X[rows], hazard, slope, covariance)
+                total = _quadratic_form(X[rows], hazard, slope, covariance)
+                total += variance
+                result[rows] = total
                 continue
             # The three are summed apart, since each keeps its digits only beside sums of its own size.
             sums = (self._split_sums(each, stratum, since[rows], times) for each in jumps)

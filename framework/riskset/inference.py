@@ -99,8 +99,10 @@ def probability_interval(p: Floats, se: Floats, level: float, transform: str) ->
         if transform == "plain":
             lower, upper = np.maximum(p - half, 0), p + half
         elif transform == "log":
-            factor = np.exp(half / p)
-            lower, upper = p / factor, p * factor
+            # In place, since this is the default and the curves may be large.
+            factor = np.exp(np.divide(half, p, out=half), out=half)
+            lower = p / factor
+            upper = np.multiply(p, factor, out=factor)
         elif transform == "log-log":
             power = np.exp(-half / (p * np.log(p)))
             lower, upper = p**power, p ** (1 / power)

@@ -149,4 +149,5 @@ def test_a_solution_beyond_floating_point_is_reported_and_stays_finite():
     with pytest.warns(rs.FitWarning, match="order the events perfectly"):
         model = CoxLasso(penalty=1e-9).fit(x, rs.Outcome(np.exp(-x[:, 0] / 100), np.ones(400, dtype=bool)))
     assert not model.converged_
-    assert np.isfinite([model.loglik_, *model.predict_survival(x[:1], [0.5]).values[0]]).all()
+    with pytest.warns(rs.FitWarning, match="did not converge when it was fitted"):
+        assert np.isfinite([model.loglik_, *model.predict_survival(x[:1], [0.5]).values[0]]).all()

@@ -152,7 +152,8 @@ def hazard_intervals(curves: Curves, se: Floats, level: float) -> Curves:
         lower, upper = hazard_interval(curves.values, se, level, "log")
         return replace(curves, se=se, lower=lower, upper=upper)
     survival = curves.values if curves.quantity is Quantity.SURVIVAL else 1 - curves.values
-    se = np.where(survival > 0, se, np.nan) * survival
+    se = np.where(survival > 0, se, np.nan)
+    se *= survival
     lower, upper = probability_interval(survival, se, level, "log")
     if curves.quantity is Quantity.INCIDENCE:
         lower, upper = 1 - upper, 1 - lower
