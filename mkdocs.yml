@@ -16,6 +16,7 @@ nav:
       - forests.md
       - metrics.md
       - command-line.md
+      - data-files.md
       - model-files.md
   - Methods:
       - plugins.md

@@ -167,6 +167,10 @@ def cross_validate(
     elif horizon is not None:
         raise DataError(f"horizon= would have no effect, since {listing(names)} is scored over all of follow-up.")
 
+    if n_jobs != 1:
+        # Splines and large fits import SciPy, and an import changes the warning filters, which no thread may do.
+        import scipy.interpolate  # noqa: F401
+
     def predict(split: Split) -> Predictions:
         fitted = model.clone().fit(table.fold(split[0]), whole[split[0]])
         if sets is not None:

@@ -257,4 +257,5 @@ def test_threads_leave_the_warning_filters_alone(monkeypatch):
     callers, changed = set(), warnings._filters_mutated
     monkeypatch.setattr(warnings, "_filters_mutated", lambda: (callers.add(threading.current_thread()), changed()))
     rs.cross_validate(model, sample.X, sample.y, n_jobs=2)
+    rs.permutation_importance(model, sample.X, sample.y, n_jobs=2)
     assert callers <= {threading.main_thread()}

@@ -10,7 +10,7 @@ import numpy as np
 
 from riskset.arrays import Array, Bools, Floats, row_blocks, sum_by
 from riskset.coefficients import side_by_side
-from riskset.competing.sensitivity import HazardInfluence, state_sensitivity
+from riskset.competing.sensitivity import HazardInfluence, StepInfluence, state_sensitivity
 from riskset.curves import Curves
 from riskset.data.columns import plain
 from riskset.data.design import Design
@@ -186,6 +186,15 @@ class CauseSpecific(CauseSpecificModel):
         table = table[complete] if gaps else table
         parts = {cause: model.encoder_.encode(table) for cause, model in self.models_.items()}
         return Designs(np.empty((len(table), 0)), None, None, self.encoder_, table, parts), complete
+
+    def _check_state(self) -> None:
+        rows = self.training_.rows
+        if any(
+            isinstance(each, StepInfluence) and len(each.jump) != rows for each in (self.influences_ or {}).values()
+        ):
+            raise ValueError("the influences do not match the training rows")
+        if self.clusters_ is not None and not (self.clusters_.shape == (rows,) and self.clusters_.max() < rows):
+            raise ValueError("the clusters do not match the training rows")
 
     def _drop_patients(self) -> None:
         self.influences_ = self.clusters_ = None

@@ -11,9 +11,6 @@ from typing import Any
 import numpy as np
 
 from riskset.arrays import Array, Bools, Floats, Ints, distinct
-from riskset.data.frames import index_of as index_of
-from riskset.data.frames import is_pandas_index as is_pandas_index
-from riskset.data.frames import shared_index as shared_index
 from riskset.data.frames import unpack_series
 from riskset.errors import DataError, name_rows
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.arrays import Floats, Ints, distinct
-from riskset.data.columns import index_of, read_argument, shared_index
+from riskset.data.columns import read_argument
+from riskset.data.frames import index_of, shared_index
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import as_table
 from riskset.data.timeline import as_written, read_times, rounding_error

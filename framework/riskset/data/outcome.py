@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from riskset.arrays import Array, Bools, Floats, Ints, read_only, sort_values
-from riskset.data.columns import Column, index_of, plain, read_argument, shared_index
+from riskset.data.columns import Column, plain, read_argument
 from riskset.data.event_codes import Default, read_events
+from riskset.data.frames import index_of, shared_index
 from riskset.data.timeline import column_of_times, rank_times
 from riskset.errors import DataError, EstimandError, listing, name_rows
 from riskset.lazy import lazy, without_lazy_values

@@ -7,7 +7,8 @@ import numpy as np
 
 from riskset.arrays import Array, Floats
 from riskset.coefficients import summary_table
-from riskset.data.columns import index_of, plain, read_argument, shared_index
+from riskset.data.columns import plain, read_argument
+from riskset.data.frames import index_of, shared_index
 from riskset.data.table import as_table
 from riskset.data.timeline import read_times
 from riskset.errors import DataError, check_choice, listing

@@ -8,7 +8,8 @@ import numpy as np
 from riskset.arrays import Bools, Floats, Ints, distinct
 from riskset.censoring import Censoring
 from riskset.curves import Curves
-from riskset.data.columns import index_of, is_pandas_index, read_argument, shared_index
+from riskset.data.columns import read_argument
+from riskset.data.frames import index_of, is_pandas_index, shared_index
 from riskset.data.outcome import Outcome, as_outcome, find_cause
 from riskset.data.table import read_groups
 from riskset.data.timeline import is_past

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskset.arrays import Bools, Floats
 from riskset.curves import SURFACES, Curves, check_size, warn_past_follow_up
-from riskset.data.columns import index_of, shared_index
+from riskset.data.frames import index_of, shared_index
 from riskset.data.table import Table, as_table
 from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError

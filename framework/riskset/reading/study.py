@@ -129,9 +129,9 @@ def _choose_predictors(
     if columns.predictors is not None:
         return list(columns.predictors), {}
     if columns.formula is not None:
-        from riskset.data.formula import variables_of
+        from riskset.data.formula import uses_other_columns, variables_of
 
-        if not re.search(r"(^|[\s+(~*:])\.($|[\s+\-)*:])", columns.formula):
+        if not uses_other_columns(columns.formula):
             return list(variables_of(columns.formula, ())), {}
     spelling = {sheet.find(name): name for name in in_formula}
     taken = {*in_outcome, *map(sheet.find, columns.beside)}

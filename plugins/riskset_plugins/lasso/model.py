@@ -50,7 +50,7 @@ class CoxLasso(ProportionalHazards):
         rule: "min" takes the best penalty, and "1se" the largest within one standard error of it.
         folds: A number of folds, a fold label for each row, or a list of (train, test) row positions.
         loss: What the folds are scored by: "deviance" (the partial likelihood) or "concordance".
-        penalties: How many penalties an automatic path has, or your own list to choose from.
+        penalties: How many penalties an automatic path has (up to 10,000), or your own list to choose from.
         standardize: Which columns are penalised per standard deviation: "continuous", "all" or "none".
         unpenalized: The names of predictors that are always in the model.
         penalty_factor: By predictor name, what its penalty is multiplied by. The others have 1.

@@ -9,6 +9,7 @@ import riskset as rs
 from riskset.backend import Floats
 
 TIGHTEST = 1e-13
+MAX_PENALTIES = 10_000
 
 
 def is_number(value: Any) -> bool:
@@ -36,7 +37,9 @@ def read_penalty(value: Any) -> float | None:
 def read_penalties(value: Any) -> int | Floats:
     """The length of an automatic path, or the user's own penalties."""
     if isinstance(value, Integral):
-        return read_count("A number of penalties", value)
+        if (count := read_count("A number of penalties", value)) > MAX_PENALTIES:
+            raise rs.DataError(f"penalties is {count:,}, and the limit for an automatic path is {MAX_PENALTIES:,}.")
+        return count
     values = _numbers(value)
     if values is None or values.min() < 0:
         raise rs.DataError(f"penalties must be a count, or a list of finite numbers, 0 or more, not {value!r}.")

@@ -13,6 +13,8 @@ from riskset_plugins.trees.ensemble import Bags
 from riskset_plugins.trees.out_of_bag import OutOfBag, checksum
 from riskset_plugins.trees.soundness import require, require_array
 
+MAX_TREES = 100_000
+
 
 class Forest(TreeModel):
     """The parameters and the resampling of both forests."""
@@ -34,7 +36,9 @@ class Forest(TreeModel):
         return OutOfBag(self, self.seeds_, X, design, outcome, used)
 
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
-        seeds = self._seeds(whole_number("n_estimators", self.n_estimators, 1))
+        if whole_number("n_estimators", self.n_estimators, 1) > MAX_TREES:
+            raise rs.DataError(f"n_estimators is {self.n_estimators:,}, and the limit is {MAX_TREES:,}.")
+        seeds = self._seeds(int(self.n_estimators))
         self._grow(X, y, seeds, bool(self.bootstrap), count_threads(self.n_jobs), self._focus(y))
         self.seeds_: Array | None = seeds if self.bootstrap else None
         self.checksum_ = checksum(y)
@@ -63,7 +67,7 @@ class SurvivalForest(Forest, HazardTrees):
     curves. The risk score is that hazard summed over the training event times.
 
     Args:
-        n_estimators: The number of trees.
+        n_estimators: The number of trees, up to 100,000.
         min_samples_leaf: The fewest distinct subjects of a tree's sample in a leaf. "auto" is 0.6 √subjects, up to
             30. A start/stop row counts as its share of its subject's follow-up, and whole-number weights as copies.
         max_features: How many predictors to try at each split: a count, a share, "sqrt" or "log2" (rounded up),

@@ -12,6 +12,7 @@ import pandas as pd
 import riskset as rs
 from riskset.backend import Floats, Ints, as_outcome, check_choice, find_cause, listing
 from riskset.data.table import as_table
+from riskset.data.timeline import is_past
 from riskset.metrics.catalog import default_horizon, time_grid
 from riskset.reading.cells import FileOptions
 from riskset.reading.columns import Columns
@@ -54,7 +55,7 @@ class Task:
         train, test = (everyone, test + len(self.y)) if self.exam.external else (np.delete(everyone, test), test)
         if self.entry is None:
             return train, self.y[train], test
-        train = train[self.y.time[train] > self.entry[train] * (1 + 1e-6)]
+        train = train[is_past(self.y.time[train], self.entry[train], self.y.grid)]
         return train, Sample(self.X, self.y).changed(train, entry=self.entry[train]).y, test
 
 

@@ -9,7 +9,22 @@ full_rank    which categories of a term keep all their levels
 fitted       the record of what was learned, and the matrix that it gives
 """
 
-from riskset.data.formula.algebra import ParsedFormula, categories_in, names_in, parse_formula, variables_of
+from riskset.data.formula.algebra import (
+    ParsedFormula,
+    categories_in,
+    names_in,
+    parse_formula,
+    uses_other_columns,
+    variables_of,
+)
 from riskset.data.formula.fitted import Formula
 
-__all__ = ["Formula", "ParsedFormula", "categories_in", "names_in", "parse_formula", "variables_of"]
+__all__ = [
+    "Formula",
+    "ParsedFormula",
+    "categories_in",
+    "names_in",
+    "parse_formula",
+    "uses_other_columns",
+    "variables_of",
+]

@@ -51,6 +51,11 @@ def names_in(text: str) -> tuple[str, ...]:
     return _columns_of(_expressions_in(text))
 
 
+def uses_other_columns(text: str) -> bool:
+    """Whether a formula has the "." that stands for all other columns."""
+    return "." in scan(text)
+
+
 def categories_in(text: str) -> set[str]:
     """The columns that appear only as C(name), and so are categories even if they are numbers."""
     return _only_as_categories(_expressions_in(text))
