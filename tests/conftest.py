@@ -60,7 +60,7 @@ def causes(D):
 @pytest.fixture
 def clean_registry(monkeypatch):
     """Forget whatever the test registers or installs."""
-    from riskset.registry import registry
+    from riskset.plugin.registry import registry
 
     monkeypatch.setattr("sys.path", list(sys.path))
     registry.cache_clear()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import riskset as rs
 from riskset.cli import main
-from riskset.registry import registry
+from riskset.plugin.registry import registry
 
 
 def close(got, expected, tolerance=1e-6):

@@ -1,10 +1,16 @@
 """Survival analysis in which every model says what it estimates."""
 
 from riskset import metrics
-from riskset.competing.per_cause import CauseSpecific
-from riskset.curves import Curves
+from riskset.analysis.cross_validation import cross_validate
+from riskset.analysis.inspection import Dependence, Importance, partial_dependence, permutation_importance
+from riskset.analysis.scoring import scorer
+from riskset.compose.cause_specific import CauseSpecific
+from riskset.compose.wrapping import wrap
+from riskset.curves.curves import Curves
+from riskset.curves.plots import plot_stacked
 from riskset.data.design import Design, Term
 from riskset.data.episodes import add_exposure, add_measurements, split_follow_up
+from riskset.data.folds import folds
 from riskset.data.outcome import Outcome
 from riskset.errors import (
     DataError,
@@ -17,24 +23,19 @@ from riskset.errors import (
     RisksetWarning,
 )
 from riskset.estimands import Estimand, Quantity, Supports
-from riskset.fold_planning import folds
-from riskset.hooks import ModelSpec, hookimpl
-from riskset.inference import ChiSquareTest, Estimate
-from riskset.inspection import Dependence, Importance, partial_dependence, permutation_importance
+from riskset.io.model_files import load, save
 from riskset.metrics.catalog import MetricSpec, Predictions
 from riskset.models.base import Model
 from riskset.models.cause_specific import CauseSpecificModel
 from riskset.models.hazard import HazardModel
 from riskset.models.incidence import IncidenceModel
-from riskset.models.wrapping import wrap
 from riskset.nonparametric.aalen_johansen import aalen_johansen
 from riskset.nonparametric.gray import gray_test
 from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
 from riskset.nonparametric.survival import kaplan_meier, nelson_aalen
-from riskset.plots.curves import plot_stacked
-from riskset.registry import create, register, registered_models
-from riskset.saving import load, save
-from riskset.scoring import cross_validate, scorer
+from riskset.numerics.significance import ChiSquareTest, Estimate
+from riskset.plugin.hooks import ModelSpec, hookimpl
+from riskset.plugin.registry import create, register, registered_models
 
 __all__ = [
     "CauseSpecific",

@@ -1,46 +1,47 @@
 """The numerical building blocks that fitting backends share. The built-in models use these and nothing else."""
 
-from riskset.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
-from riskset.baseline_hazard import BaselineHazard
-from riskset.coefficients import (
+from riskset.counting.influence import cluster_scores
+from riskset.counting.life_table import LifeTable
+from riskset.counting.risk_sets import RiskSets
+from riskset.counting.subdistribution import SubdistributionRiskSets
+from riskset.curves.curves import check_size
+from riskset.data.design import Term
+from riskset.data.folds import read_folds
+from riskset.data.outcome import as_outcome, find_cause
+from riskset.data.refusals import require_events
+from riskset.data.timeline import read_times
+from riskset.display.plot_style import COLORS, GUIDE, axes, line_style, literal
+from riskset.display.tables import summary_table
+from riskset.display.terminal import progress
+from riskset.errors import check_choice, listing, suggest, warn
+from riskset.models.hazard import hazard_intervals
+from riskset.models.proportional import ProportionalHazards
+from riskset.nonparametric.aalen_johansen import Incidence
+from riskset.nonparametric.survival import HazardSum, ProductLimit
+from riskset.numerics.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
+from riskset.numerics.intervals import normal_quantile, probability_interval
+from riskset.numerics.kernels import kernel, summing_kernel
+from riskset.numerics.lazy import lazy
+from riskset.numerics.linear_algebra import gram, independent_columns, invert, quadratic_form
+from riskset.numerics.steps import StepTimes, step_values, take_steps
+from riskset.numerics.threads import blas_for, count_threads, map_in_threads, one_blas_thread
+from riskset.regression.baseline_hazard import BaselineHazard
+from riskset.regression.centred_rows import CentredRows
+from riskset.regression.coefficients import (
     NOT_CONVERGED,
     WEIGHTS_ARE_COUNTS,
     Coefficients,
-    cluster_scores,
     ratio_table,
     sandwich,
     side_by_side,
-    summary_table,
 )
-from riskset.competing.sensitivity import HazardInfluence, StepInfluence
-from riskset.competing.subdistribution import SubdistributionRiskSets
-from riskset.curves import check_size
-from riskset.data.design import Term
-from riskset.data.outcome import as_outcome, find_cause
-from riskset.data.timeline import read_times
-from riskset.errors import check_choice, listing, suggest, warn
-from riskset.fold_planning import read_folds
-from riskset.inference import normal_quantile, probability_interval
-from riskset.kernels import kernel, summing_kernel
-from riskset.lazy import lazy
-from riskset.linear_algebra import independent_columns, invert, quadratic_form
-from riskset.models.hazard import hazard_intervals
-from riskset.models.proportional import CentredRows, ProportionalHazards
-from riskset.models.proportional_curves import ProportionalCurves
-from riskset.newton import Optimum, maximise
-from riskset.nonparametric.aalen_johansen import Incidence
-from riskset.nonparametric.life_table import LifeTable
-from riskset.nonparametric.survival import HazardSum, ProductLimit
-from riskset.output.terminal import progress
-from riskset.partial_likelihood import TIES, Evaluation, PartialLikelihood, gram
-from riskset.plots.regression import plot_profile, plot_ratios
-from riskset.plots.style import COLORS, GUIDE, axes, line_style, literal
-from riskset.refusals import require_events
-from riskset.residuals import ProportionalHazardsTest
-from riskset.risk_sets import RiskSets
-from riskset.steps import StepTimes, step_values, take_steps
-from riskset.threads import blas_for, count_threads, map_in_threads, one_blas_thread
-from riskset.time_interaction import TimeInteraction
+from riskset.regression.hazard_influence import HazardInfluence, StepInfluence
+from riskset.regression.maximum import Optimum, maximise
+from riskset.regression.partial_likelihood import TIES, Evaluation, PartialLikelihood
+from riskset.regression.plots import plot_profile, plot_ratios
+from riskset.regression.proportional_curves import ProportionalCurves
+from riskset.regression.residuals import ProportionalHazardsTest
+from riskset.regression.time_interaction import TimeInteraction
 
 __all__ = [
     "COLORS",

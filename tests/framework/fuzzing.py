@@ -18,7 +18,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.data.table import Table
-from riskset.saving import archive
+from riskset.io.model_files import archive
 
 MEMORY = 2**30
 KEY = object()

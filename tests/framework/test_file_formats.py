@@ -16,9 +16,9 @@ import pyreadstat
 import pytest
 from pyarrow import parquet
 
-from riskset.reading.cells import FileOptions
-from riskset.reading.columns import Columns
-from riskset.reading.study import read_study
+from riskset.io.data_files.cells import FileOptions
+from riskset.io.data_files.columns import Columns
+from riskset.io.data_files.study import read_study
 from support import close, riskset
 
 OUTCOME = ["--time", "time", "--event", "event"]

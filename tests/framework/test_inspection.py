@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import riskset as rs
-from riskset.inspection import partial_dependence, permutation_importance
+from riskset.analysis.inspection import partial_dependence, permutation_importance
 from riskset_plugins import Cox, FineGray, KaplanMeier
 from support import close
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import riskset as rs
-from riskset.arrays import sort_values
 from riskset.backend import PartialLikelihood, RiskSets
-from riskset.spans import Spans, accumulate
+from riskset.numerics.arrays import sort_values
+from riskset.numerics.range_sums import Spans, accumulate
 from support import close, numerical_derivative, survival_data
 
 ties_methods = st.sampled_from(["efron", "breslow"])

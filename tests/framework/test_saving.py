@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskset as rs
-from riskset.saving import archive
+from riskset.io.model_files import archive
 from riskset_plugins import Cox
 from riskset_validation import load
 from support import close

@@ -14,7 +14,7 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored, integrated_brier_score
 
 import riskset as rs
-from riskset.registry import registry
+from riskset.plugin.registry import registry
 from riskset_validation import Sample, load
 from riskset_validation.benchmark import print_leaderboard, run_benchmark, write_report
 from riskset_validation.benchmark.config import read_config

@@ -18,7 +18,7 @@ from sksurv.metrics import concordance_index_censored
 
 import riskset as rs
 from riskset.backend import count_threads
-from riskset.registry import registry
+from riskset.plugin.registry import registry
 from riskset_validation import workers
 from riskset_validation.benchmark import open_results, run_benchmark
 from riskset_validation.benchmark.store import Store

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 import riskset as rs
-from riskset.registry import Origin, registry
+from riskset.plugin.registry import Origin, registry
 
 
 def load_plugin_file(path: str | os.PathLike[str]) -> list[rs.ModelSpec]:

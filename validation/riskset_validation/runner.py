@@ -12,8 +12,8 @@ from typing import Any
 
 import riskset as rs
 from riskset.backend import listing, suggest
-from riskset.output.terminal import progress
-from riskset.registry import registry
+from riskset.display.terminal import progress
+from riskset.plugin.registry import registry
 from riskset_validation.checks.check import Check, Trial, on
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.datasets.variants import load_variant

@@ -13,7 +13,7 @@ from riskset.cli.messages import in_options, shown_warnings
 from riskset.cli.plugins import plugins
 from riskset.cli.predict import predict
 from riskset.errors import DataError, EstimandError, PluginError, suggest
-from riskset.registry import registry
+from riskset.plugin.registry import registry
 
 
 class BadInput(click.ClickException):

@@ -65,7 +65,7 @@ def column_options(required: bool) -> Decorator:
 
 def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     """The options of `column_options`, and a `FileOptions` from the rest."""
-    from riskset.reading.cells import FileOptions
+    from riskset.io.data_files.cells import FileOptions
 
     own = FileOptions.__dataclass_fields__
     return {k: v for k, v in options.items() if k not in own}, FileOptions(**{k: options[k] for k in own})

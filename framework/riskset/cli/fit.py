@@ -11,16 +11,16 @@ from riskset.cli.file_options import INPUT, column_options, file_options, split_
 from riskset.cli.messages import shown_warnings
 from riskset.cli.options import set_option
 from riskset.cli.outputs import MODEL, OUTPUT, PAGE, check_outputs, force_option
-from riskset.competing.per_cause import CauseSpecific
+from riskset.compose.cause_specific import CauseSpecific
 from riskset.data.outcome import Outcome, find_cause
 from riskset.errors import DataError, listing
+from riskset.io.model_files import save
 from riskset.models.base import Model
 from riskset.models.hazard import HazardModel
-from riskset.registry import create
-from riskset.saving import save
+from riskset.plugin.registry import create
 
 if TYPE_CHECKING:
-    from riskset.reading.study import Study
+    from riskset.io.data_files.study import Study
 
 
 @click.command()
@@ -57,8 +57,8 @@ def fit(
     Example:
       riskset fit trial.csv --time days --event died --save trial.model
     """
-    from riskset.reading.columns import Columns
-    from riskset.reading.study import read_study
+    from riskset.io.data_files.columns import Columns
+    from riskset.io.data_files.study import read_study
 
     check_outputs({"--save": (save_path, MODEL), "--report": (report, PAGE)}, [file, options["catalog"]], force)
     if twice := {"formula", "strata", "offset", "cause"}.intersection(settings):
@@ -80,14 +80,14 @@ def fit(
         if reading.na:
             click.echo("The model file does not record --na, so give it to `riskset predict` too.", err=True)
     if report:
-        from riskset.output.fit_report import write_fit_report
+        from riskset.analysis.fit_report import write_fit_report
 
         write_fit_report(report, model, study.X, y, f"{name} fitted to {Path(file).name}", study.notes)
     click.echo(json.dumps(_facts(model, name, study, warned), indent=2) if as_json else _describe(model, study))
 
 
 def _for_causes(model: Model, y: Outcome, typed: str | None) -> tuple[Model, Outcome]:
-    from riskset.reading.labels import KnownLabels
+    from riskset.io.data_files.labels import KnownLabels
 
     if typed is None:
         return CauseSpecific(model) if isinstance(model, HazardModel) and len(y.causes) > 1 else model, y

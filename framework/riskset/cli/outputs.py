@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import click
 
-from riskset.output.page import OPENING
+from riskset.display.page import OPENING
 
 OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from riskset.output.terminal import print_table
-from riskset.registry import registry
+from riskset.display.terminal import print_table
+from riskset.plugin.registry import registry
 
 
 @click.command()

@@ -5,18 +5,18 @@ from typing import Any
 import click
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.cli.file_options import INPUT, file_options, split_options
-from riskset.curves import Curves
+from riskset.curves.curves import Curves
 from riskset.data.outcome import find_cause
 from riskset.data.table import Table
+from riskset.display.spreadsheet import numbers_to_csv
 from riskset.errors import FitWarning, warn
 from riskset.estimands import Estimand
+from riskset.io.model_files import load
 from riskset.models.base import Model
 from riskset.models.prediction import restore_rows
 from riskset.models.training import incomplete_rows, warn_of_gaps
-from riskset.output.spreadsheet import numbers_to_csv
-from riskset.saving import load
+from riskset.numerics.arrays import Floats
 
 
 def _read_times(context: click.Context, option: click.Parameter, text: str) -> list[float]:
@@ -57,9 +57,9 @@ def predict(
     Example:
       riskset predict trial.model new.csv --times 365,730 --keep id > risks.csv
     """
-    from riskset.reading.inputs import read_inputs
-    from riskset.reading.labels import KnownLabels
-    from riskset.reading.sheet import Sheet
+    from riskset.io.data_files.inputs import read_inputs
+    from riskset.io.data_files.labels import KnownLabels
+    from riskset.io.data_files.sheet import Sheet
 
     model: Model = load(model_file)
     labels = [*keep, *(name for name, levels in model.inputs_.items() if levels is not None)]

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Bools, Floats, Ints, distinct
 from riskset.data.frames import unpack_series
 from riskset.errors import DataError, name_rows
+from riskset.numerics.arrays import Array, Bools, Floats, Ints, distinct
 
 DATES_AND_DURATIONS = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
 LARGEST_EXACT_INTEGER = 2**53

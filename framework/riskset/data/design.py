@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.arrays import Array, Floats, Ints
 from riskset.errors import DataError
+from riskset.numerics.arrays import Array, Floats, Ints
 
 if TYPE_CHECKING:
     from riskset.data.encoding import Encoder

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.arrays import Array, Bools, Floats, Ints, read_only
 from riskset.data.columns import Column, as_level, combine_labels, is_number
 from riskset.data.design import Design, Term, check_design_size
 from riskset.data.levels import learn_levels, recode
 from riskset.data.table import Table
 from riskset.errors import DataError, DataWarning, check_choice, listing, warn
-from riskset.lazy import lazy
+from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only
+from riskset.numerics.lazy import lazy
 
 if TYPE_CHECKING:
     from riskset.data.formula import Formula, ParsedFormula

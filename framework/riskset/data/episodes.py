@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints, distinct
 from riskset.data.columns import read_argument
 from riskset.data.frames import index_of, shared_index
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import as_table
 from riskset.data.timeline import as_written, read_times, rounding_error
 from riskset.errors import DataError, name_rows
+from riskset.numerics.arrays import Floats, Ints, distinct
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Ints
 from riskset.data.columns import Column, plain
 from riskset.errors import DataError, listing, name_rows, suggest
+from riskset.numerics.arrays import Ints
 
 MAX_CAUSES = 100
 

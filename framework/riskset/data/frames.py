@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.errors import DataError
+from riskset.numerics.arrays import Floats
 
 PLAIN_TYPES = (np.ndarray, list, tuple, dict, range, str, type(None), Number, Mapping)
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskset.arrays import Array, distinct
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.data.timeline import rounding_error
 from riskset.errors import DataError
+from riskset.numerics.arrays import Array, distinct
 
 SCREENED_ROWS = 32
 ROWS_TO_RULE_OUT_CHANCE = 20

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Ints
 from riskset.data.columns import Column, as_level, looks_numeric
 from riskset.data.table import Table
 from riskset.errors import DataError, listing, name_rows
+from riskset.numerics.arrays import Ints
 
 MAX_LEVELS = 1_000
 

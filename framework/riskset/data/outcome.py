@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Bools, Floats, Ints, read_only, sort_values
 from riskset.data.columns import Column, plain, read_argument
 from riskset.data.event_codes import Default, read_events
 from riskset.data.frames import index_of, shared_index
 from riskset.data.timeline import column_of_times, rank_times
 from riskset.errors import DataError, EstimandError, listing, name_rows
-from riskset.lazy import lazy, without_lazy_values
+from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only, sort_values
+from riskset.numerics.lazy import lazy, without_lazy_values
 
 
 class Outcome:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Floats, Ints
 from riskset.data.columns import Column, combine_labels, read_argument, read_column
 from riskset.data.frames import as_frame, index_of, shared_index
 from riskset.data.outcome import Outcome
 from riskset.errors import DataError, listing, name_rows, suggest
+from riskset.numerics.arrays import Array, Floats, Ints
 
 
 class Table:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Floats, Ints, count_whole_numbers, rank_runs, sort_values, starts_of_runs
 from riskset.data.columns import Column, read_column
 from riskset.errors import DataError
+from riskset.numerics.arrays import Array, Floats, Ints, count_whole_numbers, rank_runs, sort_values, starts_of_runs
 
 ROUNDING = float(np.sqrt(np.finfo(np.float64).eps))
 LAST_DIGITS = 256 * float(np.finfo(np.float64).eps)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints, sort_values, starts_of_runs
-from riskset.curves import Curves
+from riskset.curves.curves import Curves
 from riskset.data.timeline import read_times
 from riskset.errors import DataError
 from riskset.metrics.inputs import CensoringWeights, Target, needs_all_causes
 from riskset.metrics.result import Metric
-from riskset.threads import map_in_threads
+from riskset.numerics.arrays import Floats, Ints, sort_values, starts_of_runs
+from riskset.numerics.threads import map_in_threads
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +26,7 @@ class Roc:
     auc: Metric
 
     def plot(self, ax: Any = None, label: str | None = None) -> Any:
-        from riskset.plots.metrics import plot_roc
+        from riskset.metrics.plots import plot_roc
 
         return plot_roc(self, ax, label)
 

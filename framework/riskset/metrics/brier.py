@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, row_blocks
-from riskset.curves import Curves
+from riskset.curves.curves import Curves
 from riskset.errors import DataError
 from riskset.estimands import Quantity
 from riskset.metrics.inputs import CensoringWeights, Target
 from riskset.metrics.result import Metric
+from riskset.numerics.arrays import Floats, row_blocks
 
 
 def brier(y: Any, curves: Curves, *, cause: Any = None, censoring: Any = None) -> Metric:

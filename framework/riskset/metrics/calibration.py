@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints, distinct, sum_by
-from riskset.curves import Curves
+from riskset.counting.life_table import LifeTable
+from riskset.curves.curves import Curves
 from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError, FollowUpWarning, warn
-from riskset.inference import probability_interval
 from riskset.metrics.inputs import Target
 from riskset.metrics.result import Metric
 from riskset.nonparametric.aalen_johansen import Incidence
-from riskset.nonparametric.life_table import LifeTable
+from riskset.numerics.arrays import Floats, Ints, distinct, sum_by
+from riskset.numerics.intervals import probability_interval
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +43,7 @@ class Calibration(Metric):
         return pd.DataFrame(columns | {"se": self.observed_se, "lower": lower, "upper": upper})
 
     def plot(self, ax: Any = None, label: str | None = None) -> Any:
-        from riskset.plots.metrics import plot_calibration
+        from riskset.metrics.plots import plot_calibration
 
         return plot_calibration(self, ax, label)
 

@@ -6,15 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Floats, Ints
-from riskset.curves import Curves
+from riskset.curves.curves import Curves
 from riskset.data.outcome import Outcome
 from riskset.errors import DataError
-from riskset.hooks import hookimpl
-from riskset.metrics.auc import auc
-from riskset.metrics.brier import brier, integrated_brier
-from riskset.metrics.calibration import calibration
-from riskset.metrics.concordance import concordance, concordance_at_risk_if_needed
+from riskset.numerics.arrays import Array, Floats, Ints
 
 GRID_POINTS = 40
 
@@ -65,22 +60,3 @@ def default_horizon(y: Outcome) -> float:
 
 def time_grid(horizon: float) -> Floats:
     return np.linspace(0, horizon, GRID_POINTS + 1)
-
-
-@hookimpl
-def riskset_metrics() -> list[MetricSpec]:
-    return [
-        MetricSpec(
-            "concordance", lambda y, p: concordance_at_risk_if_needed(y, p.risk, p.cause, p.fold), needs_curves=False
-        ),
-        MetricSpec(
-            "uno",
-            lambda y, p: concordance(
-                y, p.risk, True, p.horizon, p.cause, p.fold, censoring=None if p.fold is None else y
-            ),
-        ),
-        MetricSpec("auc", lambda y, p: auc(y, p.curves, p.horizon, strata=p.fold)),
-        MetricSpec("brier", lambda y, p: brier(y, p.curves.select([p.horizon])), higher_is_better=False),
-        MetricSpec("integrated_brier", lambda y, p: integrated_brier(y, p.curves), higher_is_better=False),
-        MetricSpec("calibration", lambda y, p: calibration(y, p.curves, p.horizon, groups=5), higher_is_better=False),
-    ]

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints, distinct
-from riskset.curves import Curves
+from riskset.counting.risk_sets import RiskSets
+from riskset.curves.curves import Curves
 from riskset.data.outcome import Outcome
 from riskset.data.timeline import read_times
 from riskset.errors import DataError
 from riskset.metrics.inputs import CensoringWeights, Target
 from riskset.metrics.result import Metric
-from riskset.risk_sets import RiskSets
+from riskset.numerics.arrays import Floats, Ints, distinct
 
 
 def concordance(

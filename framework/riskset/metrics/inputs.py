@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Bools, Floats, Ints, distinct
-from riskset.censoring import Censoring
-from riskset.curves import Curves
+from riskset.counting.censoring import Censoring
+from riskset.curves.curves import Curves
 from riskset.data.columns import read_argument
 from riskset.data.frames import index_of, is_pandas_index, shared_index
 from riskset.data.outcome import Outcome, as_outcome, find_cause
@@ -15,7 +14,8 @@ from riskset.data.table import read_groups
 from riskset.data.timeline import is_past
 from riskset.errors import DataError, EstimandError, listing, name_rows
 from riskset.estimands import Estimand, Quantity
-from riskset.lazy import lazy
+from riskset.numerics.arrays import Bools, Floats, Ints, distinct
+from riskset.numerics.lazy import lazy
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from riskset.arrays import Array, Floats, Ints
-from riskset.kernels import kernel
+from riskset.numerics.arrays import Array, Floats, Ints
+from riskset.numerics.kernels import kernel
 
 BITS = 3
 

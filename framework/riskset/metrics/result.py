@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, sum_by
 from riskset.data.outcome import Outcome
 from riskset.errors import DataError, listing
-from riskset.inference import Estimate
-from riskset.lazy import lazy
+from riskset.numerics.arrays import Floats, sum_by
+from riskset.numerics.lazy import lazy
+from riskset.numerics.significance import Estimate
 
 
 @dataclass(frozen=True, eq=False, repr=False)

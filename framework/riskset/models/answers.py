@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.errors import PluginError
-from riskset.steps import step_values
+from riskset.numerics.arrays import Floats
+from riskset.numerics.steps import step_values
 
 
 def checked_array(answer: Any, shape: tuple[int, ...], source: str) -> Floats:

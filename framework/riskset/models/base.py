@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from riskset.arrays import Bools, Floats, row_blocks
-from riskset.curves import Curves
+from riskset.curves.curves import Curves
 from riskset.data.design import Design
 from riskset.data.encoding import Encoder, Roles
 from riskset.data.leakage import refuse_outcome_as_predictor
 from riskset.data.outcome import Outcome, as_outcome, find_cause
+from riskset.data.refusals import recurrent_events_have_no_survival
 from riskset.data.table import Table, as_table
 from riskset.errors import DataError, EstimandError, NotFittedError, PluginError
 from riskset.estimands import Estimand, Quantity, Supports
-from riskset.inference import normal_quantile
 from riskset.models.answers import checked_array, checked_curves
 from riskset.models.convergence import warn_if_not_converged
 from riskset.models.parameters import Parameterised
 from riskset.models.prediction import predict_curves, restore_rows
 from riskset.models.training import Training, incomplete_rows, usable_rows, warn_of_gaps
-from riskset.refusals import recurrent_events_have_no_survival
+from riskset.numerics.arrays import Bools, Floats, row_blocks
+from riskset.numerics.intervals import normal_quantile
 
 BLOCK_CELLS = 2**21
 BASE_MODULES = [f"riskset.models.{name}" for name in ("base", "hazard", "cause_specific", "incidence", "proportional")]

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Floats, row_blocks
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome
 from riskset.errors import EstimandError
 from riskset.estimands import Estimand, Quantity
 from riskset.models.base import Model
 from riskset.models.hazard import hazard_since
-from riskset.threads import map_in_threads
+from riskset.numerics.arrays import Array, Floats, row_blocks
+from riskset.numerics.threads import map_in_threads
 
 
 class CauseSpecificModel(Model):
@@ -58,7 +58,7 @@ class CauseSpecificModel(Model):
 
     def _state_values(self, design: Design, state: int, grid: Floats, times: Floats, given: Floats | None) -> Floats:
         """Times × rows of survival (state 0) or of an incidence. The cost is rows × steps, taken in blocks."""
-        from riskset.competing.step_kernel import step_through
+        from riskset.counting.product_integral import step_through
 
         passed, exponential = np.searchsorted(grid, times, side="right"), self._is_exponential()
         if (given is None or np.ptp(given) == 0) and (factors := self._proportional_factors(design, grid)):

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.arrays import Floats, row_blocks
-from riskset.curves import Curves
+from riskset.curves.curves import Curves
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome
+from riskset.data.refusals import one_cause_is_no_probability, require_one_cause
 from riskset.data.timeline import read_times
 from riskset.errors import DataError
 from riskset.estimands import Estimand, Quantity
-from riskset.inference import hazard_interval, probability_interval
 from riskset.models.base import Model
 from riskset.models.convergence import warn_if_not_converged
-from riskset.refusals import one_cause_is_no_probability, require_one_cause
-from riskset.threads import map_in_threads
+from riskset.numerics.arrays import Floats, row_blocks
+from riskset.numerics.intervals import hazard_interval, probability_interval
+from riskset.numerics.threads import map_in_threads
 
 if TYPE_CHECKING:
-    from riskset.competing.sensitivity import HazardInfluence
+    from riskset.regression.hazard_influence import HazardInfluence
 
 
 class HazardModel(Model):

@@ -4,15 +4,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from riskset.arrays import Bools, Floats
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome
+from riskset.data.refusals import recurrent_events_have_no_survival
 from riskset.errors import DataError, EstimandError
 from riskset.estimands import Estimand, Quantity
 from riskset.models.base import Model
 from riskset.models.cause_specific import require_all_causes
 from riskset.models.hazard import at_own_time
-from riskset.refusals import recurrent_events_have_no_survival
+from riskset.numerics.arrays import Bools, Floats
 
 NOBODY = 1e-12
 

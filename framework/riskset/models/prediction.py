@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.arrays import Bools, Floats
-from riskset.curves import SURFACES, Curves, check_size, warn_past_follow_up
+from riskset.curves.curves import SURFACES, Curves, check_size, warn_past_follow_up
 from riskset.data.frames import index_of, shared_index
 from riskset.data.table import Table, as_table
 from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError
 from riskset.estimands import Quantity
 from riskset.models.convergence import warn_if_not_converged
+from riskset.numerics.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     from riskset.models.base import Model

@@ -1,62 +1,21 @@
 """What proportional-hazards backends share once they have their coefficients."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from riskset.arrays import Bools, Floats, Ints, row_blocks
-from riskset.baseline_hazard import BaselineHazard
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import as_table
 from riskset.errors import DataError, check_choice
 from riskset.estimands import Supports
 from riskset.models.hazard import HazardModel
-from riskset.models.proportional_curves import ProportionalCurves
-from riskset.partial_likelihood import PartialLikelihood
-from riskset.refusals import require_events
-from riskset.residuals import Diagnosis
-from riskset.risk_sets import RiskSets
-from riskset.threads import blas_for
-
-
-@dataclass(frozen=True)
-class CentredRows:
-    """A design made ready for the partial likelihood: centred, and in time order.
-
-    Attributes:
-        order: The design's row that stands in each row here.
-        centre: The column means that were taken out; `offset_centre` is the offset's.
-    """
-
-    likelihood: PartialLikelihood
-    X: Floats
-    offset: Floats | None
-    order: Ints
-    centre: Floats
-    offset_centre: float
-
-    @classmethod
-    def prepare(cls, design: Design, y: Outcome | RiskSets, ties: str) -> "CentredRows":
-        require_events(y.event)
-        risk_sets = y if isinstance(y, RiskSets) else RiskSets(y, design.strata, design.n_strata)
-        risk_sets, order = risk_sets.in_time_order()
-        matrix = design.matrix
-        centre = np.full(len(matrix), 1 / len(matrix)) @ matrix
-        X: Floats = np.empty(matrix.shape)
-        if matrix.flags.c_contiguous:
-            for block in row_blocks(len(X), X.shape[1]):
-                np.subtract(matrix.take(order[block], axis=0), centre, out=X[block])
-        else:
-            # Picking rows out of a column-major matrix misses the cache on every number.
-            place = np.empty_like(order)
-            place[order] = np.arange(len(order))
-            for block in row_blocks(len(X), X.shape[1], least=16):
-                X[place[block]] = np.subtract(matrix[block], centre, order="C")
-        offset_centre = 0.0 if design.offset is None else float(design.offset.mean())
-        offset = None if design.offset is None else design.offset[order] - offset_centre
-        return cls(PartialLikelihood(risk_sets, ties), X, offset, order, centre, offset_centre)
+from riskset.numerics.arrays import Bools, Floats
+from riskset.numerics.threads import blas_for
+from riskset.regression.baseline_hazard import BaselineHazard
+from riskset.regression.centred_rows import CentredRows
+from riskset.regression.proportional_curves import ProportionalCurves
+from riskset.regression.residuals import Diagnosis
 
 
 class ProportionalHazards(HazardModel):
@@ -93,7 +52,7 @@ class ProportionalHazards(HazardModel):
 
     def plot_schoenfeld(self, X: Any, y: Any, column: str, ax: Any = None, transform: str = "km") -> Any:
         """Plot a column's scaled Schoenfeld residuals. Their smooth estimates the coefficient over time."""
-        from riskset.plots.regression import plot_schoenfeld
+        from riskset.regression.plots import plot_schoenfeld
 
         check_choice("column", column, self.columns_)
         diagnosis, j = self._diagnose(X, y), self.columns_.index(column)
@@ -106,7 +65,7 @@ class ProportionalHazards(HazardModel):
 
     def plot_martingale(self, X: Any, y: Any, against: str, ax: Any = None) -> Any:
         """Plot martingale residuals against any column of X. A trend shows a form that the model misses."""
-        from riskset.plots.regression import plot_martingale
+        from riskset.regression.plots import plot_martingale
 
         table = as_table(X, as_outcome(y))
         table.require([against], "is to be plotted")

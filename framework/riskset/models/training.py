@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Bools, Floats
 from riskset.data.design import Design
 from riskset.data.encoding import Encoder, Roles
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.errors import DataError, DataWarning, listing, warn
+from riskset.numerics.arrays import Bools, Floats
 
 SUMMARY_TIMES = 128
 

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats
-from riskset.curves import Curves
+from riskset.counting.influence import curve_variance
+from riskset.counting.life_table import LifeTable
+from riskset.curves.curves import Curves
+from riskset.curves.estimator import Estimator
 from riskset.data.outcome import as_outcome, find_cause
+from riskset.data.refusals import recurrent_events_have_no_survival
 from riskset.estimands import Estimand, Quantity
-from riskset.influence import curve_variance
-from riskset.lazy import lazy
-from riskset.nonparametric.life_table import Estimator, LifeTable
-from riskset.refusals import recurrent_events_have_no_survival
+from riskset.numerics.arrays import Floats
+from riskset.numerics.lazy import lazy
 
 
 def aalen_johansen(

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, row_blocks, sum_by
+from riskset.counting.risk_sets import RiskSets
 from riskset.data.outcome import as_outcome, find_cause
 from riskset.errors import DataError
 from riskset.nonparametric.group_tests import Grouped, GroupTest
-from riskset.risk_sets import RiskSets
+from riskset.numerics.arrays import Floats, row_blocks, sum_by
 
 FEW_GROUPS = 16
 TIMES_PER_BLOCK = 256

@@ -6,20 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints, distinct, sum_by
-from riskset.coefficients import cluster_scores
+from riskset.counting.influence import cluster_scores
+from riskset.counting.life_table import LifeTable
+from riskset.counting.risk_sets import RiskSets
 from riskset.data.outcome import Outcome, as_outcome
+from riskset.data.refusals import require_one_cause
 from riskset.data.table import read_groups
 from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError
-from riskset.inference import ChiSquareTest, Estimate
-from riskset.linear_algebra import quadratic_form
 from riskset.nonparametric.aalen_johansen import aalen_johansen
-from riskset.nonparametric.life_table import LifeTable
 from riskset.nonparametric.survival import kaplan_meier
-from riskset.partial_likelihood import PartialLikelihood
-from riskset.refusals import require_one_cause
-from riskset.risk_sets import RiskSets
+from riskset.numerics.arrays import Floats, Ints, distinct, sum_by
+from riskset.numerics.linear_algebra import quadratic_form
+from riskset.numerics.significance import ChiSquareTest, Estimate
 
 MAX_GROUPS = 5_000
 MAX_BYTES = 4e9
@@ -55,11 +54,6 @@ class Grouped:
             )
         levels, codes = ((0,), None) if strata is None else distinct(read_groups(strata, y, "strata")[1][kept])
         return cls(y if kept.all() else y[kept], tuple(labels[g] for g in present), group, codes, len(levels))
-
-    @property
-    def indicators(self) -> Floats:
-        """Rows × groups."""
-        return np.eye(len(self.labels))[self.group]
 
     @property
     def note(self) -> str:
@@ -118,9 +112,7 @@ def logrank(y: Any, by: Any, strata: Any = None, *, rho: float = 0.0, gamma: flo
     shares /= at_risk
     observed = sum_by(rows.group[sets.event_rows], y.weight[sets.event_rows] * stress[sets.event_slot], len(shares))
     if y.needs_robust_variance:
-        residuals = (
-            PartialLikelihood(sets, "breslow").weighted(stress).at(np.zeros(len(y))).score_residuals(rows.indicators)
-        )
+        residuals = _score_residuals(sets, rows.group, shares.T, stress)
         scores = cluster_scores(residuals, y.weight, y.cluster_codes)
         covariance = scores.T @ scores
     else:
@@ -129,6 +121,20 @@ def logrank(y: Any, by: Any, strata: Any = None, *, rho: float = 0.0, gamma: flo
     name = "Log-rank test" if rho == gamma == 0 else f"Fleming-Harrington({rho:g}, {gamma:g}) test"
     name += f" of the cause-specific hazard of {y.causes[0]}" if y.competing else ""
     return rows.test(name, observed, np.einsum("gt,t", shares, stress * events), covariance)
+
+
+def _score_residuals(sets: RiskSets, group: Ints, shares: Floats, stress: Floats) -> Floats:
+    """Rows × groups: each row's part of the observed less expected events, ∫ stress × (z − shares) dM.
+
+    z marks the row's own group, `shares` are the groups' shares of those at risk at each slot, and dM is the row's
+    event less the pooled hazard while it is at risk.
+    """
+    hazard, rows, slots = stress * sets.events / sets.at_risk, sets.event_rows, sets.event_slot
+    residuals, own = sets.sum_while_at_risk(shares * hazard[:, None]), -sets.sum_while_at_risk(hazard)
+    residuals[rows] -= shares[slots] * stress[slots, None]
+    own[rows] += stress[slots]
+    residuals[np.arange(len(group)), group] += own
+    return residuals
 
 
 def restricted_mean_difference(y: Any, by: Any, t: float, cause: Any = None, level: float = 0.95) -> Estimate:

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 import riskset as rs
-from riskset.saving.archive import VERSION
+from riskset.io.model_files.archive import VERSION
 from riskset_plugins import Cox
 from riskset_validation import load
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import riskset as rs
 from riskset.backend import listing, suggest
-from riskset.registry import registry
+from riskset.plugin.registry import registry
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | None
 

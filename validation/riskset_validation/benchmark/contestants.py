@@ -11,8 +11,8 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import listing, suggest
-from riskset.hooks import INTERFACES
-from riskset.registry import registry
+from riskset.plugin.hooks import INTERFACES
+from riskset.plugin.registry import registry
 from riskset_validation import load_plugin_file
 from riskset_validation.benchmark.config import Config, as_list, check_keys, check_type, expand, refuse_repeats
 from riskset_validation.benchmark.tasks import Task

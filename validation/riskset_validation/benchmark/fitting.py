@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
+from riskset.analysis.scoring import predict_for_scoring
 from riskset.backend import Floats
 from riskset.data.table import Table, as_table
-from riskset.scoring import predict_for_scoring
 from riskset_validation.benchmark.config import Tuning
 from riskset_validation.benchmark.contestants import Contestant
 from riskset_validation.benchmark.exams import Split, derive_seed, last_horizon

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import riskset as rs
-from riskset.models.wrapping import Wrapped
+from riskset.compose.wrapping import Wrapped
 from riskset_validation.benchmark.config import Config
 from riskset_validation.benchmark.contestants import Contestant
 from riskset_validation.benchmark.exams import outcome_arrays

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from riskset.backend import listing
-from riskset.output.terminal import print_table
+from riskset.display.terminal import print_table
 from riskset_validation.benchmark.comparisons import BETTER, NOISE, WORSE, Comparison, Ranking
 from riskset_validation.benchmark.results import Results
 from riskset_validation.benchmark.scores import FAILED, NOT_APPLICABLE, UNDEFINED

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from riskset.backend import listing
-from riskset.output.page import Page
+from riskset.display.page import Page
 from riskset_validation.benchmark import leaderboard, plots
 from riskset_validation.benchmark.comparisons import BETTER, NOISE, WORSE, Ranking
 from riskset_validation.benchmark.exams import Exam

@@ -10,8 +10,8 @@ import pandas as pd
 
 import riskset as rs
 from riskset.backend import Floats, check_choice, lazy, warn
-from riskset.output.files import write_atomically
-from riskset.output.spreadsheet import to_csv
+from riskset.display.files import write_atomically
+from riskset.display.spreadsheet import to_csv
 from riskset_validation.benchmark.comparisons import BETTER, NOISE, WORSE, Comparison, Ranking, compare, rank
 from riskset_validation.benchmark.config import as_list
 from riskset_validation.benchmark.exams import Exam, Split

@@ -13,8 +13,8 @@ from queue import SimpleQueue
 from typing import Any
 
 import riskset as rs
+from riskset.analysis.scoring import allows_probabilities, find_metric
 from riskset.backend import check_choice, count_threads, progress
-from riskset.scoring import allows_probabilities, find_metric
 from riskset_validation.benchmark.config import Config, Source, read_config
 from riskset_validation.benchmark.contestants import Contestant, read_contestants, register_plugins
 from riskset_validation.benchmark.fitting import Fit, fit_split, import_libraries, model_versions

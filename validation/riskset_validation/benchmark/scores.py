@@ -10,7 +10,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Array, Floats, check_choice
-from riskset.registry import registry
+from riskset.plugin.registry import registry
 from riskset_validation.benchmark.config import refuse_repeats
 from riskset_validation.benchmark.exams import Exam, Split
 from riskset_validation.benchmark.fitting import Fit

@@ -23,7 +23,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Array, listing
-from riskset.output.files import remove_partial_files, write_atomically
+from riskset.display.files import remove_partial_files, write_atomically
 from riskset_validation.benchmark.exams import Exam, Split
 from riskset_validation.benchmark.fitting import Fit
 

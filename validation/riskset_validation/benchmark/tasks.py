@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 import riskset as rs
+from riskset.analysis.scoring import allows_probabilities
 from riskset.backend import Floats, Ints, as_outcome, check_choice, find_cause, listing
 from riskset.data.table import as_table
 from riskset.data.timeline import is_past
+from riskset.io.data_files.cells import FileOptions
+from riskset.io.data_files.columns import Columns
 from riskset.metrics.catalog import default_horizon, time_grid
-from riskset.reading.cells import FileOptions
-from riskset.reading.columns import Columns
-from riskset.registry import registry
-from riskset.scoring import allows_probabilities
+from riskset.plugin.registry import registry
 from riskset_validation.benchmark.config import Config, check_keys, check_positive, check_type, expand, refuse_repeats
 from riskset_validation.benchmark.exams import Exam, Split, derive_seed, last_horizon, outcome_arrays
 from riskset_validation.datasets import files, real

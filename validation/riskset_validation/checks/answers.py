@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import riskset as rs
-from riskset.registry import registered
-from riskset.saving.state import UnsavableError
+from riskset.io.model_files.state import UnsavableError
+from riskset.plugin.registry import registered
 from riskset_validation.checks.check import Check, Trial, ask, ask_probabilities, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Sample
 from riskset_validation.results import Finding, Verdict

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import riskset as rs
+from riskset.analysis.scoring import allows_probabilities, predict_for_scoring
 from riskset.data.table import as_table
 from riskset.metrics.catalog import default_horizon
-from riskset.scoring import allows_probabilities, predict_for_scoring
 from riskset_plugins import KaplanMeier
 from riskset_validation.checks.check import Check, Trial
 from riskset_validation.datasets.dataset import Dataset, Sample

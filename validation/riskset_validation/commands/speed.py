@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from riskset.cli.outputs import OUTPUT, check_outputs, force_option, json_kind
-from riskset.output.files import write_atomically
-from riskset.output.terminal import Cell, print_table, progress
+from riskset.display.files import write_atomically
+from riskset.display.terminal import Cell, print_table, progress
 from riskset_validation.extras import require, versions
 
 TIMINGS = json_kind("the timings of `riskset speed`", first_key="cases")

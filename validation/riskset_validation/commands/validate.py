@@ -8,8 +8,8 @@ import click
 from riskset.cli.file_options import INPUT, column_options, file_options
 from riskset.cli.options import set_option
 from riskset.cli.outputs import OUTPUT, PAGE, check_outputs, force_option, json_kind
-from riskset.output.files import write_atomically
-from riskset.registry import registry
+from riskset.display.files import write_atomically
+from riskset.plugin.registry import registry
 from riskset_validation import runner
 from riskset_validation.datasets.files import file_dataset
 from riskset_validation.reports.page import write_page

@@ -21,9 +21,9 @@ def file_dataset(path: str | os.PathLike[str], *, time: str | Sequence[str], eve
         options: The other options of `riskset fit` that name columns or say how to read, and `predictors`.
             A hyphen becomes an underscore, as in `closing_date`, and a repeated option a list.
     """
-    from riskset.reading.cells import FileOptions
-    from riskset.reading.columns import Columns
-    from riskset.reading.study import read_study
+    from riskset.io.data_files.cells import FileOptions
+    from riskset.io.data_files.columns import Columns
+    from riskset.io.data_files.study import read_study
 
     known = {*Columns.__dataclass_fields__, *FileOptions.__dataclass_fields__} - {"formula"}
     for name in options.keys() - known:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskset.backend import check_choice
-from riskset.registry import registry
+from riskset.plugin.registry import registry
 from riskset_validation.datasets.dataset import Dataset, Sample
 
 _loaded: dict[tuple[str, str], Sample] = {}

@@ -1,9 +1,9 @@
 """Reading predicted curves for a metric that follows each subject along them."""
 
 import riskset as rs
+from riskset.analysis.scoring import allows_probabilities
 from riskset.backend import Floats
 from riskset.metrics.inputs import Target
-from riskset.scoring import allows_probabilities
 
 
 def read_grid(target: Target, predictions: rs.Predictions) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from riskset.backend import COLORS, axes, literal
-from riskset.output.page import Page
+from riskset.display.page import Page
 from riskset_validation.results import Report, Result, Verdict, group_by
 
 LARGEST = 15

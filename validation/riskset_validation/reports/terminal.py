@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from riskset.output.terminal import Cell, print_table
+from riskset.display.terminal import Cell, print_table
 from riskset_validation.results import Report, Result, Verdict, group_by
 
 SHOWN_FAILURES = 8

@@ -9,7 +9,7 @@ from typing import Any
 
 from riskset.data.formula.expressions import PLAIN_COLUMN, Expression, dotted_name
 from riskset.data.formula.scanning import scan, unreadable
-from riskset.lazy import lazy
+from riskset.numerics.lazy import lazy
 
 MAX_TERMS = 250_000
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Floats, Ints
 from riskset.data.formula.transforms import poly
 from riskset.data.formula.values import find_level
 from riskset.data.levels import MAX_LEVELS
 from riskset.errors import listing
+from riskset.numerics.arrays import Array, Floats, Ints
 
 Levels = tuple[Any, ...]
 

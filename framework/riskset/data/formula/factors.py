@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Ints
 from riskset.data.formula.contrasts import Coding, code_category
 from riskset.data.formula.evaluation import Evaluator
 from riskset.data.formula.expressions import Expression
@@ -15,6 +14,7 @@ from riskset.data.formula.transforms import Powers, Transform
 from riskset.data.formula.values import Labels, as_labels, as_numbers
 from riskset.data.levels import MAX_LEVELS, recode
 from riskset.errors import DataError
+from riskset.numerics.arrays import Array, Ints
 
 # Each column of the table: an array of numbers, or `Labels`.
 Inputs = Mapping[str, Any]

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Array, Floats, Ints
 from riskset.data.design import Term, check_design_size
 from riskset.data.formula.algebra import ParsedFormula, ParsedTerm
 from riskset.data.formula.factors import Factor, Inputs
 from riskset.data.formula.full_rank import Piece, pieces_of_terms
 from riskset.data.formula.values import Labels
 from riskset.errors import DataError
-from riskset.lazy import lazy
+from riskset.numerics.arrays import Array, Floats, Ints
+from riskset.numerics.lazy import lazy
 
 MAX_COLUMNS = 250_000
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.data.columns import is_number
 from riskset.data.formula.values import Condition, Labels, as_numbers, find_level, is_missing, whole_number
+from riskset.numerics.arrays import Floats
 
 
 def on_numbers(function: Callable[..., Any], *values: Any) -> Any:

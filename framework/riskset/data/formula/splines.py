@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.data.formula.transforms import MAX_BASIS, Transform, known_values
 from riskset.data.formula.values import as_column, whole_number
 from riskset.errors import check_choice
+from riskset.numerics.arrays import Floats
 
 MAX_DEGREE = 99
 EXTRAPOLATIONS = ("extend", "clip", "zero", "na", "raise")

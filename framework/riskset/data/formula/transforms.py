@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats
 from riskset.data.formula.values import as_column, as_numbers, whole_number
+from riskset.numerics.arrays import Floats
 
 MAX_BASIS = 1_000
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from riskset.arrays import Floats, Ints
 from riskset.data.columns import as_level, is_number, read_column
+from riskset.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import riskset as rs
-from riskset.saving.archive import VERSION
+from riskset.io.model_files.archive import VERSION
 from riskset_plugins import Cox, SurvivalTree
 
 assert VERSION == 1

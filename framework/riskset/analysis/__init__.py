@@ -1,0 +1,1 @@
+"""What is done with a model: scoring, cross-validation, inspection and reports."""

@@ -1,0 +1,71 @@
+"""Scoring a fitted model by a registered metric, also for scikit-learn."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from riskset.data.outcome import Outcome, find_cause
+from riskset.data.table import as_table
+from riskset.errors import DataError
+from riskset.metrics.catalog import MetricSpec, Predictions, default_horizon, time_grid
+from riskset.models.base import Model
+from riskset.models.convergence import convergence_already_reported
+from riskset.plugin.registry import registry
+
+if TYPE_CHECKING:
+    pass
+
+
+def find_metric(name: str) -> MetricSpec:
+    return registry().find("metrics", name).item
+
+
+def predict_for_scoring(model: Model, X: Any, cause: Any, horizon: float | None) -> Predictions:
+    """Risk scores and, given a horizon, curves. These go on past the training follow-up, so that every row counts."""
+    table = as_table(X)
+    with convergence_already_reported():
+        curves = None
+        if horizon is not None:
+            curves = model.predict_incidence(table, time_grid(horizon), cause=cause, extend=True)
+        return Predictions(model.predict(table, cause=cause), curves, cause, horizon)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A function of (fitted model, X, y) for which higher is better."""
+
+    metric: str
+    cause: Any = None
+    horizon: float | None = None
+
+    def __call__(self, model: Any, X: Any, y: Any) -> float:
+        while not isinstance(model, Model):
+            if hasattr(model, "best_estimator_"):
+                model = model.best_estimator_
+            elif hasattr(model, "estimator_"):  # A selector around the model, such as RFE.
+                model, X = model.estimator_, model.transform(X)
+            else:  # A scikit-learn Pipeline.
+                model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
+        spec, y = find_metric(self.metric), model.outcome_to_score(y)
+        table = as_table(X, y)
+        complete = model.complete_rows(table)
+        X, y = (table, y) if complete.all() else (table[complete], y[complete])
+        horizon = None if not spec.needs_curves else default_horizon(y) if self.horizon is None else self.horizon
+        value = float(spec.compute(y, predict_for_scoring(model, X, find_cause(self.cause, model.causes_), horizon)))
+        return value if spec.higher_is_better else -value
+
+
+def scorer(metric: str = "concordance", cause: Any = None, horizon: float | None = None) -> Scorer:
+    """A metric as scikit-learn's `scoring=` takes it. Errors, such as the Brier score, are negated.
+
+    Args:
+        metric: "concordance", "uno", "auc", "brier", "integrated_brier", "calibration", or one from a plugin.
+        horizon: By default the time by which 80% of the scored rows have ended. Give one to compare across folds.
+    """
+    if horizon is not None and not find_metric(metric).needs_curves:
+        raise DataError(f"The metric {metric!r} has no horizon. Use 'uno' for a concordance up to a horizon.")
+    return Scorer(find_metric(metric).name, cause, horizon)
+
+
+def allows_probabilities(y: Outcome) -> bool:
+    """Whether predicted probabilities can be scored against this outcome."""
+    return not (y.competing or y.is_split or y.entry.any())

@@ -1,0 +1,1 @@
+"""Curves over time, the evaluators behind them, and their plots."""

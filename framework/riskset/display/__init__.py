@@ -1,0 +1,1 @@
+"""The look of plots, tables, pages and the terminal."""

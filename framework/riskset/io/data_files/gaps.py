@@ -1,0 +1,77 @@
+"""Refusing to leave out rows where that would bias the fit.
+
+Leaving out incomplete rows is harmless only if it does not depend on how they ended. In registries it often does:
+the living have no date of death, and no cause of death.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from riskset.errors import DataError
+from riskset.io.data_files.events import Events
+from riskset.numerics.arrays import Bools
+
+# These compare the share of rows that lack a value between one status and the others.
+GROSS_DIFFERENCE = 0.5
+CLEAR_DIFFERENCE = 0.1
+STANDARD_ERRORS = 3
+FEW_ROWS = 2
+
+OVERRIDE = "To leave these rows out all the same, pass --drop-incomplete."
+
+
+def refuse_informative_gaps(events: Events, times: Mapping[str, Bools], others: Mapping[str, Bools]) -> None:
+    """Check the rows that lack a value in the columns of `times`, and in the other columns that cost rows."""
+    has_time = ~np.any(list(times.values()), axis=0)
+    _refuse_blanks_for_censored(events, np.asarray(events.labels.isna()) & has_time)
+    for name, gap in times.items():
+        if finding := _dependence_on_status(events, name, gap, is_time=True):
+            raise DataError(
+                f"{finding} If their time is in another column, name both: --time FIRST --time SECOND. If they were "
+                f"followed to the end of the study, give --start and --closing-date. {OVERRIDE}"
+            )
+    for name, gap in others.items():
+        if finding := _dependence_on_status(events, name, gap, is_time=False):
+            raise DataError(
+                f"{finding} If {name} is known only once a row has ended, it is no predictor: name the others with "
+                f"--formula. {OVERRIDE}"
+            )
+
+
+def _refuse_blanks_for_censored(events: Events, blank: Bools) -> None:
+    # Where it is not yet said which of several labels means censored, `Outcome` asks that first.
+    is_settled = events.censored is not None or len(events.labels.categories) == 1
+    if blank.any() and is_settled and not events.is_censored.any():
+        raise DataError(
+            f"{events.name} is missing in {int(blank.sum()):,} of the rows, and none of the others is censored, so "
+            'only the events would be fitted. If an empty cell means censored, pass --censored ""; or likewise '
+            f"--censored NA. {OVERRIDE}"
+        )
+
+
+def _dependence_on_status(events: Events, name: str, gap: Bools, is_time: bool) -> str:
+    """Describe the status whose rows lack the value far more often than the others do, if there is one.
+
+    In most columns that takes a gross difference in more than a few rows. In a time, it is enough that the difference
+    is gross, or that chance cannot explain it, by the usual test of two proportions.
+    """
+    if not gap.any():
+        return ""
+    status = events.labels.codes
+    rows = np.bincount(status[status >= 0])
+    lacking = np.bincount(status[gap & (status >= 0)], minlength=len(rows))
+    for at in np.flatnonzero((lacking > 0) & (rows < rows.sum())):
+        other_rows, others_lacking = rows.sum() - rows[at], lacking.sum() - lacking[at]
+        difference = lacking[at] / rows[at] - others_lacking / other_rows
+        pooled = lacking.sum() / rows.sum()
+        standard_error = np.sqrt(pooled * (1 - pooled) * (1 / rows[at] + 1 / other_rows))
+        is_gross, is_several = difference > GROSS_DIFFERENCE, lacking[at] > FEW_ROWS
+        is_clear = is_several and difference > max(CLEAR_DIFFERENCE, STANDARD_ERRORS * standard_error)
+        if (is_gross or is_clear) if is_time else (is_gross and is_several):
+            return (
+                f"{name} is missing in {lacking[at]:,} of the {rows[at]:,} rows whose {events.name} is "
+                f"{events.labels.categories[at]!r}, and in {others_lacking:,} of the other {other_rows:,}. Leaving "
+                "them out would bias the fit."
+            )
+    return ""

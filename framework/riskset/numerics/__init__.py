@@ -1,0 +1,1 @@
+"""Arrays, sums, solvers and threads, with nothing in them that is particular to survival data."""

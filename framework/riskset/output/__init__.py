@@ -1,1 +1,0 @@
-"""Results as files, pages, spreadsheets and terminal tables, in all of which users' text stays text."""

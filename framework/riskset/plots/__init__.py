@@ -1,1 +1,0 @@
-"""Plots. Each takes a matplotlib axes, or makes one, and returns it."""

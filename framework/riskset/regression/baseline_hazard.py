@@ -1,0 +1,199 @@
+"""The baseline hazard of a proportional-hazards fit, and the curves and variances that follow from it.
+
+The hazard gathered in (s, t] is always summed from its own jumps, and never found as H₀(t) − H₀(s). When a predictor
+drifts over time, late jumps can be smaller than the rounding error of H₀, and that difference would lose them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskset.errors import EstimandError
+from riskset.numerics.arrays import Floats, Ints, distinct
+from riskset.numerics.lazy import lazy
+from riskset.numerics.range_sums import Spans, accumulate, accumulate_within
+from riskset.numerics.steps import StepTimes, take_steps
+from riskset.regression.partial_likelihood import Evaluation
+
+
+@dataclass(frozen=True)
+class BaselineHazard:
+    """The hazard at each stratum's event times (slots), for a row whose linear predictor is `origin`.
+
+    Attributes:
+        cumulative: The cumulative hazard H₀; None in a saved model, where it follows from `jumps`.
+        jumps: Its step at each slot.
+        variance_jumps: The variance of each step for known coefficients; None if no intervals are wanted.
+        slope_jumps: Slots × columns, minus each step's derivative in the coefficients; None likewise.
+        variance, slope: The running sums of those two, which a model file of format 1 holds in place of any jumps.
+    """
+
+    steps: StepTimes
+    origin: float
+    cumulative: Floats | None
+    variance: Floats | None = None
+    slope: Floats | None = None
+    jumps: Floats | None = None
+    variance_jumps: Floats | None = None
+    slope_jumps: Floats | None = None
+
+    @classmethod
+    def estimate(cls, fitted: Evaluation, X: Floats | None = None) -> "BaselineHazard":
+        """Breslow's estimator, with Efron's correction if the likelihood has it. Passing X allows variances."""
+        sets = fitted.risk_sets
+        baseline = cls(sets.steps, fitted.shift, sets.accumulate(fitted.hazard), jumps=fitted.hazard)
+        if X is None:
+            return baseline
+        slope = fitted.hazard_slope(X, last_use=True)
+        return replace(baseline, variance_jumps=fitted.hazard_variance, slope_jumps=slope)
+
+    def without_variance(self) -> "BaselineHazard":
+        """Only what the curves themselves need."""
+        return BaselineHazard(
+            self.steps, self.origin, self.cumulative if self.jumps is None else None, jumps=self.jumps
+        )
+
+    @lazy
+    def _running_sum(self) -> Floats:
+        if self.cumulative is not None:
+            return self.cumulative
+        assert self.jumps is not None
+        return accumulate_within(self.jumps.copy(), self.steps.bounds)
+
+    def _check_state(self) -> None:
+        by_slot = (self.cumulative, self.variance, self.slope, self.jumps, self.variance_jumps, self.slope_jumps)
+        is_empty = self.cumulative is None and self.jumps is None
+        if is_empty or any(len(each) != len(self.steps.times) for each in by_slot if each is not None):
+            raise ValueError("the baseline hazard does not match its event times")
+
+    def relative_risk(self, linear_predictor: Floats) -> Floats:
+        # Capped so that it stays finite: an infinite risk times no hazard yet would be NaN.
+        return np.exp(np.minimum(linear_predictor - self.origin, 600.0))
+
+    def hazard_jumps(self, stratum: int) -> Floats:
+        """The step of H₀ at each of one stratum's slots."""
+        return self._jumps_in(stratum, self.jumps, self.cumulative)
+
+    def interval_jumps(self, stratum: int) -> tuple[Floats, Floats, Floats]:
+        """The steps of H₀, of its variance and of its slope, at each of one stratum's slots."""
+        return (
+            self.hazard_jumps(stratum),
+            self._jumps_in(stratum, self.variance_jumps, self.variance),
+            self._jumps_in(stratum, self.slope_jumps, self.slope),
+        )
+
+    def gathered(self, jumps: Floats, stratum: int, since: float, times: Floats) -> Floats:
+        """For each t of `times`, the sum of one stratum's `jumps` (slots, or slots × columns) over (since, t]."""
+        own_times = self.steps.times[self.steps.of(stratum)]
+        first, stop = np.searchsorted(own_times, since, side="right"), np.searchsorted(own_times, times, side="right")
+        return take_steps(accumulate(jumps[first : stop.max()].copy()), np.maximum(stop - first, 0) - 1)
+
+    def cumulative_hazard(
+        self, linear_predictor: Floats, strata: Ints | None, times: Floats, since: Floats | None = None
+    ) -> Floats:
+        """Rows × times of exp(η) H₀(t); or, at sorted times, of the part gathered after each row's `since`."""
+        if since is None:
+            baseline = self.steps.table(self._running_sum, strata, times)
+        else:
+            baseline = np.zeros((len(since), len(times)))
+            for stratum, rows in _rows_by_stratum(strata, len(since)):
+                jumps = self.hazard_jumps(stratum)
+                for group, k, head, tail in self._split_sums(jumps, stratum, since[rows], times):
+                    baseline[rows[group], k:] = head[:, None] + tail
+        with np.errstate(over="ignore"):
+            return self.relative_risk(linear_predictor)[:, None] * baseline
+
+    def cumulative_hazard_variance(
+        self,
+        X: Floats,
+        linear_predictor: Floats,
+        strata: Ints | None,
+        covariance: Floats,
+        times: Floats,
+        since: Floats | None = None,
+    ) -> Floats:
+        """Rows × sorted times of the variance of the hazard gathered in (since, t], as in R's `survfit.coxph`.
+
+        It is exp(2η) (variance + qᵀVq), with q = hazard × x − slope, where the hazard, variance and slope are summed
+        over (since, t]. X has the centre that the fit used, and V is `covariance`.
+        """
+        result = np.zeros((len(X), len(times)))
+        for stratum, rows in _rows_by_stratum(strata, len(X)):
+            jumps = self.interval_jumps(stratum)
+            if since is None or np.ptp(since) == 0:
+                start = -np.inf if since is None else since[0]
+                hazard, variance, slope = (self.gathered(each, stratum, start, times) for each in jumps)
+                total = _quadratic_form(X[rows], hazard, slope, covariance)
+                total += variance
+                result[rows] = total
+                continue
+            # The three are summed apart, since each keeps its digits only beside sums of its own size.
+            sums = (self._split_sums(each, stratum, since[rows], times) for each in jumps)
+            for hazard_sums, variance_sums, slope_sums in zip(*sums, strict=True):
+                group, k, hazard_head, hazard = hazard_sums
+                (variance_head, variance), (slope_head, slope) = variance_sums[2:], slope_sums[2:]
+                # q = a + b, with a from the head, which differs by row, and b from the tail, which differs by time.
+                x = X[rows[group]]
+                a = hazard_head[:, None] * x - slope_head
+                aV = a @ covariance
+                aVb = _dots(aV, x)[:, None] * hazard - aV @ slope.T
+                bVb = _quadratic_form(x, hazard, slope, covariance)
+                result[rows[group], k:] = (variance_head + _dots(aV, a))[:, None] + variance + 2 * aVb + bVb
+        np.maximum(result, 0, out=result)
+        result *= self.relative_risk(linear_predictor)[:, None] ** 2
+        return result
+
+    def _split_sums(
+        self, jumps: Floats, stratum: int, since: Floats, times: Floats
+    ) -> Iterator[tuple[Ints, int, Floats, Floats]]:
+        """Sums of `jumps` over (since, t] for many starts, cut at times[k], the first of the sorted times after each.
+
+        Yields the starts that share a k, as positions in `since`; k; each one's head, the sum over (since, times[k]];
+        and their common tail, the sums over (times[k], t] for t in times[k:].
+        """
+        own_times = self.steps.times[self.steps.of(stratum)]
+        first, stop = np.searchsorted(own_times, since, side="right"), np.searchsorted(own_times, times, side="right")
+        cut = np.searchsorted(times, since, side="right")
+        # One pass sums the heads, and the pieces between neighbouring times.
+        spans = Spans(np.append(first, stop[:-1]), np.append(np.append(stop, 0)[cut], stop[1:]), len(jumps))
+        heads, pieces = np.split(spans.sum_slots(jumps), [len(since)])
+        nothing = np.zeros((1, *jumps.shape[1:]))
+        for k, group in _rows_by_value(cut):
+            if k < len(times):
+                yield group, k, heads[group], accumulate(np.concatenate([nothing, pieces[k:]]))
+
+    def _jumps_in(self, stratum: int, jumps: Floats | None, running_sum: Floats | None) -> Floats:
+        slots = self.steps.of(stratum)
+        if jumps is not None:
+            return jumps[slots]
+        if running_sum is not None:
+            return np.diff(running_sum[slots], axis=0, prepend=0)
+        raise EstimandError(
+            "This model was saved without what intervals need, because patients' predictors can be worked out "
+            "from it. Save it with intervals=True if the file may hold patient data."
+        )
+
+
+def _quadratic_form(X: Floats, hazard: Floats, slope: Floats, covariance: Floats) -> Floats:
+    """Rows × times of qᵀVq for q = hazard[t] × X[i] − slope[t], without an array of rows × times × columns."""
+    XV = X @ covariance
+    form = np.column_stack([_dots(XV, X), -2 * XV]) @ np.column_stack([hazard, slope]).T
+    form *= hazard
+    form += _dots(slope @ covariance, slope)
+    return form
+
+
+def _rows_by_stratum(strata: Ints | None, rows: int) -> Iterator[tuple[int, Ints]]:
+    return _rows_by_value(np.zeros(rows, dtype=np.intp) if strata is None else strata)
+
+
+def _rows_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each value that occurs, with its positions."""
+    present, group = distinct(values)
+    positions = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    return zip(present.tolist(), positions, strict=False)
+
+
+def _dots(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ij,ij->i", a, b)
