@@ -10,7 +10,7 @@ import riskset as rs
 from riskset.backend import PartialLikelihood, RiskSets
 from riskset_plugins.lasso import CoxLasso, curvature, kernels
 from riskset_plugins.lasso.groups import Groups, bounds_of
-from riskset_plugins.lasso.outside import Outside
+from riskset_plugins.lasso.inactive_gradient import InactiveGradient
 from riskset_validation import Sample
 from riskset_validation.agreement.lasso_optimality import residuals, score
 from riskset_validation.peers.plain import Plain
@@ -133,7 +133,7 @@ def test_curvature_is_the_information_and_follows_secants_into_new_columns(data,
 def test_a_group_that_is_not_read_is_truly_below_its_threshold(seed):
     random, widths = np.random.default_rng(seed), np.tile([1, 1, 3], 1_000)
     Z, groups = random.normal(size=(5_000, 64)), Groups(bounds_of(widths), np.sqrt(widths), 0 * widths)
-    outside, slope, skipped = Outside(Z, groups), random.normal(size=64) / 8, 0
+    outside, slope, skipped = InactiveGradient(Z, groups), random.normal(size=64) / 8, 0
     for _ in range(60):
         slope += random.normal(size=64) / 500
         pulls, truth = outside.pulls(slope, 2.2, np.array([], dtype=int)), groups.norms(Z @ slope)

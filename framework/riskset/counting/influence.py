@@ -1,18 +1,12 @@
 """Robust variances, from the influence of each row summed within its cluster."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from itertools import combinations_with_replacement
 
 import numpy as np
 
-from riskset.numerics.arrays import Floats, Ints, sum_by
-
-if TYPE_CHECKING:
-    pass
-from itertools import combinations_with_replacement
-
 from riskset.counting.risk_sets import RiskSets
-from riskset.numerics.arrays import distinct, sort_values
+from riskset.numerics.arrays import Floats, Ints, distinct, sort_values, sum_by
 from riskset.numerics.range_sums import accumulate_within
 
 

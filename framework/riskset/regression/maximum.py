@@ -69,7 +69,7 @@ class Optimum:
                 FitWarning,
             )
         moving = listing(names[self.estimable][self.unsettled])
-        moving += where * bool(moving)
+        moving = moving + where if moving else ""
         if self.diverged and np.ptp(self.fitted.linear_predictor) > OUT_OF_RANGE:
             warn(
                 f"The fit did not converge: the coefficient of {moving} may be infinite, or some rows have extreme "

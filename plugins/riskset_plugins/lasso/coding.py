@@ -23,7 +23,7 @@ THREAD_CELLS = 2**20
 
 
 @dataclass(frozen=True)
-class Coding:
+class Standardisation:
     """How some groups of a design become the solver's columns.
 
     Attributes:
@@ -38,7 +38,7 @@ class Coding:
     groups: Groups
 
     @classmethod
-    def learn(cls, design: rs.Design, layout: Layout, weight: Floats, standardize: str) -> "Coding":
+    def learn(cls, design: rs.Design, layout: Layout, weight: Floats, standardize: str) -> "Standardisation":
         """Learn from the rows whose `weight` is not 0. A penalised group that is constant there is left out."""
         centre, spread = _moments(design.matrix, weight)
         if (extreme := np.flatnonzero(~np.isfinite(spread))).size:
@@ -64,7 +64,7 @@ class Coding:
         whole = cls(np.arange(len(centre)), centre, spread, groups)
         return whole.take(varies[first] | (factor == 0))
 
-    def take(self, kept: Bools) -> "Coding":
+    def take(self, kept: Bools) -> "Standardisation":
         if kept.all():
             return self
         members = np.flatnonzero(kept)

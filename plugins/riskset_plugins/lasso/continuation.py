@@ -9,7 +9,7 @@ from riskset.backend import Floats, row_blocks
 from riskset_plugins.lasso import kernels
 from riskset_plugins.lasso.descent import Descent
 from riskset_plugins.lasso.groups import Groups, bounds_of
-from riskset_plugins.lasso.problem import Problem
+from riskset_plugins.lasso.problem import LassoProblem
 
 LONGEST_JUMP = 0.6
 LONGEST_WAY = 1e-6
@@ -23,7 +23,7 @@ Reached = tuple[Callable[[Floats], None], float, float]
 
 
 def solve_each(
-    problem: Problem, l1_ratio: float, start: Floats, penalties: Floats, tolerance: float, last: float
+    problem: LassoProblem, l1_ratio: float, start: Floats, penalties: Floats, tolerance: float, last: float
 ) -> Iterator[Reached]:
     """For each penalty, a function that writes out the coefficients, the log likelihood and the residual.
 
@@ -51,7 +51,7 @@ def solve_each(
 
 
 def _ridge_solutions(
-    problem: Problem, groups: Groups, penalties: Floats, tolerance: float, last: float
+    problem: LassoProblem, groups: Groups, penalties: Floats, tolerance: float, last: float
 ) -> Iterator[Reached]:
     """A ridge solution lies in the span of the rows, so with more columns than rows it is sought there."""
     Z, l2 = problem.matrix(np.float64), np.repeat(groups.l2, groups.widths)

@@ -6,7 +6,7 @@ from riskset.backend import Array, Evaluation, Floats, Ints, PartialLikelihood
 from riskset_plugins.lasso import kernels
 from riskset_plugins.lasso.curvature import Curvature, is_roughly_enough, with_room
 from riskset_plugins.lasso.groups import Groups, columns_of
-from riskset_plugins.lasso.outside import Outside
+from riskset_plugins.lasso.inactive_gradient import InactiveGradient
 
 MAX_STEPS = 300
 HALVINGS = 40
@@ -48,8 +48,8 @@ class Descent:
         self.fitted = likelihood.at(predictor if offset is None else predictor + offset)
         self._slope = self._slope_at(self.fitted)
         self._gradient = self._gradient_of(self._slope, self._held)
-        self._outside, self._pulls = Outside(Z, groups), np.zeros(len(groups))
-        self._look_outside(0.0)
+        self._inactive, self._pulls = InactiveGradient(Z, groups), np.zeros(len(groups))
+        self._check_inactive(0.0)
         self._curvature: Curvature | None = None
         self._wasted, self._renewals = 0.0, 0
 
@@ -74,7 +74,7 @@ class Descent:
                     residual = reached
                 if len(self._columns) == len(self._Z):
                     return residual
-                self._look_outside(penalty)
+                self._check_inactive(penalty)
                 excess = self._excess(penalty)
                 if not excess > tolerance or not residual <= tolerance:
                     return max(residual, excess)
@@ -99,8 +99,8 @@ class Descent:
     def _residual(self, gradient: Floats, coef: Floats, groups: Groups) -> float:
         return float(kernels.violations(gradient, coef, groups.bounds, groups.l1, groups.l2).max(initial=0))
 
-    def _look_outside(self, penalty: float) -> None:
-        self._pulls = self._outside.pulls(self._slope, penalty, self._members)
+    def _check_inactive(self, penalty: float) -> None:
+        self._pulls = self._inactive.pulls(self._slope, penalty, self._members)
 
     def _excess(self, penalty: float) -> float:
         """The optimality residual of the groups outside the working set, as of the last look."""

@@ -17,11 +17,11 @@ from riskset.backend import (
     ratio_table,
     require_events,
 )
-from riskset_plugins.lasso import options, plots, wording
+from riskset_plugins.lasso import options, plots, summary_notes
 from riskset_plugins.lasso.coding import STANDARDIZE, subject_weights
 from riskset_plugins.lasso.layout import Layout
 from riskset_plugins.lasso.path import Path
-from riskset_plugins.lasso.problem import Problem, Recipe
+from riskset_plugins.lasso.problem import LassoProblem, Recipe
 from riskset_plugins.lasso.resampling import bootstrap_selection
 from riskset_plugins.lasso.solution import Solution
 from riskset_plugins.lasso.splits import read_splits
@@ -119,7 +119,7 @@ class CoxLasso(ProportionalHazards):
         layout, names = self.path_.layout, self.columns_
         in_model = layout.selected(self.coef_) | (layout.factor == 0)
         at = np.flatnonzero(np.repeat(in_model | zeros, np.diff(layout.bounds)))
-        title, notes = wording.title(self), wording.notes(self)
+        title, notes = summary_notes.title(self), summary_notes.notes(self)
         shown, recurrent = [names[j] for j in at], self.training_.recurrent
         table = ratio_table(shown, self.coef_[at], None, self.estimand_, 0.95, title, notes, recurrent)
         if self.cv_ is not None:
@@ -177,7 +177,7 @@ class CoxLasso(ProportionalHazards):
     wald_test = score_test = likelihood_ratio_test = _refuse_inference
 
     def _has_no_intervals(self) -> rs.EstimandError:
-        return NoInference(wording.NO_INFERENCE)
+        return NoInference(summary_notes.NO_INFERENCE)
 
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
         check_choice("rule", self.rule, RULES)
@@ -205,7 +205,7 @@ class CoxLasso(ProportionalHazards):
         self.l1_ratio_ = self.path_.l1_ratio
         self._adopt(self.rule if penalty is None else "given")
 
-    def _tune(self, problem: Problem, wanted: int | Floats, tolerance: float) -> None:
+    def _tune(self, problem: LassoProblem, wanted: int | Floats, tolerance: float) -> None:
         splits = read_splits(self.folds, problem.design, problem.y, self.random_state)
         wanted = wanted if isinstance(wanted, int) else np.unique(wanted)[::-1]
         paths = [find_path(problem, ratio, wanted, tolerance) for ratio in options.read_l1_ratios(self.l1_ratio)]
@@ -221,12 +221,12 @@ class CoxLasso(ProportionalHazards):
             rules = (rule for rule in RULES if positions[rule] == at)
             self.solutions_ |= dict.fromkeys(rules, Solution.complete(problem, polished))
 
-    def _problem(self, design: rs.Design, y: rs.Outcome, report: bool = True) -> Problem:
+    def _problem(self, design: rs.Design, y: rs.Outcome, report: bool = True) -> LassoProblem:
         check_choice("standardize", self.standardize, STANDARDIZE)
         require_events(y.event)
         layout = Layout.read(design, self.unpenalized, self.penalty_factor, self.group_levels)
         screen = None if self.screen is None else options.read_count("screen", self.screen)
-        problem = Problem(design, y, subject_weights(y), Recipe(layout, self.ties, self.standardize, screen))
+        problem = LassoProblem(design, y, subject_weights(y), Recipe(layout, self.ties, self.standardize, screen))
         if report:
             problem.report()
         return problem

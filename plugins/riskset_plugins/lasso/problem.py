@@ -7,7 +7,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Array, Floats, Ints, PartialLikelihood, RiskSets, lazy, maximise
-from riskset_plugins.lasso.coding import Coding
+from riskset_plugins.lasso.coding import Standardisation
 from riskset_plugins.lasso.layout import Layout
 from riskset_plugins.lasso.screening import strongest
 
@@ -19,7 +19,7 @@ NO_SLOPE = 1e-12
 
 @dataclass(frozen=True)
 class Recipe:
-    """The options that turn rows into a `Problem`."""
+    """The options that turn rows into a `LassoProblem`."""
 
     layout: Layout
     ties: str
@@ -27,7 +27,7 @@ class Recipe:
     screen: int | None
 
 
-class Rows:
+class SubsetLikelihood:
     """The likelihood of some rows of a design.
 
     Args:
@@ -55,7 +55,7 @@ class Rows:
         return PartialLikelihood(alone, self.ties).at(np.zeros(len(risk_sets.event_rows))).loglik
 
 
-class Problem(Rows):
+class LassoProblem(SubsetLikelihood):
     """Rows with their scaling, their screening, and the fit of their unpenalised columns.
 
     Args:
@@ -76,7 +76,7 @@ class Problem(Rows):
         self.weight, self.recipe, self._matrices = weight, recipe, dict[Any, Array]()
         own_weight = np.zeros(len(design))
         own_weight[self.order] = weight[self.order]
-        coding = Coding.learn(design, recipe.layout, own_weight, recipe.standardize)
+        coding = Standardisation.learn(design, recipe.layout, own_weight, recipe.standardize)
         self.constant = len(recipe.layout.for_solver()[1]) - len(coding.groups)
         self.deviation = np.zeros(len(design.columns))
         self.deviation[coding.columns] = coding.spread
@@ -121,12 +121,12 @@ class Problem(Rows):
         return float((pull[pulled] / groups.l1[pulled]).max(initial=0))
 
     def decode(self, coef: Floats) -> Floats:
-        """As `Coding.decode`, with NaN for the unpenalised columns that cannot be estimated."""
+        """As `Standardisation.decode`, with NaN for the unpenalised columns that cannot be estimated."""
         coef = self.coding.decode(coef, self.design.matrix.shape[1])
         coef[..., self.aliased] = np.nan
         return coef
 
-    def without_penalty(self) -> "Problem":
+    def without_penalty(self) -> "LassoProblem":
         """The problem at λ = 0, on the columns that passed any screening."""
         columns = self.coding.columns if self.screened else np.arange(len(self.design.columns))
         if len(columns) >= len(self.order):
@@ -137,7 +137,7 @@ class Problem(Rows):
         layout = Layout.unpenalised(self.design)
         layout.factor[np.setdiff1d(np.arange(len(layout.factor)), [*columns, *self.aliased])] = 1
         recipe = replace(self.recipe, layout=layout, screen=0 if self.screened else None)
-        return Problem(self.design, self.y, self.weight, recipe, self.rows)
+        return LassoProblem(self.design, self.y, self.weight, recipe, self.rows)
 
     def report(self) -> None:
         """Warn of unpenalised coefficients that are infinite or cannot be estimated."""

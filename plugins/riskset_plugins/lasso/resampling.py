@@ -6,13 +6,13 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Bools, Floats, Ints, warn
-from riskset_plugins.lasso.problem import Problem
+from riskset_plugins.lasso.problem import LassoProblem
 from riskset_plugins.lasso.tracing import trace
 from riskset_plugins.lasso.tuning import run_all
 
 
 def bootstrap_selection(
-    whole: Problem, l1_ratio: float, penalty: float, tolerance: float, count: int, seed: Any, n_jobs: int | None
+    whole: LassoProblem, l1_ratio: float, penalty: float, tolerance: float, count: int, seed: Any, n_jobs: int | None
 ) -> Floats:
     """The share of bootstrap samples of the clusters in which each group is selected, at one penalty.
 
@@ -27,7 +27,7 @@ def bootstrap_selection(
             draws = np.bincount(random.integers(clusters, size=clusters), minlength=clusters)[y.cluster_codes]
         drawn = rs.Outcome(y.time, y.event, y.entry if y.has_entry else None, y.weight * draws)
         rows = np.flatnonzero(draws)
-        problem = Problem(whole.design.relearn(rows), drawn, whole.weight * draws, whole.recipe, rows)
+        problem = LassoProblem(whole.design.relearn(rows), drawn, whole.weight * draws, whole.recipe, rows)
         fit = trace(problem, l1_ratio, np.array([penalty]), tolerance)
         return fit.selected[0], bool(fit.converged[0])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from riskset.backend import BaselineHazard, Floats, ProportionalCurves
 from riskset_plugins.lasso.path import Path
-from riskset_plugins.lasso.problem import Problem
+from riskset_plugins.lasso.problem import LassoProblem
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Solution:
     curves: ProportionalCurves
 
     @classmethod
-    def complete(cls, problem: Problem, path: Path) -> "Solution":
+    def complete(cls, problem: LassoProblem, path: Path) -> "Solution":
         """Add the baseline hazard to a path of one penalty, and warn if it did not converge."""
         path.report()
         coef, matrix = path.coef[0], problem.design.matrix

@@ -7,7 +7,7 @@ import numpy as np
 import riskset as rs
 from riskset.backend import Floats
 from riskset_plugins.lasso.path import Path
-from riskset_plugins.lasso.problem import Problem
+from riskset_plugins.lasso.problem import LassoProblem
 
 # An automatic path ends at this share of the lasso's first penalty, by whether there are few events for the columns.
 # With few, a deeper path ends in fits that order the events perfectly, in the folds if not in all the data.
@@ -19,7 +19,7 @@ PLATEAU = 1e-5
 Stop = Callable[[Floats, float], str]
 
 
-def find_path(problem: Problem, l1_ratio: float, wanted: int | Floats, tolerance: float) -> Path:
+def find_path(problem: LassoProblem, l1_ratio: float, wanted: int | Floats, tolerance: float) -> Path:
     """The path for a number of penalties, or for given ones in any order."""
     if isinstance(wanted, int):
         return _automatic_path(problem, l1_ratio, wanted, tolerance)
@@ -28,7 +28,7 @@ def find_path(problem: Problem, l1_ratio: float, wanted: int | Floats, tolerance
     return path if np.array_equal(path.penalties, wanted) else path.take(place)
 
 
-def _automatic_path(problem: Problem, l1_ratio: float, count: int, tolerance: float) -> Path:
+def _automatic_path(problem: LassoProblem, l1_ratio: float, count: int, tolerance: float) -> Path:
     """A path on a logarithmic grid, from the smallest penalty that gives all zeros."""
     largest, events = problem.largest_penalty(1.0), len(problem.likelihood.risk_sets.event_rows)
     if not (problem.coding.groups.l1 > 0).any():
@@ -57,7 +57,7 @@ def _automatic_path(problem: Problem, l1_ratio: float, count: int, tolerance: fl
 
 
 def trace(
-    problem: Problem,
+    problem: LassoProblem,
     l1_ratio: float,
     penalties: Floats,
     tolerance: float,

@@ -10,7 +10,7 @@ import riskset as rs
 from riskset.backend import Floats, Ints, check_choice, map_in_threads, progress, row_blocks, warn
 from riskset_plugins.lasso import plots
 from riskset_plugins.lasso.path import Path
-from riskset_plugins.lasso.problem import Problem, Rows
+from riskset_plugins.lasso.problem import LassoProblem, SubsetLikelihood
 from riskset_plugins.lasso.splits import Split
 from riskset_plugins.lasso.tracing import trace
 
@@ -100,7 +100,7 @@ class CrossValidation:
 
 
 def cross_validate(
-    whole: Problem, paths: Sequence[Path], splits: Sequence[Split], loss: str, n_jobs: int | None
+    whole: LassoProblem, paths: Sequence[Path], splits: Sequence[Split], loss: str, n_jobs: int | None
 ) -> tuple[CrossValidation, ...]:
     """Refit each path without each fold, learning all preprocessing again, and score it on that fold."""
     y = whole.y
@@ -108,7 +108,7 @@ def cross_validate(
     def run(numbered: tuple[int, Split]) -> list[tuple[Floats, Floats, Any]]:
         number, (train, test) = numbered
         try:
-            problem = Problem(whole.design.relearn(train), y, whole.weight, whole.recipe, train)
+            problem = LassoProblem(whole.design.relearn(train), y, whole.weight, whole.recipe, train)
             score = (_deviance if loss == "deviance" else _concordance)(problem, test)
             fits = (trace(problem, path.l1_ratio, path.penalties, path.tolerance) for path in paths)
             return [(score(fit), fit.residual, np.packbits(fit.selected, axis=1)) for fit in fits]
@@ -144,7 +144,7 @@ def report_folds(result: CrossValidation, tolerance: float) -> None:
 
 
 def run_all(
-    description: str, work: Callable[[Item], Result], items: Sequence[Item], whole: Problem, n_jobs: int | None
+    description: str, work: Callable[[Item], Result], items: Sequence[Item], whole: LassoProblem, n_jobs: int | None
 ) -> list[Result]:
     """Do a refit for each item, on threads and with a progress bar if the problem is large enough to repay them."""
     is_large = whole.design.matrix.size > THREAD_CELLS
@@ -158,7 +158,7 @@ def run_all(
         return map_in_threads(step, items, n_jobs if is_large or n_jobs is not None else 1)
 
 
-def _predictors(problem: Problem, path: Path, rows: Ints) -> Any:
+def _predictors(problem: LassoProblem, path: Path, rows: Ints) -> Any:
     """Yield the linear predictor of `rows` at each penalty, centred."""
     design, coef = problem.design, np.nan_to_num(path.coef)
     used = np.flatnonzero(coef.any(axis=0))
@@ -169,10 +169,10 @@ def _predictors(problem: Problem, path: Path, rows: Ints) -> Any:
         yield from coef[block, used] @ X.T + offset
 
 
-def _deviance(problem: Problem, test: Ints) -> Callable[[Path], Floats]:
+def _deviance(problem: LassoProblem, test: Ints) -> Callable[[Path], Floats]:
     """Verweij and van Houwelingen's loss: the deviance of all rows less that of the training rows."""
     assert problem.rows is not None
-    both = Rows(problem.design, problem.y, problem.ties, np.union1d(problem.rows, test))
+    both = SubsetLikelihood(problem.design, problem.y, problem.ties, np.union1d(problem.rows, test))
     saturated, size = both.saturated() - problem.saturated(), problem.weight[test].sum()
 
     def score(path: Path) -> Floats:
@@ -182,7 +182,7 @@ def _deviance(problem: Problem, test: Ints) -> Callable[[Path], Floats]:
     return score
 
 
-def _concordance(problem: Problem, test: Ints) -> Callable[[Path], Floats]:
+def _concordance(problem: LassoProblem, test: Ints) -> Callable[[Path], Floats]:
     y, strata = problem.y[test], None if problem.design.strata is None else problem.design.strata[test]
 
     def score(path: Path) -> Floats:

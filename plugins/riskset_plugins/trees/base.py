@@ -11,7 +11,7 @@ from riskset.backend import Array, Floats, check_choice, require_events
 from riskset_plugins.trees.ensemble import Bags, Trees, grow_trees
 from riskset_plugins.trees.layout import Rules
 from riskset_plugins.trees.preparation import level_counts, prepare, row_sizes
-from riskset_plugins.trees.soundness import check_trees
+from riskset_plugins.trees.stored_checks import check_trees
 
 
 class TreeModel(rs.Model):

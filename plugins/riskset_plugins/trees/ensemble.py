@@ -6,7 +6,7 @@ from threading import Lock
 import numpy as np
 
 from riskset.backend import Array, Bools, Floats, Ints, count_threads, map_in_threads, progress, row_blocks
-from riskset_plugins.trees.layout import Grown, Rows, Rules, allocate
+from riskset_plugins.trees.layout import Grown, Rules, TrainingRows, allocate
 
 # Rows × trees in one task. Ctrl-C waits for the tasks that have started.
 TASK_ROWS = 50_000
@@ -123,7 +123,7 @@ class Trees:
 
 
 def grow_trees(
-    data: Rows, rules: Rules, seeds: Array, levels: Ints, times: Floats, causes: int, n_jobs: int | None
+    data: TrainingRows, rules: Rules, seeds: Array, levels: Ints, times: Floats, causes: int, n_jobs: int | None
 ) -> tuple[Trees, Floats]:
     """One tree for each seed, and the statistic of every node's split."""
     from riskset_plugins.trees.growing import grow

@@ -11,7 +11,7 @@ from riskset.backend import Array, Floats, count_threads, find_cause
 from riskset_plugins.trees.base import HazardTrees, TreeModel, whole_number
 from riskset_plugins.trees.ensemble import Bags
 from riskset_plugins.trees.out_of_bag import OutOfBag, checksum
-from riskset_plugins.trees.soundness import require, require_array
+from riskset_plugins.trees.stored_checks import require, require_array
 
 MAX_TREES = 100_000
 

@@ -19,11 +19,11 @@ from riskset_plugins.trees.layout import (
     NO_SUBSET,
     SUBSET,
     Grown,
-    Rows,
+    NodeTable,
     Rules,
     Scratch,
     Sums,
-    Table,
+    TrainingRows,
     Variance,
 )
 
@@ -50,7 +50,7 @@ def draw_units(seed: int, draws: Array) -> None:
 
 
 @kernel
-def _tabulate(table: Table, start: int, end: int, has_entry: bool) -> int:
+def _tabulate(table: NodeTable, start: int, end: int, has_entry: bool) -> int:
     """Fill in the life table of a node, and return the number of its event times."""
     rows, ending, times, previous = table.rows[start:end], table.ending, 0, -1
     room = len(rows) + 1 if len(rows) < len(table.slot) else len(table.slot)
@@ -86,7 +86,7 @@ def _tabulate(table: Table, start: int, end: int, has_entry: bool) -> int:
 
 
 @kernel
-def _expect(table: Table, sums: Sums, rows: Array, times: int, focus: int) -> None:
+def _expect(table: NodeTable, sums: Sums, rows: Array, times: int, focus: int) -> None:
     """Give each of a node's rows its observed and expected events.
 
     With a `focus` the hazard is Gray's, of the subdistribution: a competing event stays at risk, and its weight
@@ -159,7 +159,7 @@ def _histogram(codes: Array, column: int, n_codes: int, rows: Array, sums: Sums)
 
 @kernel
 def _score_exactly(
-    codes: Array, column: int, rows: Array, table: Table, sums: Sums, variance: Variance, times: int, count: int
+    codes: Array, column: int, rows: Array, table: NodeTable, sums: Sums, variance: Variance, times: int, count: int
 ) -> None:
     """Score each cut with V = Σ (c/Y) Y_left − Σ (c/Y²) Y_left², updated in log time as each row moves left.
 
@@ -260,7 +260,7 @@ def _write_subset(bits: Array, order: Array, count: int, cut: int, others_right:
 
 
 @kernel
-def _write_steps(table: Table, times: int, keys: Array, hazards: Floats, step: int) -> int:
+def _write_steps(table: NodeTable, times: int, keys: Array, hazards: Floats, step: int) -> int:
     """Append a leaf's steps, and return where they end."""
     causes = len(table.ending) - 1
     for m in range(1, times + 1):
@@ -277,7 +277,14 @@ def _write_steps(table: Table, times: int, keys: Array, hazards: Floats, step: i
 
 @kernel
 def grow(
-    data: Rows, rules: Rules, seeds: Array, table: Table, sums: Sums, variance: Variance, scratch: Scratch, out: Grown
+    data: TrainingRows,
+    rules: Rules,
+    seeds: Array,
+    table: NodeTable,
+    sums: Sums,
+    variance: Variance,
+    scratch: Scratch,
+    out: Grown,
 ) -> None:
     """Grow one tree from each seed, depth first.
 

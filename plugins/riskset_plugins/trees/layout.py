@@ -14,7 +14,7 @@ LEAF = NO_SUBSET = -1
 # What the grower reads of a row, in half a cache line, since a deep node's rows lie far apart.
 RECORD = np.dtype(
     [
-        ("weight", np.float64),  # In a `Table`, times the number of the row's draws.
+        ("weight", np.float64),  # In a `NodeTable`, times the number of the row's draws.
         ("size", np.float64),  # What the row counts towards `min_samples_leaf`.
         ("first", np.uint32),  # The row is at risk at the training event times `first <= k < stop`.
         ("stop", np.uint32),
@@ -28,7 +28,7 @@ RECORD = np.dtype(
 SUM = np.dtype([("size", np.float64), ("excess", np.float64), ("expected", np.float64)], align=True)
 
 
-class Rows(NamedTuple):
+class TrainingRows(NamedTuple):
     """The training rows, sorted by `stop`, with events before censorings.
 
     Attributes:
@@ -66,7 +66,7 @@ class Rules(NamedTuple):
     focus: int
 
 
-class Table(NamedTuple):
+class NodeTable(NamedTuple):
     """One node's rows, and its life table. Its event times are numbered from 1.
 
     Attributes:
@@ -154,7 +154,9 @@ class Grown(NamedTuple):
     used: Array
 
 
-def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, Sums, Variance, Scratch, Grown]:
+def allocate(
+    data: TrainingRows, rules: Rules, causes: int, trees: int
+) -> tuple[NodeTable, Sums, Variance, Scratch, Grown]:
     """Room for one thread to grow `trees` trees."""
     rows, events = len(data.records), int(np.count_nonzero(data.records["cause"]))
     times, codes, tests = (
@@ -170,7 +172,7 @@ def allocate(data: Rows, rules: Rules, causes: int, trees: int) -> tuple[Table, 
         return np.empty(shape, dtype=np.uint32)
 
     counted = np.eye(causes + 1)[[rules.focus] if rules.focus else slice(1, None)]
-    table = Table(
+    table = NodeTable(
         rows=indices(rows + 1),
         by_entry=indices(rows + 1),
         records=_aligned_copy(data.records),

@@ -6,7 +6,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Array, Floats, Ints, RiskSets, distinct, map_in_threads, sort_values, sum_by
-from riskset_plugins.trees.layout import RECORD, Rows
+from riskset_plugins.trees.layout import RECORD, TrainingRows
 
 THREADED_CELLS = 100_000
 
@@ -60,7 +60,7 @@ def bin_column(values: Floats, size: Floats, max_bins: int | None) -> tuple[Ints
     return (np.cumsum(starts) - 1)[rank], levels[starts], levels[np.append(starts[1:], True)]
 
 
-def prepare(matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n_jobs: int | None) -> Rows:
+def prepare(matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n_jobs: int | None) -> TrainingRows:
     risk_sets, size = RiskSets(y), row_sizes(y)
     _, order = sort_values(2 * risk_sets.stop + ~y.event)
 
@@ -83,7 +83,7 @@ def prepare(matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n
     if risk_sets.first is not None and risk_sets.first.any():
         records["first"] = first = risk_sets.first[order]
         _, by_entry = sort_values(first)
-    return Rows(
+    return TrainingRows(
         codes=np.ascontiguousarray(np.array(codes).T),
         n_codes=n_codes,
         is_categorical=levels > 0,

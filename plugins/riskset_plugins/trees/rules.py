@@ -12,7 +12,7 @@ from riskset_plugins.trees.layout import COLUMN, LEAF, LEFT, MISSING_RIGHT, SUBS
 
 
 @dataclass(frozen=True)
-class Condition:
+class SplitCondition:
     """The values of one column that reach a node: `above < value <= up_to`, or some `levels`; and perhaps NaN."""
 
     name: str
@@ -30,7 +30,8 @@ class Condition:
         elif self.up_to == np.inf:
             known = f"{self.name} is known" if self.above == -np.inf else f"{self.name} > {_number(self.above)}"
         else:
-            known = f"{_number(self.above)} < " * (self.above > -np.inf) + f"{self.name} ≤ {_number(self.up_to)}"
+            lower_limit = f"{_number(self.above)} < " if self.above > -np.inf else ""
+            known = f"{lower_limit}{self.name} ≤ {_number(self.up_to)}"
         return f"({known} or missing)" if self.missing else known
 
 
@@ -46,7 +47,7 @@ class Branch:
     node: int
     is_leaf: bool
     turns: tuple[bool, ...] = ()
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[SplitCondition, ...] = ()
 
     @property
     def rule(self) -> str:
@@ -67,7 +68,7 @@ def branches(tree: Trees, names: Sequence[str], levels: Sequence[Any], had_missi
         node, threshold = tree.nodes[branch.node], tree.thresholds[branch.node]
         j = node[COLUMN]
         others = {condition.name: condition for condition in branch.conditions}
-        so_far = others.pop(names[j], Condition(names[j], bool(had_missing[j]), levels[j]))
+        so_far = others.pop(names[j], SplitCondition(names[j], bool(had_missing[j]), levels[j]))
         for right in (True, False):
             condition = replace(so_far, missing=so_far.missing and node[MISSING_RIGHT] == right)
             if so_far.levels is not None:

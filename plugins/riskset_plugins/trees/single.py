@@ -12,7 +12,7 @@ from riskset_plugins.trees.drawing import MAX_LEAVES, draw_tree
 from riskset_plugins.trees.layout import END_STEP, FIRST_STEP
 from riskset_plugins.trees.preparation import subject_shares
 from riskset_plugins.trees.rules import Branch, branches, indent
-from riskset_plugins.trees.soundness import require, require_array
+from riskset_plugins.trees.stored_checks import require, require_array
 
 if TYPE_CHECKING:
     import pandas as pd

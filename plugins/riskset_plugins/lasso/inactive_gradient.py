@@ -12,7 +12,7 @@ CACHED_CELLS = 300_000
 DOUBTFUL_SHARE = 0.2
 
 
-class Outside:
+class InactiveGradient:
     """Multiplies Z (columns × rows) by a vector that moves slowly along the path.
 
     The products with a few orthonormal directions are remembered. They give Zr up to Ze, where e is the part of r
