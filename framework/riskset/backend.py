@@ -1,5 +1,8 @@
 """The numerical building blocks that fitting backends share. The built-in models use these and nothing else."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from riskset.counting.influence import cluster_scores
 from riskset.counting.life_table import LifeTable
 from riskset.counting.risk_sets import RiskSets
@@ -42,15 +45,51 @@ from riskset.regression.plots import plot_profile, plot_ratios
 from riskset.regression.proportional_curves import ProportionalCurves
 from riskset.regression.residuals import ProportionalHazardsTest
 from riskset.regression.time_interaction import TimeInteraction
+from riskset.trees.binning import BinnedColumns, Histogram, bin_columns, empty_histogram, level_counts
+from riskset.trees.checks import check_splits, require_intact, require_tree_array
+from riskset.trees.nodes import COLUMN, LEAF, LEFT, MISSING_RIGHT, NO_SUBSET, SUBSET, Splits, walkable
+
+# Compiled code imports numba, so these names are loaded when they are first asked for.
+_COMPILED = {
+    "riskset.trees.descent": ("descend", "find_leaves"),
+    "riskset.trees.histograms": ("clear_histogram", "fill_histogram", "order_levels"),
+    "riskset.trees.partitioning": (
+        "partition_rows",
+        "send_by_bin",
+        "send_by_subset",
+        "threshold_between",
+        "write_subset",
+    ),
+}
+
+if TYPE_CHECKING:
+    from riskset.trees.descent import descend, find_leaves
+    from riskset.trees.histograms import clear_histogram, fill_histogram, order_levels
+    from riskset.trees.partitioning import partition_rows, send_by_bin, send_by_subset, threshold_between, write_subset
+else:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _COMPILED.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __all__ = [
     "COLORS",
+    "COLUMN",
     "GUIDE",
+    "LEAF",
+    "LEFT",
+    "MISSING_RIGHT",
     "NOT_CONVERGED",
+    "NO_SUBSET",
+    "SUBSET",
     "TIES",
     "WEIGHTS_ARE_COUNTS",
     "Array",
     "BaselineHazard",
+    "BinnedColumns",
     "Bools",
     "CentredRows",
     "Coefficients",
@@ -58,6 +97,7 @@ __all__ = [
     "Floats",
     "HazardInfluence",
     "HazardSum",
+    "Histogram",
     "Incidence",
     "Ints",
     "LifeTable",
@@ -68,6 +108,7 @@ __all__ = [
     "ProportionalHazards",
     "ProportionalHazardsTest",
     "RiskSets",
+    "Splits",
     "StepInfluence",
     "StepTimes",
     "SubdistributionRiskSets",
@@ -75,19 +116,27 @@ __all__ = [
     "TimeInteraction",
     "as_outcome",
     "axes",
+    "bin_columns",
     "blas_for",
     "check_choice",
     "check_size",
+    "check_splits",
+    "clear_histogram",
     "cluster_scores",
     "count_threads",
+    "descend",
     "distinct",
+    "empty_histogram",
+    "fill_histogram",
     "find_cause",
+    "find_leaves",
     "gram",
     "hazard_intervals",
     "independent_columns",
     "invert",
     "kernel",
     "lazy",
+    "level_counts",
     "line_style",
     "listing",
     "literal",
@@ -95,6 +144,8 @@ __all__ = [
     "maximise",
     "normal_quantile",
     "one_blas_thread",
+    "order_levels",
+    "partition_rows",
     "plot_profile",
     "plot_ratios",
     "probability_interval",
@@ -104,8 +155,12 @@ __all__ = [
     "read_folds",
     "read_times",
     "require_events",
+    "require_intact",
+    "require_tree_array",
     "row_blocks",
     "sandwich",
+    "send_by_bin",
+    "send_by_subset",
     "side_by_side",
     "sort_values",
     "step_values",
@@ -114,5 +169,8 @@ __all__ = [
     "summary_table",
     "summing_kernel",
     "take_steps",
+    "threshold_between",
+    "walkable",
     "warn",
+    "write_subset",
 ]

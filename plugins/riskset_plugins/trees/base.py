@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Floats, check_choice, require_events
+from riskset.backend import Array, Floats, check_choice, level_counts, require_events
 from riskset_plugins.trees.ensemble import Bags, Trees, grow_trees
 from riskset_plugins.trees.layout import Rules
-from riskset_plugins.trees.preparation import level_counts, prepare, row_sizes
+from riskset_plugins.trees.preparation import prepare, row_sizes
 from riskset_plugins.trees.stored_checks import check_trees
 
 

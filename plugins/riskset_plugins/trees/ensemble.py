@@ -5,7 +5,18 @@ from threading import Lock
 
 import numpy as np
 
-from riskset.backend import Array, Bools, Floats, Ints, count_threads, map_in_threads, progress, row_blocks
+from riskset.backend import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    Splits,
+    count_threads,
+    map_in_threads,
+    progress,
+    row_blocks,
+    walkable,
+)
 from riskset_plugins.trees.layout import Grown, Rules, TrainingRows, allocate
 
 # Rows × trees in one task. Ctrl-C waits for the tasks that have started.
@@ -33,12 +44,9 @@ class Trees:
     Kaplan-Meier and Aalen-Johansen.
 
     Attributes:
-        nodes: Nodes × 4, with the columns that `layout` names. A right child follows its sibling.
-        thresholds: For each node that splits numbers, the greatest value that goes left.
+        nodes, thresholds, subsets, levels: As in `Splits`. A leaf's node has the range of its steps.
         step_keys: Each step's position in `times`, times `causes`, plus its cause from 0.
-        subsets: For each node that splits levels, one bit per level, set if it goes right.
         starts: (Trees + 1) × 3: where each tree's nodes, steps and subsets start.
-        levels: The number of levels of each column; 0 for numbers.
         times: The training event times.
     """
 
@@ -55,15 +63,16 @@ class Trees:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def splits(self) -> Splits:
+        """The trees without what their leaves hold."""
+        return Splits(self.nodes, self.thresholds, self.subsets, self.starts[:, 0], self.starts[:, 2], self.levels)
+
     def leaves(self, X: Floats) -> Ints:
         """Rows × trees: the node in which each row ends."""
-        from riskset_plugins.trees.walking import descend
+        from riskset.backend import find_leaves
 
-        X, found = self._walkable(X), np.empty((len(self), len(X)), dtype=np.uint32)
-        for at, (node, _, byte) in zip(found, self.starts, strict=False):
-            rows = np.arange(len(X), dtype=np.uint32)
-            descend(X, self.nodes[node:], self.thresholds[node:], self.subsets[byte:], rows, len(X), at)
-        return found.T.astype(np.intp)
+        return find_leaves(X, self.splits)
 
     def cumulative_hazard(self, X: Floats, times: Floats, bags: Bags | None, n_jobs: int | None) -> Floats:
         """Rows × sorted times: the mean of the leaves' Nelson-Aalen curves."""
@@ -93,7 +102,7 @@ class Trees:
         out, (most_nodes, most_steps, _) = np.zeros((len(X), len(times))), np.diff(self.starts, axis=0).max(axis=0)
 
         def predict(rows: slice) -> None:
-            block, values = self._walkable(X[rows]), out[rows]
+            block, values = walkable(X[rows], self.levels), out[rows]
             indices = (2 * len(block) + 1, len(block), len(block), most_nodes)
             room = (*(np.zeros(length, dtype=np.uint32) for length in indices), np.empty(len(times)))
             in_bag = np.empty((0, 0), dtype=bool) if bags is None else bags.in_bag
@@ -108,18 +117,6 @@ class Trees:
         blocks = -(-len(X) // (block_rows * threads)) * threads
         map_in_threads(predict, row_blocks(len(X), 1, -(-len(X) // max(blocks, 1))), threads)
         return out
-
-    def _walkable(self, X: Floats) -> Floats:
-        """X in the one layout that the kernels are compiled for, once its level codes are known to be in range."""
-        fits = X.shape[1] == len(self.levels)
-        if fits and (categorical := self.levels > 0).any():
-            codes = X[:, categorical]
-            fits = not ((codes < 0) | (codes >= self.levels[categorical])).any()
-        if not fits:
-            raise ValueError("The encoded columns are not those that the trees were grown on.")
-        view = np.ascontiguousarray(X).view()
-        view.flags.writeable = False
-        return view
 
 
 def grow_trees(

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Floats, count_threads, find_cause
+from riskset.backend import Array, Floats, count_threads, find_cause, require_intact, require_tree_array
 from riskset_plugins.trees.base import HazardTrees, TreeModel, whole_number
 from riskset_plugins.trees.ensemble import Bags
 from riskset_plugins.trees.out_of_bag import OutOfBag, checksum
-from riskset_plugins.trees.stored_checks import require, require_array
 
 MAX_TREES = 100_000
 
@@ -55,9 +54,9 @@ class Forest(TreeModel):
 
     def _check_state(self) -> None:
         super()._check_state()
-        require({"seeds_", "checksum_"} <= set(vars(self)), "the record of their samples is missing")
+        require_intact({"seeds_", "checksum_"} <= set(vars(self)), "the record of their samples is missing")
         if self.seeds_ is not None:
-            require_array("seeds_", self.seeds_, np.uint64, len(self.trees_))
+            require_tree_array("seeds_", self.seeds_, np.uint64, len(self.trees_))
 
 
 class SurvivalForest(Forest, HazardTrees):

@@ -8,16 +8,28 @@ where Y are at risk, d have the event, and c = d (Y − d)/(Y − 1).
 
 import numpy as np
 
-from riskset.backend import Array, Floats, kernel
-from riskset_plugins.trees.layout import (
+from riskset.backend import (
     COLUMN,
-    END_STEP,
-    FIRST_STEP,
     LEAF,
     LEFT,
     MISSING_RIGHT,
     NO_SUBSET,
     SUBSET,
+    Array,
+    Floats,
+    clear_histogram,
+    fill_histogram,
+    kernel,
+    order_levels,
+    partition_rows,
+    send_by_bin,
+    send_by_subset,
+    threshold_between,
+    write_subset,
+)
+from riskset_plugins.trees.layout import (
+    END_STEP,
+    FIRST_STEP,
     Grown,
     NodeTable,
     Rules,
@@ -87,12 +99,12 @@ def _tabulate(table: NodeTable, start: int, end: int, has_entry: bool) -> int:
 
 @kernel
 def _expect(table: NodeTable, sums: Sums, rows: Array, times: int, focus: int) -> None:
-    """Give each of a node's rows its observed and expected events.
+    """Give each of a node's rows its gradient, the observed less the expected events, and its curvature, the expected.
 
     With a `focus` the hazard is Gray's, of the subdistribution: a competing event stays at risk, and its weight
     follows that of the rows still event-free as these are censored or joined by late entries.
     """
-    hazard, later = sums.hazard, sums.later
+    hazard, later, by_row = sums.hazard, sums.later, sums.histogram.by_row
     for test in range(len(sums.expected)):
         cause, total, staying, observed = focus if focus else test + 1, 0.0, 0.0, 0.0
         for m in range(1, times + 1):
@@ -112,49 +124,9 @@ def _expect(table: NodeTable, sums: Sums, rows: Array, times: int, focus: int) -
             met = hazard[stop] - hazard[row.first_in_node]
             if focus:
                 met += later[stop] * sums.competes[row.cause]
-            sums.by_row[test, i].size = row.size
-            sums.by_row[test, i].excess = row.weight * (sums.counts[test, row.cause] - met)
-            sums.by_row[test, i].expected = row.weight * met
-
-
-@kernel
-def _sort(keys: Floats, order: Array, count: int) -> None:
-    """Shell's sort of the first `count` codes by their keys. NumPy's sorts take seconds to compile."""
-    gap = count
-    while gap > 1:
-        gap = (gap * 5 - 1) // 11 if gap > 4 else 1
-        for i in range(gap, count):
-            key, code, j = keys[i], order[i], i
-            while j >= gap and keys[j - gap] > key:
-                keys[j], order[j] = keys[j - gap], order[j - gap]
-                j -= gap
-            keys[j], order[j] = key, code
-
-
-@kernel
-def _histogram(codes: Array, column: int, n_codes: int, rows: Array, sums: Sums) -> int:
-    """Sum the rows by their code in a column. List the codes that occur, in order, and return their number."""
-    by_row, by_code, order, count = sums.by_row, sums.by_code, sums.order, int(np.int64(0))
-    sparse = n_codes > 32 * len(rows)
-    for test in range(len(by_row)):
-        for i in range(len(rows)):
-            code = codes[rows[i], column]
-            if sparse and test == 0 and by_code[0, code].size == 0:
-                sums.keys[count] = order[count] = code
-                count += 1
-            total, own = by_code[test, code], by_row[test, i]
-            total.size, total.excess, total.expected = (
-                total.size + own.size,
-                total.excess + own.excess,
-                total.expected + own.expected,
-            )
-    if sparse:
-        _sort(sums.keys, order, count)
-    else:
-        for each in range(n_codes + 1):
-            order[np.uint32(count)] = each
-            count += by_code[0, each].size > 0
-    return count
+            by_row[test, i].size = row.size
+            by_row[test, i].gradient = row.weight * (sums.counts[test, row.cause] - met)
+            by_row[test, i].curvature = row.weight * met
 
 
 @kernel
@@ -166,9 +138,10 @@ def _score_exactly(
     A row's time at risk is that up to its stop less that up to its entry: two points, with opposite weights.
     For points at s and t, Σ (c/Y²) Y_left² has the product of their weights times A(min(s, t)), A = Σ c/Y².
     """
+    by_code, order = sums.histogram.by_code, sums.histogram.order
     terms, fenwick, end = variance.terms, variance.fenwick, len(rows)
     for j in range(count):
-        variance.last_row[sums.order[j]], sums.scores[j] = end, 0
+        variance.last_row[order[j]], sums.scores[j] = end, 0
     for i in range(len(rows)):
         code = codes[rows[i], column]
         variance.previous_row[i], variance.last_row[code] = variance.last_row[code], i
@@ -181,7 +154,7 @@ def _score_exactly(
             fenwick[m, 0] = fenwick[m, 1] = 0
         excess = linear = square = moved = 0.0
         for j in range(count - 1):
-            i = variance.last_row[sums.order[j]]
+            i = variance.last_row[order[j]]
             while i < end:
                 row = table.records[rows[i]]
                 for is_entry in range(2):
@@ -199,7 +172,7 @@ def _score_exactly(
                         fenwick[m, 1] += weight * area
                         m += m & -m
                 i = variance.previous_row[i]
-            excess += sums.by_code[test, sums.order[j]].excess
+            excess += by_code[test, order[j]].gradient
             if linear - square > ROUNDING * sums.expected[test]:
                 sums.scores[j] += excess * excess / (linear - square)
 
@@ -207,11 +180,12 @@ def _score_exactly(
 @kernel
 def _score_quickly(sums: Sums, count: int) -> None:
     """Score each cut with the Poisson variance."""
+    by_code, order = sums.histogram.by_code, sums.histogram.order
     for test in range(len(sums.expected)):
         excess, left, total = 0.0, 0.0, sums.expected[test]
         for j in range(count - 1):
-            excess += sums.by_code[test, sums.order[j]].excess
-            left += sums.by_code[test, sums.order[j]].expected
+            excess += by_code[test, order[j]].gradient
+            left += by_code[test, order[j]].curvature
             spread = left * (total - left)
             score = excess * excess * total / spread if spread > ROUNDING * total * total else 0.0
             sums.scores[j] = sums.scores[j] + score if test else score
@@ -220,43 +194,13 @@ def _score_quickly(sums: Sums, count: int) -> None:
 @kernel
 def _best_cut(sums: Sums, count: int, size: float, min_size: float, best: float) -> tuple[int, float]:
     """The best cut that beats `best` and leaves enough on each side, or −1; and the size on its left."""
+    by_code, order = sums.histogram.by_code, sums.histogram.order
     cut, left, left_of_cut, bar = -1, 0.0, 0.0, best + ROUNDING * best + ROUNDING**2
     for j in range(count - 1):
-        left += sums.by_code[0, sums.order[j]].size
+        left += by_code[0, order[j]].size
         if (sums.scores[j] > bar) & (left >= min_size) & (size - left >= min_size):
             cut, left_of_cut, bar = j, left, sums.scores[j] * (1 + ROUNDING)
     return cut, left_of_cut
-
-
-@kernel
-def _partition(rows: Array, records: Array, spare: Array) -> int:
-    """Put the rows that go left first, keeping their order, and return their number."""
-    left = right = 0
-    for i in range(len(rows)):
-        rows[np.uint32(left)] = spare[np.uint32(right)] = row = rows[i]
-        left, right = left + 1 - records[row].goes_right, right + records[row].goes_right
-    for i in range(right):
-        rows[left + i] = spare[i]
-    return left
-
-
-@kernel
-def _order_by_risk(sums: Sums, count: int, test: int) -> None:
-    """Sort levels by observed/expected events, since the best set under the Poisson variance is a cut of that."""
-    for j in range(count):
-        # The constant orders the levels that have no events by their expected ones.
-        sums.keys[j] = sums.by_code[test, sums.order[j]].excess / (sums.by_code[test, sums.order[j]].expected + 1e-6)
-    _sort(sums.keys, sums.order, count)
-
-
-@kernel
-def _write_subset(bits: Array, order: Array, count: int, cut: int, others_right: bool) -> None:
-    """Set the bit of each level after the cut, and with `others_right` of each level that the node lacks."""
-    for byte in range(len(bits)):
-        bits[byte] = 255 * others_right
-    for j in range(count):
-        if (j > cut) != others_right:
-            bits[order[j] // 8] ^= 1 << order[j] % 8
 
 
 @kernel
@@ -290,7 +234,14 @@ def grow(
 
     This is long because numba optimises a callee again in each caller, so every level of calls delays the first fit.
     """
-    codes, order, columns, pending, sizes = data.codes, sums.order, scratch.columns, scratch.pending, scratch.sizes
+    binned, histogram, goes_right = data.columns, sums.histogram, table.records["goes_right"]
+    codes, order, columns, pending, sizes = (
+        binned.codes,
+        histogram.order,
+        scratch.columns,
+        scratch.pending,
+        scratch.sizes,
+    )
     min_size, records, has_entry = rules.min_size * (1 - ROUNDING), table.records, len(data.by_entry) > 0
     for tree in range(len(seeds)):
         # Draw the sample.
@@ -328,15 +279,15 @@ def grow(
                     break
                 other, draw = tried + _random_below(seeds[tree], draw, len(columns) - tried), draw + 1
                 column, columns[other] = columns[other], columns[tried]
-                columns[tried], missing, categorical = column, data.n_codes[column], data.is_categorical[column]
-                count = _histogram(codes, column, missing, rows, sums)
+                columns[tried], missing, categorical = column, binned.n_codes[column], binned.is_categorical[column]
+                count = fill_histogram(codes, column, missing, rows, histogram)
                 has_missing, varied = order[count - 1] == missing, varied or count > 1
 
                 # Levels, with "missing" as one more, have an order for each test. Numbers have the missing ones
                 # last, and then first.
                 for attempt in range(len(sums.expected) if categorical else 1 + has_missing):
                     if categorical:
-                        _order_by_risk(sums, count, attempt)
+                        order_levels(histogram, count, attempt)
                     elif attempt:
                         for j in range(count - 1, 0, -1):
                             order[j], order[j - 1] = order[j - 1], order[j]
@@ -353,19 +304,11 @@ def grow(
                     right_is_larger = size > 2 * left_size * (1 + ROUNDING)
                     missing_right = attempt == 0 if has_missing else right_is_larger
                     if categorical:
-                        _write_subset(subsets[n_bytes : n_bytes + missing // 8 + 1], order, count, cut, right_is_larger)
+                        write_subset(subsets[n_bytes : n_bytes + missing // 8 + 1], order, count, cut, right_is_larger)
                         missing_right = subsets[n_bytes + missing // 8] >> missing % 8 & 1 == 1
-                    elif order[cut + 1] == missing:
-                        thresholds[node] = np.inf
                     else:
-                        below = data.high[data.code_start[column] + last_left]
-                        above = data.low[data.code_start[column] + order[cut + 1]]
-                        middle = below / 2 + above / 2
-                        thresholds[node] = middle if below <= middle < above else below
-                for test in range(len(sums.expected)):
-                    for j in range(count):
-                        total = sums.by_code[test, order[j]]
-                        total.size = total.excess = total.expected = 0
+                        thresholds[node] = threshold_between(binned, column, last_left, order[cut + 1])
+                clear_histogram(histogram, count)
 
             nodes[node, COLUMN], nodes[node, SUBSET], out.statistics[tree, node] = chosen, NO_SUBSET, best
             if chosen == LEAF:
@@ -375,19 +318,15 @@ def grow(
                 continue
 
             # Hand the rows to two children.
-            column, missing = np.uint32(chosen), data.n_codes[chosen]
-            if data.is_categorical[column]:
-                for i in range(len(rows)):
-                    level = codes[rows[i], column]
-                    records[rows[i]].goes_right = subsets[n_bytes + level // 8] >> level % 8 & 1
+            column, missing = np.uint32(chosen), binned.n_codes[chosen]
+            if binned.is_categorical[column]:
+                send_by_subset(codes, column, rows, subsets[n_bytes:], goes_right)
                 nodes[node, SUBSET], n_bytes = n_bytes, n_bytes + missing // 8 + 1
             else:
-                for i in range(len(rows)):
-                    value = codes[rows[i], column]
-                    records[rows[i]].goes_right = (value > last_left) & (missing_right | (value != missing))
-            boundary = start + _partition(rows, records, scratch.spare)
+                send_by_bin(codes, column, rows, last_left, missing, missing_right, goes_right)
+            boundary = start + partition_rows(rows, goes_right, scratch.spare)
             if has_entry:
-                _partition(table.by_entry[start:end], records, scratch.spare)
+                partition_rows(table.by_entry[start:end], goes_right, scratch.spare)
             left, right = n_nodes, n_nodes + 1
             nodes[node, LEFT], nodes[node, MISSING_RIGHT] = left, missing_right
             pending[left, 0], pending[left, 1], pending[left, 2], sizes[left] = start, boundary, depth + 1, left_size

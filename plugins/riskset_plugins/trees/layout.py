@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskset.backend import Array, Floats
+from riskset.backend import Array, BinnedColumns, Floats, Histogram, empty_histogram
 
-# The columns of a node. A leaf has the column LEAF, and keeps the range of its steps in the next two places.
-COLUMN, LEFT, MISSING_RIGHT, SUBSET = range(4)
+# The two columns of its node in which a leaf keeps the range of its steps.
 FIRST_STEP, END_STEP = 1, 2
-LEAF = NO_SUBSET = -1
 
 # What the grower reads of a row, in half a cache line, since a deep node's rows lie far apart.
 RECORD = np.dtype(
@@ -24,27 +22,19 @@ RECORD = np.dtype(
     ],
     align=True,
 )
-# The excess is the observed less the expected events.
-SUM = np.dtype([("size", np.float64), ("excess", np.float64), ("expected", np.float64)], align=True)
 
 
 class TrainingRows(NamedTuple):
     """The training rows, sorted by `stop`, with events before censorings.
 
     Attributes:
-        codes: Rows × columns of bins or levels. The code `n_codes[j]` means that column j is missing.
-        low, high: The least and greatest value in each bin. Column j's bins start at `code_start[j]`.
+        columns: Their predictors.
         records: A `RECORD` for each row.
         by_entry: The rows in order of `first`; empty if nobody enters late.
         unit: The cluster with which a row is resampled.
     """
 
-    codes: Array
-    n_codes: Array
-    is_categorical: Array
-    code_start: Array
-    low: Floats
-    high: Floats
+    columns: BinnedColumns
     records: Array
     by_entry: Array
     unit: Array
@@ -94,22 +84,18 @@ class Sums(NamedTuple):
 
     Attributes:
         counts, competes: 1 for the `cause` that each test counts, and for those that compete with the first test's.
-        by_row, by_code: A `SUM` for each test, and each row or code.
+        histogram: The sums by code, with one output for each test.
         expected: Each test's expected events in the whole node.
         hazard, later: The cumulative hazard, and what a competing event is still to meet of it, by time.
-        order: The codes in the node, in the order in which to cut them; `keys` is for sorting them.
-        scores: The statistic of the cut after each of those.
+        scores: The statistic of the cut after each code in the histogram's order.
     """
 
     counts: Floats
     competes: Floats
-    by_row: Array
-    by_code: Array
+    histogram: Histogram
     expected: Floats
     hazard: Floats
     later: Floats
-    order: Array
-    keys: Floats
     scores: Floats
 
 
@@ -159,13 +145,11 @@ def allocate(
 ) -> tuple[NodeTable, Sums, Variance, Scratch, Grown]:
     """Room for one thread to grow `trees` trees."""
     rows, events = len(data.records), int(np.count_nonzero(data.records["cause"]))
-    times, codes, tests = (
-        int(data.records["stop"][-1]) + 2,
-        int(data.n_codes.max(initial=0)) + 2,
-        1 if rules.focus else causes,
-    )
+    times, tests = int(data.records["stop"][-1]) + 2, 1 if rules.focus else causes
+    histogram = empty_histogram(data.columns, tests)
+    codes = len(histogram.order)
     leaves = max(int(min(rows, data.records["size"].sum() / rules.min_size + 1, 2.0 ** min(rules.max_depth, 40))), 1)
-    subset_bytes = int(data.n_codes[data.is_categorical].max(initial=-1)) // 8 + 1
+    subset_bytes = int(data.columns.n_codes[data.columns.is_categorical].max(initial=-1)) // 8 + 1
 
     def indices(*shape: int) -> Array:
         # Unsigned, which spares compiled code the test for a negative index.
@@ -186,19 +170,16 @@ def allocate(
     sums = Sums(
         counts=counted,
         competes=(np.arange(causes + 1) > 0) - counted[0],
-        by_row=np.empty((tests, rows), dtype=SUM),
-        by_code=np.zeros((tests, codes), dtype=SUM),
+        histogram=histogram,
         expected=np.empty(tests),
         hazard=np.zeros(times),
         later=np.zeros(times),
-        order=indices(codes),
-        keys=np.empty(codes),
         scores=np.empty(codes),
     )
     variance = Variance(np.zeros((tests, times, 2)), indices(codes), indices(rows), np.empty((times, 2)))
     scratch = Scratch(
         draws=indices(int(data.unit.max()) + 1),
-        columns=indices(len(data.n_codes)),
+        columns=indices(len(data.columns.n_codes)),
         spare=indices(rows + 1),
         pending=np.empty((2 * leaves, 3), dtype=np.int64),
         sizes=np.empty(2 * leaves),

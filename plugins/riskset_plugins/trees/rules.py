@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from riskset.backend import Bools
+from riskset.backend import COLUMN, LEAF, LEFT, MISSING_RIGHT, SUBSET, Bools
 from riskset_plugins.trees.ensemble import Trees
-from riskset_plugins.trees.layout import COLUMN, LEAF, LEFT, MISSING_RIGHT, SUBSET
 
 
 @dataclass(frozen=True)

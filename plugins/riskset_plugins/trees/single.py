@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, sum_by, summary_table
+from riskset.backend import Floats, require_intact, require_tree_array, sum_by, summary_table
 from riskset_plugins.trees.base import HazardTrees, whole_number
 from riskset_plugins.trees.drawing import MAX_LEAVES, draw_tree
 from riskset_plugins.trees.layout import END_STEP, FIRST_STEP
 from riskset_plugins.trees.preparation import subject_shares
 from riskset_plugins.trees.rules import Branch, branches, indent
-from riskset_plugins.trees.stored_checks import require, require_array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,10 +99,10 @@ class SurvivalTree(HazardTrees):
 
     def _check_state(self) -> None:
         super()._check_state()
-        require(len(self.trees_) == 1, "there are several")
+        require_intact(len(self.trees_) == 1, "there are several")
         for name in ("statistics_", "sizes_", "events_", "follow_up_"):
-            require_array(name, vars(self).get(name), np.float64, len(self.trees_.nodes))
-        require_array("had_missing_", vars(self).get("had_missing_"), np.bool_, len(self.columns_))
+            require_tree_array(name, vars(self).get(name), np.float64, len(self.trees_.nodes))
+        require_tree_array("had_missing_", vars(self).get("had_missing_"), np.bool_, len(self.columns_))
 
     @property
     def _gives_survival(self) -> bool:

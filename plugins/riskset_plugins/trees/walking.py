@@ -1,33 +1,9 @@
-"""Compiled prediction: finding each row's leaves, and adding up their curves. `Trees` describes the arrays."""
+"""Compiled prediction: adding up the curves of each row's leaves. `Trees` describes the arrays."""
 
 import numpy as np
 
-from riskset.backend import Array, Floats, kernel
-from riskset_plugins.trees.layout import COLUMN, END_STEP, FIRST_STEP, LEAF, LEFT, MISSING_RIGHT, SUBSET
-
-
-@kernel
-def descend(X: Floats, nodes: Array, thresholds: Floats, subsets: Array, rows: Array, count: int, at: Array) -> None:
-    """Set `at[row]` to the leaf of each of the first `count` of `rows`, which are overwritten.
-
-    All rows take one step before any takes the next, so the processor need not guess or wait for any one path.
-    """
-    for i in range(count):
-        at[rows[i]] = 0
-    count *= nodes[0, COLUMN] != LEAF
-    while count:
-        walking = 0
-        for i in range(count):
-            row = rows[i]
-            node = at[row]
-            value = X[row, np.uint32(nodes[node, COLUMN])]
-            right = (value > thresholds[node]) | ((value != value) & (nodes[node, MISSING_RIGHT] == 1))
-            if nodes[node, SUBSET] >= 0 and value == value:
-                right = subsets[nodes[node, SUBSET] + int(value) // 8] >> int(value) % 8 & 1 == 1
-            at[row] = child = np.uint32(nodes[node, LEFT] + right)
-            rows[np.uint32(walking)] = row
-            walking += nodes[child, COLUMN] != LEAF
-        count = walking
+from riskset.backend import Array, Floats, descend, kernel
+from riskset_plugins.trees.layout import END_STEP, FIRST_STEP
 
 
 @kernel
