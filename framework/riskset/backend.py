@@ -26,6 +26,7 @@ from riskset.numerics.intervals import normal_quantile, probability_interval
 from riskset.numerics.kernels import kernel, summing_kernel
 from riskset.numerics.lazy import lazy
 from riskset.numerics.linear_algebra import gram, independent_columns, invert, quadratic_form
+from riskset.numerics.newton import Maximum, Objective, newton
 from riskset.numerics.steps import StepTimes, step_values, take_steps
 from riskset.numerics.threads import blas_for, count_threads, map_in_threads, one_blas_thread
 from riskset.regression.baseline_hazard import BaselineHazard
@@ -101,6 +102,8 @@ __all__ = [
     "Incidence",
     "Ints",
     "LifeTable",
+    "Maximum",
+    "Objective",
     "Optimum",
     "PartialLikelihood",
     "ProductLimit",
@@ -142,6 +145,7 @@ __all__ = [
     "literal",
     "map_in_threads",
     "maximise",
+    "newton",
     "normal_quantile",
     "one_blas_thread",
     "order_levels",

@@ -1,6 +1,6 @@
-"""Newton's method on the partial likelihood, with step halving, and the diagnosis of fits that fail."""
+"""The partial likelihood as an objective of Newton's method, and the diagnosis of fits that fail."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +8,11 @@ import numpy as np
 from riskset.data.outcome import Outcome
 from riskset.errors import FitWarning, listing, warn
 from riskset.numerics.arrays import Bools, Floats
-from riskset.numerics.linear_algebra import independent_columns, invert
+from riskset.numerics.linear_algebra import independent_columns
+from riskset.numerics.newton import Objective, Penalised, climb, penalty_matrix
 from riskset.regression.partial_likelihood import Evaluation, PartialLikelihood
 
-# A step is measured by how far it moves any row's linear predictor, which no change of units alters, and
-# which bounds the relative change of the information.
-CONVERGED = 1e-10
-NEGLIGIBLE = 1e-3
-QUADRATIC = 1e-2
-KEEPS_CURVATURE = 1.0
-FLAT = 1e-11
+# Linear predictors further apart than this give hazards whose ratio floating point can hardly hold.
 OUT_OF_RANGE = 600.0
 
 
@@ -28,7 +23,8 @@ class Optimum:
     Attributes:
         X: Those columns.
         estimable: Which of the given columns carry information of their own.
-        covariance: The inverse of the information.
+        covariance: The inverse of the information plus any penalty.
+        fitted: The likelihood at the estimate. It does not include the penalty.
         start_loglik: The log likelihood at the start; `start_score` is the score test there.
         unsettled: The columns whose coefficient was still moving.
         diverged: Whether they move because the likelihood has no maximum.
@@ -92,82 +88,89 @@ class Optimum:
             )
 
 
-def maximise(likelihood: PartialLikelihood, X: Floats, offset: Floats | None = None, max_iter: int = 100) -> Optimum:
-    """Maximise over the coefficients of the centred columns X, starting from 0."""
-    current = likelihood.at(np.zeros(len(X)) if offset is None else offset)
-    information = current.information(X)
-    estimable = independent_columns(information, current.raw_moments(X))
+class PartialLikelihoodObjective(Objective[Evaluation]):
+    """The log partial likelihood as a function of the coefficients of X (rows × columns).
+
+    A step is measured by how far it moves any row's linear predictor. No change of units alters that, and it bounds
+    the relative change of the information.
+    """
+
+    steady = True
+    longest_step = np.inf
+
+    def __init__(self, likelihood: PartialLikelihood, X: Floats, offset: Floats | None) -> None:
+        self.likelihood, self.X, self.offset = likelihood, X, offset
+
+    def at(self, parameters: Floats) -> Evaluation:
+        known = np.zeros(len(self.X)) if self.offset is None else self.offset
+        return self.likelihood.at(known + self.X @ parameters if parameters.any() else known)
+
+    def value(self, point: Evaluation) -> float:
+        return point.loglik
+
+    def gradient(self, point: Evaluation) -> Floats:
+        return point.score(self.X)
+
+    def curvature(self, point: Evaluation) -> Floats:
+        return point.information(self.X)
+
+    def scale(self, point: Evaluation) -> float:
+        return self.likelihood.total_events
+
+    def along(self, point: Evaluation, parameters: Floats, step: Floats) -> tuple[float, Callable[[float], Evaluation]]:
+        change = self.X @ step
+
+        def point_after(share: float) -> Evaluation:
+            return self.likelihood.at(point.linear_predictor + (change if share == 1 else share * change))
+
+        return max(change.max(), -change.min()), point_after
+
+
+def maximise(
+    likelihood: PartialLikelihood,
+    X: Floats,
+    offset: Floats | None = None,
+    max_iter: int = 100,
+    *,
+    start: Floats | None = None,
+    penalty: Floats | None = None,
+) -> Optimum:
+    """Maximise the log partial likelihood less βᵀPβ / 2, over the coefficients β of the centred columns X.
+
+    Args:
+        start: A starting value for each column; by default 0. A column that is not estimable counts as 0 even so.
+        penalty: P, as a positive semi-definite matrix over the columns or as its diagonal. It is on the scale of the
+            log likelihood itself, which is not divided by the rows or the events.
+    """
+    coef = np.zeros(X.shape[1]) if start is None else np.array(start, dtype=np.float64)
+    penalty = penalty_matrix(penalty, X.shape[1])
+    penalised = Penalised(PartialLikelihoodObjective(likelihood, X, offset), penalty)
+    first = penalised.objective.at(coef)
+    if start is not None and not np.isfinite(first.loglik):
+        raise ValueError("The partial likelihood is not finite at the starting values.")
+    curvature, moments = penalised.curvature(first), first.raw_moments(X)
+    estimable = independent_columns(curvature, moments if penalty is None else moments + np.diag(penalty))
     if not estimable.all():
-        X, information = X[:, estimable], information[np.ix_(estimable, estimable)]
-    covariance, spread = invert(information), np.sqrt(np.diag(information))
-    score = current.score(X)
-    start_loglik, start_score = current.loglik, float(score @ covariance @ score)
-
-    coef, moved = np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    drift, last_move, stalls, iterations, state = 0.0, np.inf, 0, 0, "moving"
-    while True:
-        step = covariance @ score
-        change = X @ step
-        move = max(change.max(), -change.min())
-        is_flat = step @ score < FLAT * likelihood.total_events
-        is_slow = move > last_move / 2
-        stalls = stalls + 1 if is_flat and is_slow else 0
-        if move < CONVERGED or (stalls >= 3 and move < NEGLIGIBLE):
-            state = "converged"
-        elif stalls >= 3:
-            state = "diverged"
-        if state != "moving" or iterations >= max_iter:
-            break
-        trial, length = _halve_until_better(current, change, move)
-        if trial is None:
-            state = "diverged"
-            break
-        current, moved, last_move = trial, length * step, move
-        coef, drift, iterations = coef + moved, drift + length * move, iterations + 1
-        current_score = current.score(X)
-        # The information costs several scores. Close to the optimum it hardly changes, and the change in the
-        # score is enough to keep it up to date.
-        if drift > KEEPS_CURVATURE or is_slow:
-            try:
-                covariance, drift = invert(current.information(X)), 0.0
-            except np.linalg.LinAlgError:
-                state = "diverged"
-                break
-        else:
-            covariance = _secant_update(covariance, moved, score - current_score)
-        score = current_score
-
-    if state == "converged":
-        coef = coef + step
-    if state != "diverged" and drift > CONVERGED:
-        try:
-            covariance = invert(current.information(X))
-        except np.linalg.LinAlgError:
-            state = "diverged"
-    pace = np.abs(moved if iterations else step) * spread
-    unsettled = (pace >= NEGLIGIBLE * pace.max(initial=0)) & (state != "converged")
+        if coef[~estimable].any():
+            return maximise(likelihood, X, offset, max_iter, start=np.where(estimable, coef, 0), penalty=penalty)
+        kept = np.ix_(estimable, estimable)
+        X, coef, curvature = X[:, estimable], coef[estimable], curvature[kept]
+        penalty = None if penalty is None else penalty[kept]
+        penalised = Penalised(PartialLikelihoodObjective(likelihood, X, offset), penalty)
+    # Handing over the only reference lets the first evaluation's arrays be freed after the first step.
+    start_loglik, handed_over = first.loglik, [first]
+    del first
+    found = climb(penalised, coef, handed_over.pop(), curvature, estimable[estimable], max_iter)
     return Optimum(
-        X, estimable, coef, covariance, current, start_loglik, start_score, iterations, unsettled, state == "diverged"
+        X=X,
+        estimable=estimable,
+        coef=found.parameters,
+        covariance=found.covariance,
+        fitted=found.point,
+        start_loglik=start_loglik,
+        start_score=found.start_score,
+        iterations=found.iterations,
+        unsettled=found.unsettled,
+        # The likelihood is concave, so a step can fail to gain only where the hazards leave floating point's range.
+        diverged=found.status in ("diverged", "stuck"),
     )
-
-
-def _halve_until_better(current: Evaluation, change: Floats, move: float) -> tuple[Evaluation | None, float]:
-    if move < QUADRATIC:
-        return current.likelihood.at(current.linear_predictor + change), 1.0
-    # Near the optimum the gain is below the rounding error of the likelihood itself.
-    floor = current.loglik - 1e-12 * (abs(current.loglik) + current.likelihood.total_events)
-    for halvings in range(30):
-        trial = current.likelihood.at(current.linear_predictor + (change / 2**halvings if halvings else change))
-        if trial.loglik >= floor:
-            return trial, 0.5**halvings
-    return None, 0.0
-
-
-def _secant_update(covariance: Floats, step: Floats, score_drop: Floats) -> Floats:
-    """The BFGS update of an inverse information matrix."""
-    curvature = step @ score_drop
-    if curvature <= 0:
-        return covariance
-    predicted = covariance @ score_drop
-    correction = step[:, None] / curvature * ((1 + predicted @ score_drop / curvature) / 2 * step - predicted)
-    return covariance + correction + correction.T
