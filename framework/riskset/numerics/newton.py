@@ -187,7 +187,7 @@ def climb(
     drift, last_size, stalls, iterations, moved = 0.0, np.inf, 0, 0, np.zeros(len(parameters))
     while True:
         step = covariance @ gradient
-        gain = step @ gradient
+        gain = float(step @ gradient)
         is_flat = gain < FLAT * objective.scale(point)
         if is_flat and escape is not None and escape.any():  # A saddle or a minimum, which the gradient cannot leave.
             step, is_flat = escape if escape @ gradient >= 0 else -escape, False

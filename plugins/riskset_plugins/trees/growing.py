@@ -318,7 +318,7 @@ def grow(
                 continue
 
             # Hand the rows to two children.
-            column, missing = np.uint32(chosen), binned.n_codes[chosen]
+            column, missing = int(np.uint32(chosen)), binned.n_codes[chosen]
             if binned.is_categorical[column]:
                 send_by_subset(codes, column, rows, subsets[n_bytes:], goes_right)
                 nodes[node, SUBSET], n_bytes = n_bytes, n_bytes + missing // 8 + 1
