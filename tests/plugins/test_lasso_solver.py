@@ -136,10 +136,10 @@ def test_a_group_that_is_not_read_is_truly_below_its_threshold(seed):
     outside, slope, skipped = InactiveGradient(Z, groups), random.normal(size=64) / 8, 0
     for _ in range(60):
         slope += random.normal(size=64) / 500
-        pulls, truth = outside.pulls(slope, 2.2, np.array([], dtype=int)), groups.norms(Z @ slope)
-        above = np.maximum(pulls, truth) > 2.2 * groups.l1
-        close(pulls[above], truth[above], 1e-12)
-        skipped += np.abs(pulls - truth).max() > 1e-6
+        gradient_norms, truth = outside.gradient_norms(slope, 2.2, np.array([], dtype=int)), groups.norms(Z @ slope)
+        above = np.maximum(gradient_norms, truth) > 2.2 * groups.l1
+        close(gradient_norms[above], truth[above], 1e-12)
+        skipped += np.abs(gradient_norms - truth).max() > 1e-6
     assert 0 < skipped < 60
 
 

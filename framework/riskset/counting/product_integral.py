@@ -1,10 +1,19 @@
-"""The step from hazards to event-free survival and incidence, for many rows at once."""
+"""The step from hazards to event-free survival and incidence, for many rows at once.
+
+If pₖ(t) is the chance of cause k at step t for someone who is still event-free, then from S = 1 and every Fₖ = 0,
+
+    Fₖ(t) = Fₖ(t − 1) + S(t − 1) pₖ(t),    S(t) = S(t − 1) (1 − Σₖ pₖ(t)).
+
+So S and the Fₖ always sum to 1. This is the product integral of Aalen and Johansen (1978), Scandinavian Journal of
+Statistics 5, 141-150, for competing risks. A model's hazard step can exceed 1, so it is first turned into a chance.
+"""
 
 import numpy as np
 
 from riskset.numerics.arrays import Floats, Ints
 from riskset.numerics.kernels import kernel
 
+# Up to here, seven terms of the series for 1 − exp(−h) are exact to rounding error.
 SMALL = 0.02
 
 
@@ -29,6 +38,10 @@ def step_through(steps: Floats, risk: Floats, exponential: bool, wanted: Ints) -
     Cause k's hazard step is `risk[k, i] * steps[t, k, i]`, where the last axis of `steps` may have length 1. Its
     chance is 1 − exp(−hₖ), and the chances are scaled down only if they sum above 1. The `exponential` form has the
     causes compete throughout the step: the chance is (hₖ / h)(1 − exp(−h)), with h = Σ hₖ.
+
+    Args:
+        steps: Steps × causes × (rows or 1) of baseline hazard.
+        risk: Causes × rows of relative risk.
     """
     causes, rows = risk.shape
     states, state = np.empty((len(wanted), causes + 1, rows)), np.zeros((causes + 1, rows))
@@ -71,7 +84,11 @@ def step_through(steps: Floats, risk: Floats, exponential: bool, wanted: Ints) -
 
 @kernel
 def _compete(state: Floats, share: Floats, active: Ints, exponential: bool, total: Floats, leaving: Floats) -> None:
-    """Split those who leave among the causes, in proportion to their shares."""
+    """Take one step, splitting those who leave among the `active` causes in proportion to their shares.
+
+    `state` is (1 + causes) × rows. `share` is causes × rows: of hazards in the `exponential` form, and otherwise of
+    chances. `total` and `leaving` are room for one value for each row.
+    """
     alive = state[0]
     total[:] = 0
     for k in active:

@@ -1,4 +1,12 @@
-"""Fine and Gray's risk sets, in which a subject stays on after a competing event, with a fading weight."""
+"""Fine and Gray's risk sets, in which a subject stays on after a competing event, with a fading weight.
+
+The subdistribution hazard of a cause with incidence F is dF(t) / (1 − F(t−)). Its risk set holds everyone who has not
+had that cause, including those who had another. Nobody knows when they would have been censored, so they are weighted
+by the chance that they would still be observed. That weight is a factor for the row times a factor for the slot, so
+the sums stay linear in the rows, and no row is split.
+
+Sources: Fine and Gray (1999), JASA 94, 496-509; and for delayed entry, Geskus (2011), Biometrics 67, 39-49.
+"""
 
 from typing import Any
 
@@ -19,6 +27,10 @@ class SubdistributionRiskSets(RiskSets):
 
     K is the chance of being under observation: the censoring distribution, times that of having entered if entry is
     delayed. Each stratum has its own. Both are estimated with the case weights.
+
+    Attributes:
+        staying: For each row, 1 / K(T−) if it stays on after a competing event, and otherwise 0.
+        observed: K(t−) at each slot.
     """
 
     def __init__(self, y: Outcome, cause: Any, strata: Ints | None = None, n_strata: int = 1) -> None:
@@ -51,6 +63,7 @@ class SubdistributionRiskSets(RiskSets):
         self._index_rows()
 
     def sum_at_risk(self, weight: Floats, X: Floats | None = None) -> Floats:
+        """For each slot t, the ordinary sum + K(t−) Σ weight × X / K(T−) over the earlier competing events."""
         rows = self._staying_rows
         kept = self._tails.sum_rows(weight[rows] * self.staying[rows], None if X is None else X.take(rows, axis=0))
         sums = super().sum_at_risk(weight, X)
@@ -58,6 +71,7 @@ class SubdistributionRiskSets(RiskSets):
         return sums
 
     def sum_while_at_risk(self, steps: Floats) -> Floats:
+        """For each row, the ordinary sum; and after a competing event at T, + Σ K(t−) steps(t) / K(T−) over t > T."""
         rows, shape = self._staying_rows, (-1, *[1] * (steps.ndim - 1))
         sums = super().sum_while_at_risk(steps)
         sums[rows] += self._tails.sum_slots((steps * self.observed.reshape(shape))[::-1]) * self.staying[rows].reshape(
@@ -66,6 +80,7 @@ class SubdistributionRiskSets(RiskSets):
         return sums
 
     def _stratum_ends(self) -> Ints:
+        """For each row, the slot after the last of its stratum."""
         return np.full(len(self.stop), len(self)) if self.strata is None else self.steps.bounds[self.strata + 1]
 
     def _index_rows(self) -> None:

@@ -1,4 +1,28 @@
-"""Gray's test of equal cumulative incidence."""
+"""Gray's test of equal cumulative incidence.
+
+At each event time, group g has Y_g at risk, d_g cases of the cause and e_g other events. S_g is its event-free
+Kaplan-Meier estimate, and F_g its incidence. A dot marks a sum over the groups. Let
+
+    h_g = Y_g / S_g(t−)         the number who would be under observation, had there been no events,
+    R_g = h_g (1 − F_g(t−))     the risk set of the subdistribution hazard,
+    dF  = d. / h.               the step of the pooled incidence F, which all groups share under the null hypothesis,
+    L   = (1 − F(t−))^rho       the weight of the time.
+
+Group g's score is Σ L (d_g − d. R_g / R.), its observed less its expected cases. Unlike a log-rank risk set, R_g is
+estimated from earlier events of every cause, so an event also moves the score at all later times. With the vectors
+
+    a_g(t) = L h_g (the indicator of group g − each group's share h / h.),
+    c_g(t) = Σ over u > t of a_g(u) dF(u) / (1 − F(u−)),
+
+and q_g = (1 − F(t)) / S_g(t), the covariance of the scores is the sum over groups and times of
+
+    A_g [a_g + (1 − q_g) c_g]²  +  B_g [q_g c_g]²,
+
+where a square is an outer product. A_g = dF / h_g is the variance from cases, and B_g = e_g / h_g² that from other
+events, each times a correction for ties. Scores and covariances are summed over strata.
+
+Source: Gray (1988), Annals of Statistics 16, 1141-1154. Ties are corrected for as in R's cmprsk.
+"""
 
 from functools import partial
 from typing import Any
@@ -48,30 +72,30 @@ def gray_test(y: Any, by: Any, cause: Any = None, strata: Any = None, *, rho: fl
     hazard = _ratio(cases + others, at_risk)
     survival_before = np.exp(before(np.log1p(-hazard * (hazard < 1))))
     survival, all_cases = survival_before * (1 - hazard), cases.sum(axis=1, keepdims=True)
-    followed = at_risk / survival_before
+    followed = at_risk / survival_before  # h_g
     all_followed = followed.sum(axis=1, keepdims=True)
-    step = all_cases / all_followed
-    pooled_before = before(step)
-    stress, left = np.abs(1 - pooled_before) ** rho, 1 - pooled_before - step
-    not_yet = followed * (1 - before(survival_before * _ratio(cases, at_risk)))
-    observed, expected = (
-        (stress * cases).sum(axis=0),
-        (stress * all_cases * not_yet / not_yet.sum(axis=1, keepdims=True)).sum(axis=0),
-    )
+    incidence_step = all_cases / all_followed  # dF
+    pooled_before = before(incidence_step)
+    time_weight, pooled_remaining = np.abs(1 - pooled_before) ** rho, 1 - pooled_before - incidence_step
+    subdistribution_at_risk = followed * (1 - before(survival_before * _ratio(cases, at_risk)))  # R_g
+    all_at_risk = subdistribution_at_risk.sum(axis=1, keepdims=True)
+    observed = (time_weight * cases).sum(axis=0)
+    expected = (time_weight * all_cases * subdistribution_at_risk / all_at_risk).sum(axis=0)
 
     # The variance of each group's counts of cases and of other events, and how those counts reach later times.
-    carried = _ratio(left, survival)
+    remaining_ratio = _ratio(pooled_remaining, survival)  # q_g
     ties = (all_cases > 1) * _ratio(all_cases - 1, all_followed * survival_before - 1)
-    of_cases = _ratio(step, followed) * (1 - ties)
-    of_others = _ratio(others, followed**2) * (1 - _ratio(others - 1, at_risk - 1))
-    size, gain = stress * followed, _ratio(step, 1 - pooled_before)
-    earlier = before(of_cases * (1 - carried) ** 2 + of_others * carried**2)
+    case_variance = _ratio(incidence_step, followed) * (1 - ties)  # A_g
+    other_variance = _ratio(others, followed**2) * (1 - _ratio(others - 1, at_risk - 1))  # B_g
+    weighted_size, pooled_hazard = time_weight * followed, _ratio(incidence_step, 1 - pooled_before)
+    # Multiplied out, the squares give a term for each pair of times. `earlier` is what the times before both add.
+    earlier = before(case_variance * (1 - remaining_ratio) ** 2 + other_variance * remaining_ratio**2)
     covariance = _covariance(
         sets,
         shares=followed / all_followed,
-        same=size**2 * (of_cases + gain**2 * earlier),
-        first=size * (of_cases * (1 - carried) + gain * earlier),
-        second=size * gain,
+        same=weighted_size**2 * (case_variance + pooled_hazard**2 * earlier),
+        first=weighted_size * (case_variance * (1 - remaining_ratio) + pooled_hazard * earlier),
+        second=weighted_size * pooled_hazard,
     )
     return rows.test(
         "Gray's test" + (f" for cause {cause}" if len(y.causes) > 1 else ""), observed, expected, covariance

@@ -1,8 +1,16 @@
 """Sums between rows and the runs of event times at which they are at risk, in linear time.
 
-Both directions are differences of running sums, which lose their digits when a small sum follows a large
-one: after delayed entry, at the edge of a stratum, or when hazards span many orders of magnitude. Each
-direction has its own repair, so that every sum keeps about 12 digits of its own size.
+Let Y be the rows × slots matrix of at-risk indicators: Y[i, k] is 1 for first[i] ≤ k < stop[i]. A slot is one event
+time of one stratum. Survival analysis needs two products with Y, and neither needs Y itself:
+
+    (Yᵀw)[k] = Σ w[i] over stop[i] > k  −  Σ w[i] over first[i] > k     a risk set's total (`sum_rows`),
+    (Y h)[i] = C(stop[i]) − C(first[i]), with C(k) = Σ h[j] over j < k    a row's cumulative hazard (`sum_slots`).
+
+Both are differences of running sums, which lose their digits when a small sum follows a large one: after delayed
+entry, at the edge of a stratum, or when hazards span many orders of magnitude. Each has its own repair, so that every
+sum keeps about 12 digits of its own size. `sum_rows` sums the small risk sets again without the other rows.
+`sum_slots` adds back the rounding error of each addition, which is compensated summation: see Higham (2002), "Accuracy
+and Stability of Numerical Algorithms", 2nd edition, chapter 4.
 """
 
 from itertools import pairwise
@@ -12,6 +20,7 @@ import numpy as np
 from riskset.numerics.arrays import Floats, Ints, row_blocks, scatter_rows
 from riskset.numerics.lazy import lazy
 
+# A sum is repaired when the running sum that it came from is this many times larger.
 TOLERATED_LOSS = 4e3
 MAX_REPAIRS = 40  # Each gains 16 digits, and floating point spans 616.
 TILE = 16
@@ -28,7 +37,10 @@ class Spans:
         self.first, self.stop, self.size = first, stop, size
 
     def sum_rows(self, weight: Floats, X: Floats | None = None) -> Floats:
-        """For each slot, Σ weight, or Σ weight × X, over the rows that cover it. No weight is negative."""
+        """For each slot, Σ weight, or Σ weight × X, over the rows that cover it. No weight is negative.
+
+        `weight` has a value for each row, and X is rows × columns. The result is slots, or slots × columns.
+        """
         if self.first is None:
             return self._running_sum(weight, X)
         totals = self._running_sum(weight, None)
@@ -73,6 +85,7 @@ class Spans:
         return self.stop[:, None] if self.first is None else np.column_stack([self.stop, self.first])
 
     def _running_sum(self, weight: Floats, X: Floats | None) -> Floats:
+        """`sum_rows` without its repair: Σ over the rows with stop > k, less Σ over those with first > k."""
         if X is not None:
             signed = weight[:, None] if self.first is None else np.column_stack([weight, -weight])
             return accumulate(scatter_rows(self._cells, signed, X, self.size + 1)[1:], backwards=True)
@@ -114,10 +127,12 @@ def accumulate_within(steps: Floats, bounds: Ints) -> Floats:
 
 
 def _size(values: Floats) -> Floats:
+    """The sum of the absolute values in each row."""
     return np.abs(values) if values.ndim == 1 else np.abs(values) @ np.ones(values.shape[1])
 
 
 def _from_zero(steps: Floats) -> Floats:
+    """C(k), the sum of the first k steps, for k from 0 to their number."""
     running = np.empty((len(steps) + 1, *steps.shape[1:]))
     running[0], running[1:] = 0, steps
     return accumulate(running)

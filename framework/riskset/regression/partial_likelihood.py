@@ -1,8 +1,15 @@
 """Cox's partial likelihood and its derivatives, for every model and test that is built on it.
 
-At a slot with d events of total weight W, let r = weight × exp(η), D = Σ r over the risk set and E = Σ r over
-the events. The slot adds Σ weight × η − (W / d) Σⱼ log(D − fⱼ E), for j = 0..d − 1. Efron's method has
-fⱼ = j / d, and Breslow's has fⱼ = 0.
+A slot is one event time of one stratum. At a slot with d events of total weight W, let r = weight × exp(η) for a row
+with linear predictor η, D = Σ r over the risk set, and E = Σ r over the events. The slot adds
+
+    Σ over its events of weight × η  −  (W / d) Σⱼ log Dⱼ,    with Dⱼ = D − fⱼ E for j = 0..d − 1.
+
+Breslow's method has fⱼ = 0: all tied events face the whole risk set. Efron's has fⱼ = j / d: had the events come one
+after another in an unknown order, each would have left with chance j / d by the time that j of them had happened.
+
+Sources: Cox (1972), JRSS B 34, 187-220; Efron (1977), JASA 72, 557-565; and for ties and residuals, chapters 3 and 4
+of Therneau and Grambsch (2000), "Modeling Survival Data". Weights enter as in R's `coxph`.
 """
 
 import copy
@@ -22,7 +29,17 @@ UNDERFLOW = 1e-290
 
 
 class PartialLikelihood:
-    """The part of the likelihood that does not depend on the coefficients. `at` evaluates it."""
+    """The part of the likelihood that does not depend on the coefficients. `at` evaluates it.
+
+    A tie is a slot with several events, under Efron's method. Its d terms are laid end to end with those of the other
+    ties. Under Breslow's method there are no ties in this sense, and the arrays about them are empty.
+
+    Attributes:
+        events: W at each slot. `event_weight` is each row's part of it.
+        tied_slots, tie_size, tie_start, term_weight: For each tie: its slot, d, where its terms start, and W / d.
+        tied_rows, tie_of_row: The rows whose event is in a tie, and the tie of each.
+        fraction: fⱼ for each term.
+    """
 
     def __init__(self, risk_sets: RiskSets, ties: str = "efron") -> None:
         check_choice("ties", ties, TIES)
@@ -58,6 +75,7 @@ class PartialLikelihood:
         return other
 
     def for_terms(self, by_tie: np.ndarray) -> np.ndarray:
+        """Each tie's value, repeated for each of its terms."""
         return np.repeat(by_tie, self.tie_size)
 
     def sum_terms(self, by_term: Floats) -> Floats:
@@ -69,8 +87,15 @@ class PartialLikelihood:
 class RiskSetMeans:
     """The mean of X at each slot, weighted by risk.
 
-    Efron's j-th mean at a tied slot is `at_risk + pull[j] * gap`, where `gap` is the risk set's mean less
-    the tied events' own. Working with this difference, not with raw sums, avoids overflow and cancellation.
+    With x̄ the mean over the risk set and x̄ₑ that over the tied events, the mean in Efron's j-th term is
+
+        x̄ⱼ = (D x̄ − fⱼ E x̄ₑ) / Dⱼ = x̄ + (fⱼ E / Dⱼ) (x̄ − x̄ₑ).
+
+    The second form avoids overflow and cancellation, and needs no array of terms × columns.
+
+    Attributes:
+        at_risk: Slots × columns of x̄.
+        gap: Ties × columns of x̄ − x̄ₑ.
     """
 
     at_risk: Floats
@@ -93,17 +118,19 @@ class Evaluation:
         self.shift = top - min(max(top, 0.0), LARGEST_EXPONENT)
         self.linear_predictor = linear_predictor
         self._means: tuple[Floats, RiskSetMeans] | None = None
-        self.relative_risk = np.exp(self._own(linear_predictor - self.shift if self.shift else linear_predictor))
+        self.relative_risk = np.exp(
+            self._at_event_time(linear_predictor - self.shift if self.shift else linear_predictor)
+        )
         self._risk = self.relative_risk * self.risk_sets.weight
-        self._total = self._sum_at_risk()
+        self._total = self._sum_at_risk()  # D at each slot. At each tie, `_tied_total` is D and `_tied_risk` is E.
         self._tied_total = self._total[likelihood.tied_slots]
         # For each of Efron's terms, the share fⱼ E / D that is removed, and the inflation D / (D − fⱼ E).
-        self._tied_risk = self._removed = self._inflation = self._tied_total
+        self._tied_risk = self._removed_share = self._inflation = self._tied_total
         if ties := len(self._tied_total):
             self._tied_risk = sum_by(likelihood.tie_of_row, self._risk[likelihood.tied_rows], ties)
             with np.errstate(divide="ignore", invalid="ignore"):
-                self._removed = likelihood.fraction * likelihood.for_terms(self._tied_risk / self._tied_total)
-                self._inflation = 1 / (1 - self._removed)
+                self._removed_share = likelihood.fraction * likelihood.for_terms(self._tied_risk / self._tied_total)
+                self._inflation = 1 / (1 - self._removed_share)
 
     def weighted(self, by_slot: Floats) -> "Evaluation":
         """The same point of `likelihood.weighted(by_slot)`. The risk-set sums and means carry over."""
@@ -117,7 +144,10 @@ class Evaluation:
         if not self._total.min(initial=1) > UNDERFLOW:
             return -np.inf
         likelihood = self.likelihood
-        value = _dot(likelihood.event_weight, self._own(self.linear_predictor)) - self.shift * likelihood.total_events
+        value = (
+            _dot(likelihood.event_weight, self._at_event_time(self.linear_predictor))
+            - self.shift * likelihood.total_events
+        )
         value -= _dot(self.likelihood.events, np.log(self._total))
         return value + float(likelihood.sum_terms(np.log(self._inflation)).sum())
 
@@ -137,7 +167,7 @@ class Evaluation:
         """The baseline hazard that each row lived through. A tied event takes part of its last step only."""
         exposure = self.risk_sets.sum_while_at_risk(self.hazard)
         if len(self._tied_total):
-            exposure[self.likelihood.tied_rows] -= self._spared[self.likelihood.tie_of_row]
+            exposure[self.likelihood.tied_rows] -= self._missed_hazard[self.likelihood.tie_of_row]
         return exposure
 
     @lazy
@@ -160,22 +190,30 @@ class Evaluation:
         return self.gradient @ X
 
     def information(self, X: Floats) -> Floats:
-        """Minus the second derivative: Xᵀ diag(expected) X, less the outer products of the risk-set means."""
+        """Columns × columns: minus the second derivative, Xᵀ diag(expected) X − Σ over slots of (W / d) Σⱼ x̄ⱼ x̄ⱼᵀ.
+
+        Putting in x̄ⱼ from `RiskSetMeans` gives W x̄ x̄ᵀ at every slot, and cross terms and a square of the gap at ties.
+        """
         means = self.means(X)
         information = self._second_moments(X) - gram(means.at_risk, self.likelihood.events)
         if len(means.gap):
             sum_terms, tied = self.likelihood.sum_terms, means.at_risk[self.likelihood.tied_slots]
-            cross = tied.T @ (means.gap * sum_terms(self._pull)[:, None])
-            information -= cross + cross.T + gram(means.gap, sum_terms(self._pull**2))
+            cross = tied.T @ (means.gap * sum_terms(self._mean_shift)[:, None])
+            information -= cross + cross.T + gram(means.gap, sum_terms(self._mean_shift**2))
         return information
 
     def hazard_jumps(self) -> Floats:
-        """The derivative of each row's last step in its weight, beyond −exp(η) × `hazard_variance`."""
+        """For each row, the derivative of its last step in its weight, beyond −exp(η) × `hazard_variance`.
+
+        That is 0 for a censored row. An event adds to W and to E, which gives hazard / W + exp(η) (W / d) Σⱼ fⱼ / Dⱼ².
+        """
         likelihood, rows, slots = self.likelihood, self.risk_sets.event_rows, self.risk_sets.event_slot
         jumps = np.zeros(len(self._risk))
         jumps[rows] = (self.hazard / likelihood.events)[slots]
-        spared = likelihood.sum_terms(likelihood.fraction * self._inflation**2) / self._tied_total / self._tied_total
-        jumps[likelihood.tied_rows] += self.relative_risk[likelihood.tied_rows] * spared[likelihood.tie_of_row]
+        missed_variance = (
+            likelihood.sum_terms(likelihood.fraction * self._inflation**2) / self._tied_total / self._tied_total
+        )
+        jumps[likelihood.tied_rows] += self.relative_risk[likelihood.tied_rows] * missed_variance[likelihood.tie_of_row]
         return jumps
 
     def raw_moments(self, X: Floats) -> Floats:
@@ -195,21 +233,23 @@ class Evaluation:
         if len(likelihood.tied_slots) == 0:
             return RiskSetMeans(at_risk, at_risk[:0])
         rows = likelihood.tied_rows
-        own = scatter_rows(likelihood.tie_of_row[:, None], self._risk[rows], self._own(X), len(self._tied_risk), rows)
+        own = scatter_rows(
+            likelihood.tie_of_row[:, None], self._risk[rows], self._at_event_time(X), len(self._tied_risk), rows
+        )
         own /= np.maximum(self._tied_risk, np.finfo(np.float64).tiny)[:, None]
         return RiskSetMeans(at_risk, at_risk[likelihood.tied_slots] - own)
 
     def event_means(self, X: Floats) -> Floats:
-        """Slots × columns: the mean that an event is compared with, averaged over Efron's terms."""
+        """Slots × columns: the mean that an event is compared with, Σⱼ x̄ⱼ / d."""
         means = self.means(X)
         likelihood, averaged = self.likelihood, means.at_risk.copy()
         if len(means.gap):
-            pull = np.add.reduceat(self._pull, likelihood.tie_start) / likelihood.tie_size
-            averaged[likelihood.tied_slots] += means.gap * pull[:, None]
+            mean_shift = np.add.reduceat(self._mean_shift, likelihood.tie_start) / likelihood.tie_size
+            averaged[likelihood.tied_slots] += means.gap * mean_shift[:, None]
         return averaged
 
     def hazard_slope(self, X: Floats, last_use: bool = False) -> Floats:
-        """Slots × columns: minus the derivative of `hazard` in the coefficients.
+        """Slots × columns: minus the derivative of `hazard` in the coefficients, (W / d) Σⱼ x̄ⱼ / Dⱼ.
 
         With `last_use` it takes over the memory of the kept means.
         """
@@ -217,34 +257,49 @@ class Evaluation:
         slope = np.multiply(means.at_risk, self.hazard[:, None], out=means.at_risk if last_use else None)
         if last_use:
             self._means = None
-        pull = self.likelihood.sum_terms(self._pull * self._inflation) / self._tied_total
-        slope[self.likelihood.tied_slots] += means.gap * pull[:, None]
+        gap_weight = self.likelihood.sum_terms(self._mean_shift * self._inflation) / self._tied_total
+        slope[self.likelihood.tied_slots] += means.gap * gap_weight[:, None]
         return slope
 
     def score_residuals(self, X: Floats) -> Floats:
-        """Rows × columns: the derivative of the score in each row's weight."""
-        likelihood, own, means = self.likelihood, self._own(X), self.means(X)
+        """Rows × columns: the derivative of the score in each row's weight.
+
+        For a row with predictors x and event indicator δ it is
+
+            δ (x − Σⱼ x̄ⱼ / d) − exp(η) Σ over its slots at risk of (W / d) Σⱼ cⱼ (x − x̄ⱼ) / Dⱼ,
+
+        where cⱼ is 1 − fⱼ at the slot of the row's own event, and otherwise 1. The sum is first taken with every
+        cⱼ = 1, and the tied events then get their part fⱼ back. These residuals make the robust variance of Lin and
+        Wei (1989), JASA 84, 1074-1078.
+        """
+        likelihood, own, means = self.likelihood, self._at_event_time(X), self.means(X)
         residuals = self._compensators(X)
         residuals *= -1
         tied, tie = likelihood.tied_rows, likelihood.tie_of_row
-        pulled = likelihood.sum_terms(likelihood.fraction * self._inflation * self._pull) / self._tied_total
-        spared_mean = means.at_risk[likelihood.tied_slots] * self._spared[:, None] + means.gap * pulled[:, None]
-        residuals[tied] += self.relative_risk[tied, None] * (own[tied] * self._spared[tie, None] - spared_mean[tie])
+        gap_weight = likelihood.sum_terms(likelihood.fraction * self._inflation * self._mean_shift) / self._tied_total
+        missed_slope = (
+            means.at_risk[likelihood.tied_slots] * self._missed_hazard[:, None] + means.gap * gap_weight[:, None]
+        )
+        residuals[tied] += self.relative_risk[tied, None] * (
+            own[tied] * self._missed_hazard[tie, None] - missed_slope[tie]
+        )
         rows, slots = self.risk_sets.event_rows, self.risk_sets.event_slot
-        surprise = own.take(rows, axis=0) - self.event_means(X).take(slots, axis=0)
-        residuals[rows] += surprise * likelihood.event_factor[rows, None]
+        schoenfeld = own.take(rows, axis=0) - self.event_means(X).take(slots, axis=0)
+        residuals[rows] += schoenfeld * likelihood.event_factor[rows, None]
         return residuals
 
     # These four are all that changes when predictors move with time.
 
-    def _own(self, values: Floats) -> Floats:
-        """Each row as it is when it ends."""
+    def _at_event_time(self, values: Floats) -> Floats:
+        """Each row's η or predictors at the time of its event. Here they are the same at all times."""
         return values
 
     def _sum_at_risk(self, X: Floats | None = None) -> Floats:
+        """For each slot, Σ r, or Σ r x, over its risk set."""
         return self.risk_sets.sum_at_risk(self._risk, X)
 
     def _second_moments(self, X: Floats) -> Floats:
+        """Columns × columns: Σ over rows of expected × x xᵀ."""
         return gram(X, self.expected)
 
     def _compensators(self, X: Floats) -> Floats:
@@ -256,12 +311,13 @@ class Evaluation:
         return sums
 
     @lazy
-    def _pull(self) -> Floats:
-        return self._removed * self._inflation
+    def _mean_shift(self) -> Floats:
+        """fⱼ E / Dⱼ for each of Efron's terms: how many gaps its mean x̄ⱼ lies from the risk set's mean."""
+        return self._removed_share * self._inflation
 
     @lazy
-    def _spared(self) -> Floats:
-        """For each tied slot, the part of its step that its own events do not live through."""
+    def _missed_hazard(self) -> Floats:
+        """(W / d) Σⱼ fⱼ / Dⱼ for each tie: the part of its hazard step for which its own events are not at risk."""
         return self.likelihood.sum_terms(self.likelihood.fraction * self._inflation) / self._tied_total
 
     def _by_slot(self, by_term: Floats) -> Floats:

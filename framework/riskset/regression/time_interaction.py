@@ -1,8 +1,17 @@
 """The partial likelihood when the predictors move linearly in a function of time, without rows × event times.
 
-Let u in [0, 1] be that function, rescaled. Matrices and linear predictors here have each row twice: all rows at
-u = 0, then all at u = 1. Every risk-set sum is smooth in u, so it is interpolated, to rounding error, between
-ordinary sums with the predictors frozen at a few values of u.
+An effect β + γ g(t) is that of the predictors x and x g(t). Let u in [0, 1] be g(t), rescaled. A row's predictors are
+then x(u) = (1 − u) x(0) + u x(1), and its linear predictor η(u) moves likewise. So matrices and linear predictors here
+have each row twice: all rows at u = 0, then all at u = 1.
+
+The likelihood needs sums such as D(u) = Σ weight × exp(η(u)) over the risk set of each slot, at that slot's own u. No
+running sum gives them, since every term changes from slot to slot. But each term is smooth in u, so
+
+    D(u) = Σₘ ℓₘ(u) D(uₘ),    with ℓₘ(u) = Π over n ≠ m of (u − uₙ) / (uₘ − uₙ),
+
+holds to rounding error for a few Chebyshev nodes uₘ. Each D(uₘ) is an ordinary risk-set sum with the predictors frozen
+at uₘ, which takes one pass over the rows. For the error of such interpolation see Trefethen (2013), "Approximation
+Theory and Approximation Practice", chapter 8. The notation is that of `partial_likelihood`.
 """
 
 from collections.abc import Iterator
@@ -21,7 +30,12 @@ STRETCH = 4.0
 
 
 class TimeInteraction(PartialLikelihood):
-    """`progress` is u at each slot of `risk_sets`."""
+    """The partial likelihood with η(u). `at` takes 2 × rows values: every η(0), and then every η(1).
+
+    Attributes:
+        progress: u at each slot of `risk_sets`.
+        own_progress: u at each row's event, and 0 for a censored row.
+    """
 
     def __init__(self, risk_sets: RiskSets, ties: str, progress: Floats) -> None:
         super().__init__(risk_sets, ties)
@@ -39,15 +53,17 @@ class MovingEvaluation(Evaluation):
     likelihood: TimeInteraction
 
     def score(self, X: Floats) -> Floats:
-        return self.likelihood.event_weight @ self._own(X) - self.likelihood.events @ self.event_means(X)
+        """Σ over events of weight × (x at the event's time − the risk set's mean then)."""
+        return self.likelihood.event_weight @ self._at_event_time(X) - self.likelihood.events @ self.event_means(X)
 
     def raw_moments(self, X: Floats) -> Floats:
         return np.diag(self._second_moments(X))
 
-    def _own(self, values: Floats) -> Floats:
+    def _at_event_time(self, values: Floats) -> Floats:
         return _between(values, self.likelihood.own_progress)
 
     def _sum_at_risk(self, X: Floats | None = None) -> Floats:
+        """For each slot, Σₘ ℓₘ(u) × the sum over its risk set with the predictors frozen at uₘ."""
         sums = np.zeros((len(self.risk_sets), *(() if X is None else X.shape[1:])))
         for u, share in self._nodes:
             frozen = self.risk_sets.sum_at_risk(
@@ -57,8 +73,9 @@ class MovingEvaluation(Evaluation):
         return sums
 
     def _second_moments(self, X: Floats) -> Floats:
-        own, tied = self._own(X), self.likelihood.tied_rows
-        moments = -gram(own[tied], self._risk[tied] * self._spared[self.likelihood.tie_of_row])
+        """Σ over rows and their slots at risk of r(u) x(u) x(u)ᵀ × hazard, less the part that tied events miss."""
+        own, tied = self._at_event_time(X), self.likelihood.tied_rows
+        moments = -gram(own[tied], self._risk[tied] * self._missed_hazard[self.likelihood.tie_of_row])
         for u, share in self._nodes:
             expected = self.risk_sets.weight * self._frozen(u) * self.risk_sets.sum_while_at_risk(share * self.hazard)
             frozen = _between(X, u)
@@ -75,11 +92,15 @@ class MovingEvaluation(Evaluation):
         return sum(parts, np.zeros((len(X) // 2, X.shape[1])))
 
     def _frozen(self, u: float) -> Floats:
+        """Each row's relative risk, exp(η(u) − shift)."""
         return np.exp(_between(self.linear_predictor, u) - self.shift)
 
     @property
     def _nodes(self) -> Iterator[tuple[float, Floats]]:
-        """Each frozen u, and its Lagrange weight at every slot."""
+        """Each node uₘ, and its Lagrange weight ℓₘ(u) at every slot, which is 0 outside the node's stretch.
+
+        A stretch with few distinct values of u takes those as its nodes, and so needs no interpolation.
+        """
         progress = self.likelihood.progress
         for slots in self._stretches:
             inside = progress[slots]
@@ -93,11 +114,13 @@ class MovingEvaluation(Evaluation):
 
     @lazy
     def _stretches(self) -> list[np.ndarray]:
+        """The slots, in groups within which no row's η moves by more than `STRETCH`."""
         start, end = self.linear_predictor.reshape(2, -1)
         found, stretch = distinct(np.floor(self.likelihood.progress * np.abs(end - start).max() / STRETCH))
         return [np.flatnonzero(stretch == j) for j in range(len(found))]
 
 
 def _between(values: Floats, u: Floats | float) -> Floats:
+    """(1 − u) × the first half of the rows + u × the second. u is one number, or one for each row."""
     start, end = values[: len(values) // 2], values[len(values) // 2 :]
     return start + (end - start) * (u if np.ndim(u) == 0 or values.ndim == 1 else np.reshape(u, (-1, 1)))

@@ -48,7 +48,7 @@ class Descent:
         self.fitted = likelihood.at(predictor if offset is None else predictor + offset)
         self._slope = self._slope_at(self.fitted)
         self._gradient = self._gradient_of(self._slope, self._held)
-        self._inactive, self._pulls = InactiveGradient(Z, groups), np.zeros(len(groups))
+        self._inactive, self._gradient_norms = InactiveGradient(Z, groups), np.zeros(len(groups))
         self._check_inactive(0.0)
         self._curvature: Curvature | None = None
         self._wasted, self._renewals = 0.0, 0
@@ -100,15 +100,15 @@ class Descent:
         return float(kernels.violations(gradient, coef, groups.bounds, groups.l1, groups.l2).max(initial=0))
 
     def _check_inactive(self, penalty: float) -> None:
-        self._pulls = self._inactive.pulls(self._slope, penalty, self._members)
+        self._gradient_norms = self._inactive.gradient_norms(self._slope, penalty, self._members)
 
     def _excess(self, penalty: float) -> float:
         """The optimality residual of the groups outside the working set, as of the last look."""
-        return float((self._pulls - penalty * self._all.l1).max(initial=0))
+        return float((self._gradient_norms - penalty * self._all.l1).max(initial=0))
 
     def _admit(self, penalty: float) -> None:
         """Enlarge the working set. With many rows that is dear and spare columns are cheap, so the set doubles."""
-        pull = self._pulls / self._all.l1
+        pull = self._gradient_norms / self._all.l1
         new = np.flatnonzero(pull > (NEAR * penalty if self._is_wide else -np.inf))
         most = max(len(self._members), FEWEST_ADMITTED)
         if len(new) > (most if self._is_wide else 2 * most):
@@ -117,7 +117,7 @@ class Descent:
         self._buffer = with_room(self._buffer, used, used + len(added))
         self._members, self._columns = np.append(self._members, new), np.append(self._columns, added)
         self._Z.take(added, axis=0, out=self._held[used:], mode="clip")
-        self._working, self._pulls[new] = self._all.take(self._members), -np.inf
+        self._working, self._gradient_norms[new] = self._all.take(self._members), -np.inf
         self._coef = np.append(self._coef, np.zeros(len(added)))
         self._gradient = np.append(self._gradient, self._gradient_of(self._slope, self._held[used:]))
         if self._curvature is not None:
@@ -127,15 +127,15 @@ class Descent:
         """Let go of the groups that are zero and far from entering, once there are enough to slow the steps."""
         if not self._is_wide:
             return
-        groups, pulls = self._working, self._working.norms(self._gradient)
-        kept = np.flatnonzero((groups.norms(self._coef) > 0) | (pulls >= NEAR * penalty * groups.l1))
+        groups, gradient_norms = self._working, self._working.norms(self._gradient)
+        kept = np.flatnonzero((groups.norms(self._coef) > 0) | (gradient_norms >= NEAR * penalty * groups.l1))
         if len(groups) - len(kept) < IDLE_SHARE * len(groups) + FEWEST_ADMITTED:
             return
         at = columns_of(groups.bounds, kept)
-        self._pulls[self._members] = pulls
+        self._gradient_norms[self._members] = gradient_norms
         self._buffer, self._members, self._working = self._held[at], self._members[kept], groups.take(kept)
         self._columns, self._coef, self._gradient = self._columns[at], self._coef[at], self._gradient[at]
-        self._pulls[self._members], self._curvature = -np.inf, None
+        self._gradient_norms[self._members], self._curvature = -np.inf, None
 
     def _step(self, groups: Groups, residual: float, tolerance: float, first: bool) -> float | None:
         """Take one step and return the new residual; or None if no step leads downhill."""

@@ -26,7 +26,7 @@ class InactiveGradient:
         if room:
             self._reach = groups.norms(np.sqrt(np.einsum("ij,ij->i", Z, Z), dtype=np.float64))
 
-    def pulls(self, slope: Array, penalty: float, inside: Ints) -> Floats:
+    def gradient_norms(self, slope: Array, penalty: float, inside: Ints) -> Floats:
         """‖Z_g slope‖ for each group g; −∞ for those `inside`. It is exact wherever it can reach `penalty` × l1."""
         groups, rest = self._groups, slope.astype(self._Z.dtype)
         if len(self._directions) == 0:
