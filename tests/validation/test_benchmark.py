@@ -18,9 +18,9 @@ from riskset.plugin.registry import registry
 from riskset_validation import Sample, load
 from riskset_validation.benchmark import print_leaderboard, run_benchmark, write_report
 from riskset_validation.benchmark.config import read_config
-from riskset_validation.benchmark.contestants import read_contestants
+from riskset_validation.benchmark.learners import read_learners
 from riskset_validation.benchmark.tasks import read_tasks
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 from support import close, riskset
 
 HOSTILE = '=1+1 <script>alert("x")</script> [bold] $a_$ ../'
@@ -29,7 +29,7 @@ HOSTILE = '=1+1 <script>alert("x")</script> [bold] $a_$ ../'
 def planned(**settings):
     config = read_config(None, settings)
     tasks = read_tasks(config)
-    return tasks, read_contestants(config, tasks, {})
+    return tasks, read_learners(config, tasks, {})
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +83,8 @@ def test_cox_on_veteran_has_the_concordance_of_burk_and_others(results):
 
 
 def test_a_fold_is_scored_as_scikit_survival_scores_it(results):
-    data, exam = Plain.of(load("veteran")), results.exams["veteran"]
-    train, test = rs.folds(load("veteran").y, 3, exam.seeds[1])[2]
+    data, test_set = PeerData.of(load("veteran")), results.test_sets["veteran"]
+    train, test = rs.folds(load("veteran").y, 3, test_set.seeds[1])[2]
     peer = CoxPHSurvivalAnalysis(ties="efron").fit(data.X[train], data.structured[train])
     expected = concordance_index_censored(data.event[test], data.time[test], peer.predict(data.X[test]))[0]
     close(lines(results, dataset="veteran", model="cox", repeat=2, fold=3, metric="concordance").value, expected, 1e-12)
@@ -92,7 +92,7 @@ def test_a_fold_is_scored_as_scikit_survival_scores_it(results):
 
 
 def test_the_integrated_brier_score_and_its_gain_are_scikit_survivals(results):
-    data, times = Plain.of(load("scenario-proportional")), results.exams["scenario-proportional"].times
+    data, times = PeerData.of(load("scenario-proportional")), results.test_sets["scenario-proportional"].times
     expected = {}
     for model in ("cox", "kaplan-meier"):
         rows, fit = results.predictions("scenario-proportional", model)
@@ -106,7 +106,7 @@ def test_the_integrated_brier_score_and_its_gain_are_scikit_survivals(results):
 
 
 def test_external_validation_trains_on_one_file_and_tests_on_all_of_the_other(results):
-    data = Plain.of(load("gbsg2"))
+    data = PeerData.of(load("gbsg2"))
     risk = CoxPHSurvivalAnalysis(ties="efron").fit(data.X[:400], data.structured[:400]).predict(data.X[400:])
     expected = concordance_index_censored(data.event[400:], data.time[400:], risk)[0]
     close(lines(results, dataset="first on second", model="cox", metric="concordance").value, expected, 1e-12)
@@ -120,7 +120,7 @@ def test_external_validation_trains_on_one_file_and_tests_on_all_of_the_other(re
 
 
 def test_splits_keep_subjects_together_balance_causes_and_outlast_the_horizon(results):
-    recur, bmt = results.exams["recur"], results.exams["bmt"]
+    recur, bmt = results.test_sets["recur"], results.test_sets["bmt"]
     for fold in recur.arrays["fold"]:
         assert pd.Series(fold).groupby(load("recur").y.subject).nunique().max() == 1
     for fold in bmt.arrays["fold"]:
@@ -130,13 +130,13 @@ def test_splits_keep_subjects_together_balance_causes_and_outlast_the_horizon(re
 
 
 def test_hazard_models_enter_competing_risks_through_cause_specific(results):
-    bmt, exam = load("bmt"), results.exams["bmt"]
+    bmt, test_set = load("bmt"), results.test_sets["bmt"]
     rows, fit = results.predictions("bmt", "cox")
     train = bmt.rows(np.delete(np.arange(len(bmt)), rows))
     both = rs.CauseSpecific(rs.create("cox"))
     with pytest.warns(rs.FitWarning) if fit.warnings else np.errstate():
         both.fit(train.X, train.y)
-    close(fit.curves[1], both.predict_incidence(bmt.X.iloc[rows], exam.times, cause=2, extend=True).values, 1e-12)
+    close(fit.curves[1], both.predict_incidence(bmt.X.iloc[rows], test_set.times, cause=2, extend=True).values, 1e-12)
     value = lines(results, dataset="bmt", model="cox", repeat=1, fold=1).set_index("metric").value
     close(value["concordance"], (value["concordance:1"] + value["concordance:2"]) / 2, 1e-15)
     assert set(lines(results, dataset="bmt").model) >= {"aalen-johansen", "fine-gray"}
@@ -202,7 +202,7 @@ def test_text_from_users_stays_text(results, tmp_path):
     assert "<script" not in page
     assert f"{html.escape(HOSTILE)}: 9 of 9 fits failed" in page
     assert set(re.findall(r'src="([^,]*),', page)) == {"data:image/png;base64"}
-    assert all(str(fact) in page for fact in (*results.exams["veteran"].seeds, np.__version__, "Friedman"))
+    assert all(str(fact) in page for fact in (*results.test_sets["veteran"].seeds, np.__version__, "Friedman"))
 
 
 def test_nothing_is_learned_or_tuned_on_test_rows(tmp_path):
@@ -228,7 +228,7 @@ def test_nothing_is_learned_or_tuned_on_test_rows(tmp_path):
     seen = [np.array(eval(line)) for line in (tmp_path / "seen").read_text().splitlines()]
     assert len(seen) == 3 * (2 * 3 + 1)
     for number, (rows, filled) in enumerate(seen):
-        assert not np.isin(rows, found.exams["data"].test_rows((1, number // 7 + 1))).any()
+        assert not np.isin(rows, found.test_sets["data"].test_rows((1, number // 7 + 1))).any()
         close(filled[rows % 4 == 0] - np.nanmean(gappy[rows.astype(int)]), 0, 1e-9)
 
 
@@ -242,11 +242,11 @@ def test_with_shuffled_outcomes_models_win_no_more_often_than_the_level_allows(t
 
 
 def test_the_default_is_every_built_in_model_on_the_shared_real_datasets():
-    tasks, contestants = planned(repeats=1)
+    tasks, learners = planned(repeats=1)
     assert len(tasks) >= 12
-    assert not [task for task in tasks if task.exam.simulated or "survset" in task.exam.label]
+    assert not [task for task in tasks if task.test_set.simulated or "survset" in task.test_set.label]
     native = {name for name, entry in registry().entries("models").items() if entry.origin.package == "riskset"}
-    assert {each.label for each in contestants} == {name for name in native if not rs.registered_models()[name].peer}
+    assert {each.label for each in learners} == {name for name in native if not rs.registered_models()[name].peer}
 
 
 def test_a_large_search_space_is_sampled_without_repeats():

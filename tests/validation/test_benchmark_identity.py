@@ -7,8 +7,8 @@ import pytest
 
 import riskset as rs
 from riskset_validation.benchmark.config import read_config
-from riskset_validation.benchmark.contestants import Contestant
 from riskset_validation.benchmark.identity import model_identity
+from riskset_validation.benchmark.learners import Learner
 
 FILES = {
     "edited_package/__init__.py": "",
@@ -40,7 +40,7 @@ def from_notebook(source=NOTEBOOK):
 
 
 def code_of(model):
-    return model_identity(Contestant("model", model), read_config(None, {}))["code"]
+    return model_identity(Learner("model", model), read_config(None, {}))["code"]
 
 
 @pytest.fixture

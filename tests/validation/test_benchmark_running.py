@@ -310,7 +310,7 @@ def test_a_folder_of_format_1_still_opens():
     pd.testing.assert_frame_equal(results.scores, written, check_dtype=False, rtol=1e-9)
     assert set(written.status) >= {"ok", "failed", "not-applicable"}
     rows, fit = results.predictions("leukemia", "cox")
-    y = results.exams["leukemia"].y[rows]
+    y = results.test_sets["leukemia"].y[rows]
     close(
         results.values("concordance", "leukemia")["cox"][0], concordance_index_censored(y.event, y.time, fit.risk[0])[0]
     )

@@ -20,8 +20,8 @@ def planted(check, says=""):
 
 
 def failures(model, only=None, **spec):
-    tasks = plan([rs.ModelSpec("planted", model, **spec)], {}, full=False, seed=0)
-    results = [result for task in tasks if only in (None, task.check.name) for result in task.run()]
+    checks = plan([rs.ModelSpec("planted", model, **spec)], {}, full=False, seed=0)
+    results = [result for planned in checks if only in (None, planned.check.name) for result in planned.run()]
     return [result for result in results if result.verdict is Verdict.FAILED]
 
 

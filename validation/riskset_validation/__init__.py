@@ -1,6 +1,6 @@
 """Check every model against independent implementations, known truths and its own promises."""
 
-from riskset_validation.checks.check import Check, Trial
+from riskset_validation.checks.check import Check, CheckContext
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.datasets.files import file_dataset
 from riskset_validation.datasets.variants import load
@@ -11,12 +11,12 @@ from riskset_validation.runner import run_check, validate
 
 __all__ = [
     "Check",
+    "CheckContext",
     "Dataset",
     "Finding",
     "Report",
     "Result",
     "Sample",
-    "Trial",
     "Verdict",
     "as_tests",
     "file_dataset",

@@ -5,20 +5,22 @@ from typing import Any
 
 import riskset as rs
 from riskset_validation.results import Verdict
-from riskset_validation.runner import Task, find_specs, plan
+from riskset_validation.runner import PlannedCheck, find_specs, plan
 
 
-def as_tests(*models: str | rs.ModelSpec, **settings: Any) -> Callable[[Task], None]:
+def as_tests(*models: str | rs.ModelSpec, **settings: Any) -> Callable[[PlannedCheck], None]:
     """One pytest test for each check and dataset: `test_checks = as_tests("weibull")`. Keywords set parameters."""
     import pytest
 
-    tasks = plan(find_specs(models), settings, full=False, seed=0)
+    planned_checks = plan(find_specs(models), settings, full=False, seed=0)
 
     @pytest.mark.parametrize(
-        "task", tasks, ids=[f"{t.trial.spec.name}-{t.check.name}-{t.trial.dataset}" for t in tasks]
+        "planned",
+        planned_checks,
+        ids=[f"{t.context.spec.name}-{t.check.name}-{t.context.dataset}" for t in planned_checks],
     )
-    def test_check(task: Task) -> None:
-        results = task.run()
+    def test_check(planned: PlannedCheck) -> None:
+        results = planned.run()
         if failures := [result for result in results if result.verdict is Verdict.FAILED]:
             pytest.fail("\n".join(map(str, failures)), pytrace=False)
         if results and all(result.verdict is Verdict.SKIPPED for result in results):

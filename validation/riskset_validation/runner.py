@@ -14,11 +14,11 @@ import riskset as rs
 from riskset.backend import listing, suggest
 from riskset.display.terminal import progress
 from riskset.plugin.registry import registry
-from riskset_validation.checks.check import Check, Trial, on
+from riskset_validation.checks.check import Check, CheckContext, on
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.datasets.variants import load_variant
 from riskset_validation.extras import require, versions
-from riskset_validation.peers.plain import Unsupported
+from riskset_validation.peers.data import Unsupported
 from riskset_validation.plugin_files import load_plugin_file
 from riskset_validation.reference.frozen import r_versions
 from riskset_validation.results import Finding, Report, Result, Verdict
@@ -30,9 +30,11 @@ WARM_IMPORTS = ("lifelines", "sksurv.datasets", "sksurv.linear_model", "statsmod
 
 
 @dataclass(frozen=True)
-class Task:
+class PlannedCheck:
+    """One check, ready to run on one model and dataset. `file` is the plugin file that defines the model, if any."""
+
     check: Check
-    trial: Trial
+    context: CheckContext
     file: str | None = None
 
     def run(self) -> list[Result]:
@@ -40,7 +42,7 @@ class Task:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:
-                found = self.check.run(self.trial)
+                found = self.check.run(self.context)
                 findings = [found] if isinstance(found, Finding) else list(found)
                 if not all(isinstance(finding, Finding) for finding in findings):
                     raise rs.PluginError(f"The check {self.check.name!r} must return Findings.")
@@ -52,24 +54,24 @@ class Task:
 
     def result(self, finding: Finding) -> Result:
         name = f"{self.check.name}/{finding.quantity}" if finding.quantity else self.check.name
-        where = (self.trial.spec.name, self.check.kind, name, self.trial.dataset, finding.peer)
+        where = (self.context.spec.name, self.check.kind, name, self.context.dataset, finding.peer)
         reproduce = self.python() if finding.verdict is Verdict.FAILED else ""
         return Result(
             *where, finding.verdict, finding.difference, finding.tolerance, finding.detail, reproduce, finding.curves
         )
 
     def python(self) -> str:
-        trial = self.trial
+        context = self.context
         arguments = [
-            repr(trial.spec.name),
+            repr(context.spec.name),
             repr(self.check.name),
-            "my_dataset" if trial.is_own else repr(trial.dataset),
+            "my_dataset" if context.is_own else repr(context.dataset),
         ]
         arguments += [
-            f"{name}={value!r}" for name, value in (("settings", trial.settings), ("seed", trial.seed)) if value
+            f"{name}={value!r}" for name, value in (("settings", context.settings), ("seed", context.seed)) if value
         ]
         setup = [f"rv.load_plugin_file({self.file!r})"] if self.file else []
-        setup += ["my_dataset = rv.file_dataset(...)  # with the options given to --data"] * trial.is_own
+        setup += ["my_dataset = rv.file_dataset(...)  # with the options given to --data"] * context.is_own
         return "\n".join(
             ["import riskset_validation as rv", *setup, f"print(*rv.run_check({', '.join(arguments)}), sep='\\n')"]
         )
@@ -104,10 +106,11 @@ def validate(
         for spec in load_plugin_file(name)
     }
     specs = find_specs([*(name for name in named if name not in files.values()), *files], full)
-    tasks = [
-        replace(task, file=files.get(task.trial.spec.name)) for task in plan(specs, settings or {}, full, seed, data)
+    planned_checks = [
+        replace(planned, file=files.get(planned.context.spec.name))
+        for planned in plan(specs, settings or {}, full, seed, data)
     ]
-    results = _run_in_workers(tasks, timeout, workers)
+    results = _run_in_workers(planned_checks, timeout, workers)
     origins = {entry.origin for name, entry in registry().entries("models").items() if entry.item in specs}
     return Report(results, versions(*(origin.package for origin in origins)) | r_versions())
 
@@ -125,7 +128,7 @@ def run_check(
     found = registry().find("checks", check.partition("/")[0]).item
     own = None if isinstance(dataset, str) else replace(dataset, own=True)
     name = dataset if isinstance(dataset, str) else dataset.name
-    return Task(found, _trial(spec, name, own, settings or {}, seed, full=False)).run()
+    return PlannedCheck(found, _context(spec, name, own, settings or {}, seed, full=False)).run()
 
 
 def find_specs(models: Iterable[str | rs.ModelSpec] | str | rs.ModelSpec, full: bool = False) -> list[rs.ModelSpec]:
@@ -138,7 +141,7 @@ def find_specs(models: Iterable[str | rs.ModelSpec] | str | rs.ModelSpec, full: 
 
 def plan(
     specs: Sequence[rs.ModelSpec], settings: Mapping[str, Any], full: bool, seed: int, data: Dataset | None = None
-) -> list[Task]:
+) -> list[PlannedCheck]:
     own = None if data is None else replace(data, own=True, name=f"{data.name} (yours)")
     datasets = [entry.item for entry in registry().entries("datasets").values()] if own is None else [own]
     checks = [entry.item for entry in registry().entries("checks").values()]
@@ -148,7 +151,7 @@ def plan(
     for name in set(settings).difference(*chosen):
         specs[0].model().set_params(**{name: settings[name]})
     return [
-        Task(check, _trial(_resolved(spec), name, own, parameters, seed + extra, full))
+        PlannedCheck(check, _context(_resolved(spec), name, own, parameters, seed + extra, full))
         for spec, parameters in zip(specs, chosen, strict=True)
         for check in [*checks, *_unheld_claims(spec, checks)]
         for name in check.datasets(spec, datasets, full)
@@ -180,29 +183,31 @@ def _unheld_claims(spec: rs.ModelSpec, checks: Sequence[Check]) -> list[Check]:
     return [Check("implements", lambda _: Finding(Verdict.FAILED, details[0]), "agreement", on("none"))] * bool(details)
 
 
-def _trial(
+def _context(
     spec: rs.ModelSpec, name: str, own: Dataset | None, settings: Mapping[str, Any], seed: int, full: bool
-) -> Trial:
+) -> CheckContext:
     if own is not None:
-        return Trial(spec, name, own.load, settings, seed, full, is_own=True)
+        return CheckContext(spec, name, own.load, settings, seed, full, is_own=True)
     entry = registry().entries("datasets").get(name.partition("+")[0])
-    return Trial(spec, name, partial(load_variant, entry.item if entry else None, name), settings, seed, full)
+    return CheckContext(spec, name, partial(load_variant, entry.item if entry else None, name), settings, seed, full)
 
 
-def _run_in_workers(tasks: Sequence[Task], timeout: float, workers: int | None) -> list[Result]:
+def _run_in_workers(planned_checks: Sequence[PlannedCheck], timeout: float, workers: int | None) -> list[Result]:
     results: dict[Future[Any], list[Result]] = {}
     lost: Counter[str] = Counter()
-    with worker_pool(workers, timeout, _warm_up) as submit, progress("Validating", len(tasks)) as advance:
-        futures = {submit(task.run): task for task in tasks}
+    with worker_pool(workers, timeout, _warm_up) as submit, progress("Validating", len(planned_checks)) as advance:
+        futures = {submit(planned.run): planned for planned in planned_checks}
         for future in as_completed(futures):
-            task, model = futures[future], futures[future].trial.spec.name
+            planned, model = futures[future], futures[future].context.spec.name
             if future.cancelled():
-                results[future] = [task.result(Finding.skipped(f"The model hung or crashed in {LOST_WORKERS} checks."))]
+                results[future] = [
+                    planned.result(Finding.skipped(f"The model hung or crashed in {LOST_WORKERS} checks."))
+                ]
             elif error := future.exception():
-                results[future] = [task.result(Finding(Verdict.FAILED, describe_failure(error, timeout)))]
+                results[future] = [planned.result(Finding(Verdict.FAILED, describe_failure(error, timeout)))]
                 lost[model] += 1
                 if lost[model] == LOST_WORKERS:
-                    for other in (f for f, t in futures.items() if t.trial.spec.name == model and not f.running()):
+                    for other in (f for f, t in futures.items() if t.context.spec.name == model and not f.running()):
                         other.cancel()
             else:
                 results[future] = future.result()

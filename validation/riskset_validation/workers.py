@@ -68,7 +68,7 @@ def describe_failure(error: BaseException, timeout: float) -> str:
 
 
 @dataclass(frozen=True)
-class Lost:
+class WorkerFailure:
     """The result of a task that hung or crashed."""
 
     reason: str
@@ -82,7 +82,7 @@ def executor(
     """Yield `submit(function, data, *arguments)`, which calls `function(data, *arguments)` here or on a Dask cluster.
 
     Either way a thread hands the call to a single-threaded process of its own, which it can kill. So a task that
-    hangs or crashes gives `Lost`, and harms no Dask worker. Each `data` object reaches each process once.
+    hangs or crashes gives `WorkerFailure`, and harms no Dask worker. Each `data` object reaches each process once.
     """
     import cloudpickle
 
@@ -218,7 +218,7 @@ def _supervise(run: _Run, key: int, data: bytes, call: bytes, last_try: bool = F
     if isinstance(error, ProcessExpired | BrokenExecutor) and not last_try:
         return _supervise(run, key, data, call, last_try=True)
     if isinstance(error, ProcessExpired | TimeoutError):
-        return Lost(describe_failure(error, run.timeout), isinstance(error, TimeoutError))
+        return WorkerFailure(describe_failure(error, run.timeout), isinstance(error, TimeoutError))
     raise error
 
 

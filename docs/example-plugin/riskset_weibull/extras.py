@@ -19,11 +19,11 @@ def simulate():
     return Sample(pd.DataFrame({"x": x}), rs.Outcome(np.minimum(time, censoring), time < censoring))
 
 
-def finds_the_shape(trial):
+def finds_the_shape(context):
     from riskset_validation import Finding
 
     # The estimate's standard error is about 0.04.
-    return Finding.within(abs(trial.fit(trial.sample).shape_ - TRUE_SHAPE), 0.15, "The shape is off.")
+    return Finding.within(abs(context.fit(context.sample).shape_ - TRUE_SHAPE), 0.15, "The shape is off.")
 
 
 @click.command()

@@ -10,10 +10,10 @@ from typing import Any
 
 import riskset as rs
 from riskset_plugins import Cox
-from riskset_validation.checks.check import Check, Trial, probe_times
+from riskset_validation.checks.check import Check, CheckContext, probe_times
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.datasets.variants import load
-from riskset_validation.peers.plain import Answer, Unsupported
+from riskset_validation.peers.data import PeerAnswer, Unsupported
 from riskset_validation.reference.frozen import frozen_values
 from riskset_validation.results import Finding, Verdict
 
@@ -40,13 +40,13 @@ class KnownEstimator:
 
     name: str
     cases: Sequence[str]
-    measure: Callable[[Trial, Sample], Getters]
-    peers: Mapping[str, Callable[[Sample], Mapping[str, Answer]]]
+    measure: Callable[[CheckContext, Sample], Getters]
+    peers: Mapping[str, Callable[[Sample], Mapping[str, PeerAnswer]]]
     tolerance: float
     suits: Callable[[Dataset], bool] = lambda dataset: False
     claim: str = ""
     tolerances: Mapping[str, float] = field(default_factory=dict)
-    mistakes: Mapping[str, Callable[[Sample], Mapping[str, Answer]]] = field(default_factory=dict)
+    mistakes: Mapping[str, Callable[[Sample], Mapping[str, PeerAnswer]]] = field(default_factory=dict)
     for_r: Callable[[Sample], dict[str, Any]] = lambda sample: {}
 
     def check(self) -> Check:
@@ -66,13 +66,13 @@ class KnownEstimator:
         ]
         return [name for name in dict.fromkeys(names) if name.partition("+")[0] not in large]
 
-    def run(self, trial: Trial) -> Iterator[Finding]:
-        sample = trial.sample
-        if reason := trial.lacks(sample.needs):
+    def run(self, context: CheckContext) -> Iterator[Finding]:
+        sample = context.sample
+        if reason := context.lacks(sample.needs):
             yield Finding.skipped(reason)
             return
-        getters, from_r = self._measure(trial, sample), frozen_values(self.name, trial.dataset, sample)
-        answers = {"R": {quantity: Answer(value) for quantity, value in from_r.items()}}
+        getters, from_r = self._measure(context, sample), frozen_values(self.name, context.dataset, sample)
+        answers = {"R": {quantity: PeerAnswer(value) for quantity, value in from_r.items()}}
         if not from_r:
             yield Finding.skipped("No values from R are frozen for these data.", peer="R")
         for peer, answer in self.peers.items():
@@ -90,12 +90,12 @@ class KnownEstimator:
             except (Unsupported, rs.EstimandError) as reason:
                 yield from (Finding.skipped(str(reason), quantity, peer) for peer in given)
                 continue
-            for finding in self._judge(trial, quantity, value, given):
+            for finding in self._judge(context, quantity, value, given):
                 if finding.verdict is Verdict.FAILED:
                     alike = (
                         name
                         for name, each in mistakes()
-                        if quantity in each and self._agree(trial, quantity, value, each[quantity].value)
+                        if quantity in each and self._agree(context, quantity, value, each[quantity].value)
                     )
                     finding = replace(
                         finding,
@@ -103,48 +103,50 @@ class KnownEstimator:
                     )
                 yield finding.with_curves(probe_times(sample.y), value, given[str(finding.peer)].value)
 
-    def _measure(self, trial: Trial, sample: Sample) -> Getters:
-        selected = trial.spec.estimators[self.claim or self.name]
-        return self.measure(replace(trial, settings={**selected, **trial.settings}), sample)
+    def _measure(self, context: CheckContext, sample: Sample) -> Getters:
+        selected = context.spec.estimators[self.claim or self.name]
+        return self.measure(replace(context, settings={**selected, **context.settings}), sample)
 
-    def _compare(self, trial: Trial, quantity: str, got: Any, expected: Any) -> Finding:
+    def _compare(self, context: CheckContext, quantity: str, got: Any, expected: Any) -> Finding:
         tolerance = self.tolerances.get(quantity, self.tolerance)
-        if trial.spec.precision > rs.ModelSpec.precision:
-            tolerance = max(tolerance, trial.spec.precision)
+        if context.spec.precision > rs.ModelSpec.precision:
+            tolerance = max(tolerance, context.spec.precision)
         return Finding.compare(got, expected, tolerance, quantity=quantity)
 
-    def _agree(self, trial: Trial, quantity: str, got: Any, expected: Any) -> bool:
-        return self._compare(trial, quantity, got, expected).verdict is Verdict.AGREES
+    def _agree(self, context: CheckContext, quantity: str, got: Any, expected: Any) -> bool:
+        return self._compare(context, quantity, got, expected).verdict is Verdict.AGREES
 
-    def _judge(self, trial: Trial, quantity: str, value: Any, answers: Mapping[str, Answer]) -> Iterator[Finding]:
+    def _judge(
+        self, context: CheckContext, quantity: str, value: Any, answers: Mapping[str, PeerAnswer]
+    ) -> Iterator[Finding]:
         for peer, answer in answers.items():
-            finding, evidence = replace(self._compare(trial, quantity, value, answer.value), peer=peer), ""
+            finding, evidence = replace(self._compare(context, quantity, value, answer.value), peer=peer), ""
             if finding.verdict is Verdict.AGREES:
                 yield replace(finding, verdict=Verdict.MAPPED, detail=answer.mapping) if answer.mapping else finding
                 continue
             if "R" in answers:
-                evidence = "the model matches R here" * self._agree(trial, quantity, value, answers["R"].value)
-            elif answer.fault and (case := self._witness(trial, peer, quantity, answer.fault)):
+                evidence = "the model matches R here" * self._agree(context, quantity, value, answers["R"].value)
+            elif answer.fault and (case := self._witness(context, peer, quantity, answer.fault)):
                 evidence = f"these data can trigger it, and on {case} the model matches R and {peer} does not"
             detail = f"{answer.fault or f'{peer} differs from R.'} Evidence: {evidence}. {finding.detail}"
             yield replace(finding, verdict=Verdict.PEER_FAULT, detail=detail) if evidence else finding
 
-    def _witness(self, trial: Trial, peer: str, quantity: str, fault: str) -> str | None:
+    def _witness(self, context: CheckContext, peer: str, quantity: str, fault: str) -> str | None:
         """A frozen case on which this run reproduces the peer's fault."""
         for case in self.cases:
             sample = load(case)
-            if len(sample) > WITNESS_ROWS or trial.lacks(sample.needs):
+            if len(sample) > WITNESS_ROWS or context.lacks(sample.needs):
                 continue
             try:
                 theirs, truth = self.peers[peer](sample)[quantity], frozen_values(self.name, case, sample)[quantity]
             except (Unsupported, KeyError):
                 continue
-            is_wrong = theirs.fault == fault and not self._agree(trial, quantity, theirs.value, truth)
-            if is_wrong and self._agree(trial, quantity, self._measure(trial, sample)[quantity](), truth):
+            is_wrong = theirs.fault == fault and not self._agree(context, quantity, theirs.value, truth)
+            if is_wrong and self._agree(context, quantity, self._measure(context, sample)[quantity](), truth):
                 return case
         return None
 
-    def _mistaken_answers(self, sample: Sample) -> Iterator[tuple[str, Mapping[str, Answer]]]:
+    def _mistaken_answers(self, sample: Sample) -> Iterator[tuple[str, Mapping[str, PeerAnswer]]]:
         """What the peers answer when they are made to commit a known mistake."""
         careless = {
             "ignoring entry": sample.y.has_entry and sample.changed(entry=None, subject=None),
@@ -165,11 +167,11 @@ class KnownEstimator:
                 yield name, peer(other)
 
 
-def fit_if_finite(trial: Trial, sample: Sample, **parameters: Any) -> rs.Model:
+def fit_if_finite(context: CheckContext, sample: Sample, **parameters: Any) -> rs.Model:
     """Fit the model, unless these are a user's data on which Cox's estimate does not exist."""
-    if reason := trial.lacks(sample.needs):
+    if reason := context.lacks(sample.needs):
         raise Unsupported(reason)
-    if trial.is_own:
+    if context.is_own:
         if sample.predictors.shape[1] == 0:
             raise Unsupported("The data have no predictors.")
         with warnings.catch_warnings():
@@ -179,7 +181,7 @@ def fit_if_finite(trial: Trial, sample: Sample, **parameters: Any) -> rs.Model:
                     Cox(robust=False).set_params(**sample.roles).fit(sample.X, sample.y.for_cause(cause))
             except rs.FitWarning as warning:
                 raise Unsupported(f"There is no finite, unique estimate to compare. {warning}") from None
-    return trial.fit(sample, **parameters)
+    return context.fit(sample, **parameters)
 
 
 def offered(model: Any, name: str) -> Any:

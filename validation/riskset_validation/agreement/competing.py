@@ -10,18 +10,18 @@ import riskset as rs
 from riskset_validation.agreement import cox
 from riskset_validation.agreement.compare import Getters, KnownEstimator, fit_if_finite, offered
 from riskset_validation.agreement.statistics import inputs, inputs_for_r
-from riskset_validation.checks.check import Trial, probe_rows, probe_times
+from riskset_validation.checks.check import CheckContext, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Sample
+from riskset_validation.peers.data import PeerAnswer, PeerData, Unsupported, step
 from riskset_validation.peers.lifelines_fits import column_at, fit_kaplan_meier
-from riskset_validation.peers.plain import Answer, Plain, Unsupported, step
 
 PLAIN = ["bmt", "cgvhd", "two-causes", "two-causes+tied"]
 VARIED = [f"two-causes+{variant}" for variant in ("entry", "tied+entry", "tied+strata", "tied+clusters")]
 WEIGHTED = ["two-causes+tied+counts", "two-causes+tied+entry+strata+weights+clusters"]
 
 
-def measure_incidence(trial: Trial, sample: Sample) -> Getters:
-    model, times, causes = trial.fit(sample), probe_times(sample.y), sample.y.causes
+def measure_incidence(context: CheckContext, sample: Sample) -> Getters:
+    model, times, causes = context.fit(sample), probe_times(sample.y), sample.y.causes
     X = sample.X.iloc[probe_rows(len(sample), 4 if sample.strata else 1)]
 
     def curves(level: float | None = None) -> list[rs.Curves]:
@@ -34,10 +34,10 @@ def measure_incidence(trial: Trial, sample: Sample) -> Getters:
     }
 
 
-def incidence_from_lifelines(sample: Sample) -> dict[str, Answer]:
+def incidence_from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
     from lifelines import AalenJohansenFitter
 
-    data, times = Plain.of(sample), probe_times(sample.y)
+    data, times = PeerData.of(sample), probe_times(sample.y)
     data.refuse("lifelines' Aalen-Johansen", "strata")
     fits = [
         AalenJohansenFitter(seed=1, calculate_variance=False).fit(
@@ -48,25 +48,25 @@ def incidence_from_lifelines(sample: Sample) -> dict[str, Answer]:
     fault = "lifelines' Aalen-Johansen moves tied times at random." * data.has_ties
     if not fault and data.entry is not None:
         fault = "lifelines' Aalen-Johansen counts a row as at risk at its own entry time."
-    return {"incidence": Answer([[column_at(fit.cumulative_density_, times, 0)] for fit in fits], "", fault)}
+    return {"incidence": PeerAnswer([[column_at(fit.cumulative_density_, times, 0)] for fit in fits], "", fault)}
 
 
-def incidence_from_sksurv(sample: Sample) -> dict[str, Answer]:
+def incidence_from_sksurv(sample: Sample) -> dict[str, PeerAnswer]:
     from sksurv.nonparametric import cumulative_incidence_competing_risks
 
-    data = Plain.of(sample)
+    data = PeerData.of(sample)
     data.refuse("scikit-survival's cumulative incidence", "entry", "strata", "weight")
     jumps, incidence = cumulative_incidence_competing_risks(data.cause, data.time)
-    return {"incidence": Answer(step(jumps, incidence[1:], probe_times(sample.y), 0)[:, None])}
+    return {"incidence": PeerAnswer(step(jumps, incidence[1:], probe_times(sample.y), 0)[:, None])}
 
 
-def one_minus_kaplan_meier(sample: Sample) -> dict[str, Answer]:
-    data, times = Plain.of(sample), probe_times(sample.y)
+def one_minus_kaplan_meier(sample: Sample) -> dict[str, PeerAnswer]:
+    data, times = PeerData.of(sample), probe_times(sample.y)
     fits = (fit_kaplan_meier(replace(data, cause=data.cause == k)) for k in range(1, data.cause.max() + 1))
-    return {"incidence": Answer([[1 - column_at(fit.survival_function_, times, 1)] for fit in fits])}
+    return {"incidence": PeerAnswer([[1 - column_at(fit.survival_function_, times, 1)] for fit in fits])}
 
 
-def measure_gray(trial: Trial, sample: Sample) -> Getters:
+def measure_gray(context: CheckContext, sample: Sample) -> Getters:
     def tests(rho: float) -> list[float]:
         arm, strata = inputs(sample)["arm"], sample.X.get(sample.strata)
         return [rs.gray_test(sample.y, arm, cause, strata, rho=rho).statistic for cause in sample.y.causes]
@@ -74,14 +74,14 @@ def measure_gray(trial: Trial, sample: Sample) -> Getters:
     return {"statistic": lambda: tests(0), "weighted statistic": lambda: tests(1)}
 
 
-def measure_cause_specific(trial: Trial, sample: Sample) -> Getters:
+def measure_cause_specific(context: CheckContext, sample: Sample) -> Getters:
     X, times, causes = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y), sample.y.causes
 
-    fit_if_finite(trial, replace(sample, y=sample.y.for_cause(causes[0])))
+    fit_if_finite(context, replace(sample, y=sample.y.for_cause(causes[0])))
 
     @cache
     def fit(steps: str) -> rs.CauseSpecific:
-        return rs.CauseSpecific(trial.create(**sample.roles), steps=steps).fit(sample.X, sample.y)  # type: ignore[arg-type]
+        return rs.CauseSpecific(context.create(**sample.roles), steps=steps).fit(sample.X, sample.y)  # type: ignore[arg-type]
 
     def incidence(steps: str) -> list[np.ndarray]:
         return [fit(steps).predict_incidence(X, times, cause=cause, extend=True).values for cause in causes]
@@ -94,17 +94,17 @@ def measure_cause_specific(trial: Trial, sample: Sample) -> Getters:
 
 
 def _for_each_cause(peer: Any) -> Any:
-    def answer(sample: Sample) -> dict[str, Answer]:
+    def answer(sample: Sample) -> dict[str, PeerAnswer]:
         fits = [peer(replace(sample, y=sample.y.for_cause(cause)), "breslow") for cause in sample.y.causes]
-        return {"coefficients": Answer([fit["coefficients"].value for fit in fits])}
+        return {"coefficients": PeerAnswer([fit["coefficients"].value for fit in fits])}
 
     return answer
 
 
-def measure_fine_gray(trial: Trial, sample: Sample) -> Getters:
-    if "cause" not in trial.spec.model.parameter_names():
+def measure_fine_gray(context: CheckContext, sample: Sample) -> Getters:
+    if "cause" not in context.spec.model.parameter_names():
         raise Unsupported("The model has no parameter cause.")
-    model: Any = trial.fit(sample, cause=sample.y.causes[0])
+    model: Any = context.fit(sample, cause=sample.y.causes[0])
     X, times = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y)
     return {
         "coefficients": lambda: offered(model, "coef_"),

@@ -7,10 +7,10 @@ import numpy as np
 import riskset as rs
 from riskset.backend import probability_interval
 from riskset_validation.agreement.compare import Getters, KnownEstimator
-from riskset_validation.checks.check import Check, Trial, probe_rows, probe_times
+from riskset_validation.checks.check import Check, CheckContext, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Sample
 from riskset_validation.peers import lifelines_fits, sksurv_fits
-from riskset_validation.peers.plain import Answer, Plain, Unsupported, step
+from riskset_validation.peers.data import PeerAnswer, PeerData, Unsupported, step
 from riskset_validation.results import Finding
 
 REAL = "rossi dd leukemia larynx kidney-transplant lung stanford macs gbsg2 whas500 veteran aids flchain heart strikes"
@@ -18,8 +18,8 @@ VARIED = "entry strata counts weights clusters entry+strata+weights+clusters"
 CASES = [*REAL.split(), "breast-cancer", *(f"lung+{variant}" for variant in VARIED.split())]
 
 
-def measure(trial: Trial, sample: Sample) -> Getters:
-    model, times = trial.fit(sample), probe_times(sample.y)
+def measure(context: CheckContext, sample: Sample) -> Getters:
+    model, times = context.fit(sample), probe_times(sample.y)
     X = sample.X.iloc[probe_rows(len(sample), 4 if sample.strata else 1)]
 
     def hazard(level: float | None = None) -> rs.Curves:
@@ -47,45 +47,45 @@ def measure(trial: Trial, sample: Sample) -> Getters:
     }
 
 
-def from_lifelines(sample: Sample) -> dict[str, Answer]:
-    data, times = Plain.of(sample), probe_times(sample.y)
+def from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
+    data, times = PeerData.of(sample), probe_times(sample.y)
     data.refuse("lifelines' Kaplan-Meier", "strata")
     fitted, at = lifelines_fits.fit_kaplan_meier(data), lifelines_fits.column_at
     hazard = lifelines_fits.fit_nelson_aalen(data).cumulative_hazard_
     answers = {
-        "survival": Answer([at(fitted.survival_function_, times, 1)]),
-        "cumulative hazard": Answer([at(hazard, times, 0)], "lifelines' splitting of ties is turned off."),
+        "survival": PeerAnswer([at(fitted.survival_function_, times, 1)]),
+        "cumulative hazard": PeerAnswer([at(hazard, times, 0)], "lifelines' splitting of ties is turned off."),
     }
     if not sample.y.needs_robust_variance:
         bounds = [[at(fitted.confidence_interval_, times, 1, end)] for end in (0, 1)]
-        answers["log-log intervals"] = Answer(bounds, "Compared on the log-log scale, lifelines' only one.")
+        answers["log-log intervals"] = PeerAnswer(bounds, "Compared on the log-log scale, lifelines' only one.")
     return answers
 
 
-def from_sksurv(sample: Sample) -> dict[str, Answer]:
+def from_sksurv(sample: Sample) -> dict[str, PeerAnswer]:
     from sksurv.nonparametric import nelson_aalen_estimator
 
-    data, times = Plain.of(sample), probe_times(sample.y)
+    data, times = PeerData.of(sample), probe_times(sample.y)
     data.refuse("scikit-survival's Kaplan-Meier", "strata")
     jumps, survival, bounds = sksurv_fits.kaplan_meier(data, conf_type="log-log")
-    answers = {"survival": Answer([step(jumps, survival, times, 1)])}
+    answers = {"survival": PeerAnswer([step(jumps, survival, times, 1)])}
     if not sample.y.needs_robust_variance:
         mapping = "Compared on the log-log scale, scikit-survival's only one."
-        answers["log-log intervals"] = Answer(step(jumps, bounds, times, 1)[:, None], mapping)
+        answers["log-log intervals"] = PeerAnswer(step(jumps, bounds, times, 1)[:, None], mapping)
     if data.entry is None:
         jumps, hazard = nelson_aalen_estimator(data.event, data.time)
-        answers["cumulative hazard"] = Answer([step(jumps, hazard, times, 0)])
+        answers["cumulative hazard"] = PeerAnswer([step(jumps, hazard, times, 0)])
     return answers
 
 
-def closed_form(trial: Trial) -> Finding:
+def closed_form(context: CheckContext) -> Finding:
     """Five rows: an event at time 0, then one tied with a censoring, which is still at risk."""
     import pandas as pd
 
     sample = Sample(pd.DataFrame({"x": [3, 1, 4, 1, 5]}), rs.Outcome([0, 2, 2, 3, 4], [1, 1, 0, 1, 0]))
-    survival = trial.fit(sample).predict_survival(sample.X[:1], [0, 1, 2, 3, 4]).values
+    survival = context.fit(sample).predict_survival(sample.X[:1], [0, 1, 2, 3, 4]).values
     expected = np.cumprod([[4 / 5, 1, 3 / 4, 1 / 2, 1]], axis=1)
-    return Finding.compare(survival, expected, trial.spec.precision, "Survival differs from the product by hand.")
+    return Finding.compare(survival, expected, context.spec.precision, "Survival differs from the product by hand.")
 
 
 ESTIMATORS = [

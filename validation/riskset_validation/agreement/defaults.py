@@ -8,19 +8,19 @@ import numpy as np
 
 import riskset as rs
 from riskset_validation.agreement.compare import fit_if_finite, offered
-from riskset_validation.checks.check import Check, Trial
+from riskset_validation.checks.check import Check, CheckContext
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.peers import lifelines_fits, sksurv_fits
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 from riskset_validation.results import Finding, Verdict
 
 
-def library_defaults(trial: Trial) -> Iterator[Finding]:
+def library_defaults(context: CheckContext) -> Iterator[Finding]:
     from sksurv.linear_model import CoxPHSurvivalAnalysis
 
-    sample = replace(trial.sample, y=trial.sample.y.for_cause(trial.sample.y.causes[0]))
-    coef = offered(fit_if_finite(trial, sample, **trial.spec.estimators["cox-efron"]), "coef_")
-    data = Plain.of(sample)
+    sample = replace(context.sample, y=context.sample.y.for_cause(context.sample.y.causes[0]))
+    coef = offered(fit_if_finite(context, sample, **context.spec.estimators["cox-efron"]), "coef_")
+    data = PeerData.of(sample)
     centred = replace(data, X=data.X - data.X.mean(axis=0))
     ties = "it handles tied events by Breslow's method, not Efron's" if data.has_ties else "it stops iterating sooner"
     fits: dict[str, Any] = {

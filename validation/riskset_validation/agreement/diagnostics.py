@@ -8,10 +8,10 @@ import numpy as np
 
 import riskset as rs
 from riskset_validation.agreement.compare import Getters, KnownEstimator, fit_if_finite, offered
-from riskset_validation.checks.check import Trial, probe_rows, probe_times
+from riskset_validation.checks.check import CheckContext, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Sample
 from riskset_validation.peers import lifelines_fits
-from riskset_validation.peers.plain import Answer, Plain, Unsupported
+from riskset_validation.peers.data import PeerAnswer, PeerData, Unsupported
 
 VARIED = ["untied", "entry", "strata", "counts", "entry+strata+weights+offset+clusters"]
 CASES = ["rossi", "stanford", "recur", "gbsg2", "larynx+untied", *(f"veteran+{variant}" for variant in VARIED)]
@@ -37,8 +37,8 @@ def cox_zph(model: Any, sample: Sample, *transform: str) -> Any:
     return offered(model, "test_ph")(sample.X, sample.y, *transform, **options).statistic
 
 
-def measure(trial: Trial, sample: Sample) -> Getters:
-    model: Any = fit_if_finite(trial, sample)
+def measure(context: CheckContext, sample: Sample) -> Getters:
+    model: Any = fit_if_finite(context, sample)
     X, y, rows, times = sample.X, sample.y, probe_rows(len(sample)), probe_times(sample.y)
 
     def residuals(kind: str) -> np.ndarray:
@@ -71,13 +71,13 @@ def measure(trial: Trial, sample: Sample) -> Getters:
     }
 
 
-def from_lifelines(sample: Sample) -> dict[str, Answer]:
-    data = Plain.of(sample)
+def from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
+    data = PeerData.of(sample)
     fitted = lifelines_fits.fit_cox(data)
     ignored = data.weight is not None or data.entry is not None
     answers = {
-        "AIC": Answer(fitted.AIC_partial_),
-        "concordance": Answer(
+        "AIC": PeerAnswer(fitted.AIC_partial_),
+        "concordance": PeerAnswer(
             fitted.concordance_index_, "", "lifelines' concordance ignores weights and entry." * ignored
         ),
     }
@@ -95,20 +95,20 @@ def from_lifelines(sample: Sample) -> dict[str, Answer]:
     fault = "lifelines' residuals are wrong where times are tied." * data.shares_event_times
     standardised = "Fitted on standardised columns, since lifelines' score residuals depend on their scale."
     return answers | {
-        "martingale residuals": Answer(digest(residuals("martingale")), "", fault),
-        "deviance residuals": Answer(digest(residuals("deviance")), "", fault),
-        "score residuals": Answer(digest(residuals("score", standard) * scale), standardised, fault),
-        "dfbeta residuals": Answer(digest(residuals("delta_beta", standard) / scale), standardised, fault),
-        "schoenfeld residuals": Answer(digest(residuals("schoenfeld"))),
-        "scaled_schoenfeld residuals": Answer(
+        "martingale residuals": PeerAnswer(digest(residuals("martingale")), "", fault),
+        "deviance residuals": PeerAnswer(digest(residuals("deviance")), "", fault),
+        "score residuals": PeerAnswer(digest(residuals("score", standard) * scale), standardised, fault),
+        "dfbeta residuals": PeerAnswer(digest(residuals("delta_beta", standard) / scale), standardised, fault),
+        "schoenfeld residuals": PeerAnswer(digest(residuals("schoenfeld"))),
+        "scaled_schoenfeld residuals": PeerAnswer(
             digest(residuals("scaled_schoenfeld") + fitted.params_.to_numpy()),
             "β is added, which lifelines leaves out.",
         ),
     }
 
 
-def measure_formula(trial: Trial, sample: Sample) -> Getters:
-    model: Any = trial.fit(sample, formula=FORMULA)
+def measure_formula(context: CheckContext, sample: Sample) -> Getters:
+    model: Any = context.fit(sample, formula=FORMULA)
     new = sample.X.iloc[probe_rows(len(sample))].assign(
         Age_in_years=[20, 50, 60, 95], Months_from_Diagnosis=[0.5, 5, 9, 90]
     )
@@ -126,10 +126,10 @@ def measure_formula(trial: Trial, sample: Sample) -> Getters:
     }
 
 
-def measure_time_interaction(trial: Trial, sample: Sample) -> Getters:
+def measure_time_interaction(context: CheckContext, sample: Sample) -> Getters:
     @cache
     def fit(robust: bool) -> Any:
-        return trial.fit(sample, robust=robust)
+        return context.fit(sample, robust=robust)
 
     X, times = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y)
     return {
@@ -141,11 +141,11 @@ def measure_time_interaction(trial: Trial, sample: Sample) -> Getters:
     }
 
 
-def time_interaction_from_lifelines(sample: Sample) -> dict[str, Answer]:
+def time_interaction_from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
     """The same model on one row for each row and event time at which it is at risk."""
     from lifelines import CoxTimeVaryingFitter
 
-    data = Plain.of(sample)
+    data = PeerData.of(sample)
     data.refuse("lifelines' time-varying Cox model", "offset", "strata", "weight")
     times = np.unique(data.time[data.event])
     if len(data.time) * len(times) > 30_000:
@@ -160,7 +160,7 @@ def time_interaction_from_lifelines(sample: Sample) -> dict[str, Answer]:
         "standard errors": fitted.standard_errors_,
         "log likelihood": fitted.log_likelihood_,
     }
-    return {name: Answer(value, "lifelines is given a row for each event time.") for name, value in values.items()}
+    return {name: PeerAnswer(value, "lifelines is given a row for each event time.") for name, value in values.items()}
 
 
 ESTIMATORS = [

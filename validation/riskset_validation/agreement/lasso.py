@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from riskset_validation.agreement.compare import Getters, KnownEstimator, offered
-from riskset_validation.checks.check import Trial, probe_rows, probe_times
+from riskset_validation.checks.check import CheckContext, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.peers import lasso_fits
-from riskset_validation.peers.plain import Answer, Plain, Unsupported
+from riskset_validation.peers.data import PeerAnswer, PeerData, Unsupported
 
 VARIED = ("entry", "strata", "weights", "offset", "entry+strata+weights+offset+clusters")
 CASES = [
@@ -38,20 +38,20 @@ def fold_labels(sample: Sample) -> np.ndarray:
 
 def factors(sample: Sample) -> np.ndarray:
     """A penalty factor for each column. The last is not penalised."""
-    return np.append(1 + np.arange(Plain.of(sample).X.shape[1] - 1) % 3 / 2, 0)
+    return np.append(1 + np.arange(PeerData.of(sample).X.shape[1] - 1) % 3 / 2, 0)
 
 
-def measure(trial: Trial, sample: Sample) -> Getters:
+def measure(context: CheckContext, sample: Sample) -> Getters:
     """Coefficients are compared per standard deviation, so that the tolerance means the same for each."""
-    scale = lasso_fits.deviations(Plain.of(sample).X, sample.y)
+    scale = lasso_fits.deviations(PeerData.of(sample).X, sample.y)
     shared: dict[str, Any] = {"standardize": "all", "group_levels": False, "tolerance": 1e-11}
 
     def path(l1_ratio: float, penalties: Any) -> Any:
-        model = trial.create(0, **sample.roles, **shared, l1_ratio=l1_ratio)
+        model = context.create(0, **sample.roles, **shared, l1_ratio=l1_ratio)
         return offered(model, "fit_path")(sample.X, sample.y, penalties)
 
     def fit(**changes: Any) -> Any:
-        return trial.fit(sample, 0, **shared | {"l1_ratio": L1_RATIO, "penalty": PENALTIES[-1]} | changes)
+        return context.fit(sample, 0, **shared | {"l1_ratio": L1_RATIO, "penalty": PENALTIES[-1]} | changes)
 
     single = cache(fit)
     tuned = cache(lambda: offered(fit(penalty="cv", penalties=PENALTIES, folds=fold_labels(sample)), "cv_"))
@@ -73,30 +73,30 @@ def measure(trial: Trial, sample: Sample) -> Getters:
     }
 
 
-def from_sksurv(sample: Sample, ties: str) -> dict[str, Answer]:
-    data = lasso_fits.standardised(Plain.of(sample), sample.y)
+def from_sksurv(sample: Sample, ties: str) -> dict[str, PeerAnswer]:
+    data = lasso_fits.standardised(PeerData.of(sample), sample.y)
     ridge = [lasso_fits.sksurv_ridge(data, penalty, ties) for penalty in PENALTIES]
-    answers = {"ridge path": Answer(ridge, "The penalty is multiplied by the events.")}
+    answers = {"ridge path": PeerAnswer(ridge, "The penalty is multiplied by the events.")}
     if ties == "efron" and data.has_ties:
         return answers
     for name, l1_ratio in PATHS.items():
         if l1_ratio > 0:
-            answers[name] = Answer(lasso_fits.coxnet(data, PENALTIES, l1_ratio).coef_.T, PER_ROW)
+            answers[name] = PeerAnswer(lasso_fits.coxnet(data, PENALTIES, l1_ratio).coef_.T, PER_ROW)
     first = lasso_fits.coxnet(data, None, 1.0, n_alphas=3, alpha_min_ratio=0.5).alphas_[0]
     given = factors(sample)
     weighted = lasso_fits.coxnet(data, np.multiply(PENALTIES, given.mean()), L1_RATIO, penalty_factor=given)
     return answers | {
-        "first penalty": Answer(first / data.event.mean(), PER_ROW),
-        "penalty factors": Answer(weighted.coef_[:, -1], f"{PER_ROW} Coxnet rescales the factors to a mean of 1."),
+        "first penalty": PeerAnswer(first / data.event.mean(), PER_ROW),
+        "penalty factors": PeerAnswer(weighted.coef_[:, -1], f"{PER_ROW} Coxnet rescales the factors to a mean of 1."),
     }
 
 
-def from_lifelines(sample: Sample, ties: str) -> dict[str, Answer]:
-    data = lasso_fits.standardised(Plain.of(sample), sample.y)
+def from_lifelines(sample: Sample, ties: str) -> dict[str, PeerAnswer]:
+    data = lasso_fits.standardised(PeerData.of(sample), sample.y)
     if ties != "efron" and data.has_ties:
         raise Unsupported("lifelines has only Efron's method for ties.")
     ridge = [lasso_fits.lifelines_ridge(data, penalty) for penalty in PENALTIES]
-    return {"ridge path": Answer(ridge, f"{PER_ROW} lifelines' own scaling of the columns is undone.")}
+    return {"ridge path": PeerAnswer(ridge, f"{PER_ROW} lifelines' own scaling of the columns is undone.")}
 
 
 def for_r(sample: Sample) -> dict[str, Any]:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.linalg import norm
 
 import riskset as rs
-from riskset_validation.checks.check import Check, Trial
+from riskset_validation.checks.check import Check, CheckContext
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.peers import lasso_fits
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 from riskset_validation.results import Finding
 
 CASES = ("veteran", "veteran+entry+strata+weights+offset", "breast-cancer", "stanford")
@@ -21,7 +21,7 @@ CASES = ("veteran", "veteran+entry+strata+weights+offset", "breast-cancer", "sta
 ALONG_A_PATH, POLISHED = 1e-4, 1e-10
 
 
-def score(data: Plain, coef: np.ndarray, ties: str) -> np.ndarray:
+def score(data: PeerData, coef: np.ndarray, ties: str) -> np.ndarray:
     """The derivative of the log partial likelihood per event, one event time after another."""
     rows, X = len(data.X), data.X - data.X.mean(axis=0)
     weight = np.ones(rows) if data.weight is None else data.weight
@@ -38,7 +38,7 @@ def score(data: Plain, coef: np.ndarray, ties: str) -> np.ndarray:
     return surprise @ X / lasso_fits.events(data)
 
 
-def _predictors(sample: Sample, data: Plain) -> Iterator[tuple[slice, np.ndarray, float]]:
+def _predictors(sample: Sample, data: PeerData) -> Iterator[tuple[slice, np.ndarray, float]]:
     """Each predictor's columns, the basis on which the default coding penalises them, and its standard deviation."""
     start = 0
     for _, column in sample.predictors.items():
@@ -55,7 +55,7 @@ def _predictors(sample: Sample, data: Plain) -> Iterator[tuple[slice, np.ndarray
 
 def residuals(sample: Sample, coefs: Any, penalties: Any, l1_ratio: float, ties: str) -> np.ndarray:
     """For each solution, the largest distance from 0 to the subdifferential, per standard deviation."""
-    data, worst = Plain.of(sample), np.zeros(len(penalties))
+    data, worst = PeerData.of(sample), np.zeros(len(penalties))
     slopes = [score(data, coef, ties) for coef in coefs]
     for own, basis, deviation in _predictors(sample, data):
         for k, penalty in enumerate(penalties):
@@ -66,18 +66,18 @@ def residuals(sample: Sample, coefs: Any, penalties: Any, l1_ratio: float, ties:
     return worst
 
 
-def conditions_hold(trial: Trial) -> Iterator[Finding]:
-    sample = trial.sample
-    if reason := trial.lacks(sample.needs):
+def conditions_hold(context: CheckContext) -> Iterator[Finding]:
+    sample = context.sample
+    if reason := context.lacks(sample.needs):
         yield Finding.skipped(reason)
         return
     for ties, l1_ratio in (("efron", 1.0), ("breslow", 0.3)):
-        if (selected := trial.spec.estimators.get(f"lasso-{ties}")) is None:
+        if (selected := context.spec.estimators.get(f"lasso-{ties}")) is None:
             continue
-        model: Any = trial.fit(sample, **selected, l1_ratio=l1_ratio, penalties=8)
+        model: Any = context.fit(sample, **selected, l1_ratio=l1_ratio, penalties=8)
         path, complaint = model.path_, f"The solution is not optimal at l1_ratio={l1_ratio:g}."
         # Cross-validation may choose the empty model, which is optimal without any work.
-        given: Any = trial.fit(sample, **selected, l1_ratio=l1_ratio, penalty=path.penalties[len(path) // 2])
+        given: Any = context.fit(sample, **selected, l1_ratio=l1_ratio, penalty=path.penalties[len(path) // 2])
         coefs, penalties = [*path.coef, model.coef_, given.coef_], [*path.penalties, model.penalty_, given.penalty_]
         along, fits = np.split(residuals(sample, coefs, penalties, l1_ratio, ties), [len(path)])
         yield Finding.within(along.max(), ALONG_A_PATH, complaint, f"path, {ties}")

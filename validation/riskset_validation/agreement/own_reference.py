@@ -6,25 +6,27 @@ from dataclasses import replace
 import numpy as np
 
 import riskset as rs
-from riskset_validation.checks.check import Check, Trial, ask, probe_rows, probe_times
+from riskset_validation.checks.check import Check, CheckContext, predict_all_curves, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.results import Finding
 
 
-def matches_reference(trial: Trial) -> Iterator[Finding]:
-    sample, reference = trial.sample, trial.spec.reference
+def matches_reference(context: CheckContext) -> Iterator[Finding]:
+    sample, reference = context.sample, context.spec.reference
     theirs = type(rs.create(reference)) if isinstance(reference, str) else reference
     assert theirs is not None
     name = theirs.__name__
-    if reason := trial.lacks(sample.needs) or f"{name} cannot take these data." * bool(sample.needs & ~theirs.supports):
+    if reason := context.lacks(sample.needs) or f"{name} cannot take these data." * bool(
+        sample.needs & ~theirs.supports
+    ):
         yield Finding.skipped(reason, peer=name)
         return
     X, times = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y)
-    shared = {key: value for key, value in trial.settings.items() if key in theirs.parameter_names()}
-    expected = ask(theirs(**shared, **sample.roles).fit(sample.X, sample.y), X, times)
-    for quantity, values in ask(trial.fit(sample), X, times).items():
+    shared = {key: value for key, value in context.settings.items() if key in theirs.parameter_names()}
+    expected = predict_all_curves(theirs(**shared, **sample.roles).fit(sample.X, sample.y), X, times)
+    for quantity, values in predict_all_curves(context.fit(sample), X, times).items():
         # An optimum found from function values is known to the square root of their precision.
-        finding = Finding.compare(values, expected[quantity], np.sqrt(trial.spec.precision), quantity=quantity)
+        finding = Finding.compare(values, expected[quantity], np.sqrt(context.spec.precision), quantity=quantity)
         yield replace(finding, peer=name).with_curves(times, values, expected[quantity])
 
 

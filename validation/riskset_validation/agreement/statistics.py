@@ -7,16 +7,16 @@ import numpy as np
 
 import riskset as rs
 from riskset_validation.agreement.compare import Getters, KnownEstimator
-from riskset_validation.checks.check import Trial, probe_times
+from riskset_validation.checks.check import CheckContext, probe_times
 from riskset_validation.datasets.dataset import Sample
-from riskset_validation.peers.plain import Answer, Plain, Unsupported
+from riskset_validation.peers.data import PeerAnswer, PeerData, Unsupported
 
 EARLIER = "Event times are moved just before tied censorings, since scikit-survival weights by G(T), not G(T−)."
 
 
 def inputs(sample: Sample) -> dict[str, Any]:
     """A risk score with ties, predicted risks that follow it, and three groups: all made without a model."""
-    X, times = Plain.of(sample).X, probe_times(sample.y)[[4, 5, 8]]
+    X, times = PeerData.of(sample).X, probe_times(sample.y)[[4, 5, 8]]
     risk = np.round(((X - X.mean(axis=0)) / X.std(axis=0)) @ np.cos(np.arange(X.shape[1])), 1)
     predicted = np.round(-np.expm1(-np.outer(np.exp(risk / 2), times / times[-1])), 8)
     return {
@@ -27,7 +27,7 @@ def inputs(sample: Sample) -> dict[str, Any]:
     }
 
 
-def measure_metrics(trial: Trial, sample: Sample) -> Getters:
+def measure_metrics(context: CheckContext, sample: Sample) -> Getters:
     y, given = sample.y, inputs(sample)
     risk, times, cause = given["risk"], given["horizons"], y.causes[0]
     curves, strata = rs.Curves.incidence(times, given["predicted"], cause), sample.X.get(sample.strata)
@@ -53,19 +53,19 @@ def measure_metrics(trial: Trial, sample: Sample) -> Getters:
     }
 
 
-def metrics_from_lifelines(sample: Sample) -> dict[str, Answer]:
+def metrics_from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
     from lifelines.utils import concordance_index
 
-    data = Plain.of(sample)
+    data = PeerData.of(sample)
     data.refuse("lifelines' concordance", "entry", "weight", "strata")
     value = concordance_index(data.time, -inputs(sample)["risk"], data.cause == 1)
-    return {"Harrell's C": Answer(value, "The risk is negated: lifelines scores predicted times.")}
+    return {"Harrell's C": PeerAnswer(value, "The risk is negated: lifelines scores predicted times.")}
 
 
-def metrics_from_sksurv(sample: Sample) -> dict[str, Answer]:
+def metrics_from_sksurv(sample: Sample) -> dict[str, PeerAnswer]:
     from sksurv import metrics
 
-    data, given = Plain.of(sample), inputs(sample)
+    data, given = PeerData.of(sample), inputs(sample)
     data.refuse("scikit-survival's metrics", "entry", "weight", "strata")
     if len(sample.y.causes) > 1:
         raise Unsupported("scikit-survival has no metrics for competing risks.")
@@ -73,15 +73,15 @@ def metrics_from_sksurv(sample: Sample) -> dict[str, Answer]:
     shift = np.diff(np.unique([*data.time, *times])).min() / 2
     y = replace(data, time=data.time - shift * data.event).structured
     return {
-        "Harrell's C": Answer(metrics.concordance_index_censored(data.event, data.time, risk, tied_tol=0)[0]),
-        "Uno's C": Answer(metrics.concordance_index_ipcw(y, y, risk, tau=times[-1], tied_tol=0)[0], EARLIER),
-        "Brier score": Answer(metrics.brier_score(y, y, survival, times)[1], EARLIER),
-        "integrated Brier score": Answer(metrics.integrated_brier_score(y, y, survival, times), EARLIER),
-        "AUC": Answer(metrics.cumulative_dynamic_auc(y, y, given["predicted"], times, tied_tol=0)[0], EARLIER),
+        "Harrell's C": PeerAnswer(metrics.concordance_index_censored(data.event, data.time, risk, tied_tol=0)[0]),
+        "Uno's C": PeerAnswer(metrics.concordance_index_ipcw(y, y, risk, tau=times[-1], tied_tol=0)[0], EARLIER),
+        "Brier score": PeerAnswer(metrics.brier_score(y, y, survival, times)[1], EARLIER),
+        "integrated Brier score": PeerAnswer(metrics.integrated_brier_score(y, y, survival, times), EARLIER),
+        "AUC": PeerAnswer(metrics.cumulative_dynamic_auc(y, y, given["predicted"], times, tied_tol=0)[0], EARLIER),
     }
 
 
-def measure_tests(trial: Trial, sample: Sample) -> Getters:
+def measure_tests(context: CheckContext, sample: Sample) -> Getters:
     y, given, strata = sample.y, inputs(sample), sample.X.get(sample.strata)
     arm = given["arm"]
 
@@ -97,14 +97,14 @@ def measure_tests(trial: Trial, sample: Sample) -> Getters:
     }
 
 
-def tests_from_lifelines(sample: Sample) -> dict[str, Answer]:
+def tests_from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
     from lifelines.statistics import multivariate_logrank_test
 
-    data, arm = Plain.of(sample), inputs(sample)["arm"]
+    data, arm = PeerData.of(sample), inputs(sample)["arm"]
     data.refuse("lifelines' log-rank test", "entry", "strata", "weight", "cluster")
 
-    def test(**options: Any) -> Answer:
-        return Answer(multivariate_logrank_test(data.time, arm, data.event, **options).test_statistic)
+    def test(**options: Any) -> PeerAnswer:
+        return PeerAnswer(multivariate_logrank_test(data.time, arm, data.event, **options).test_statistic)
 
     weighted = {"weightings": "fleming-harrington"}
     return {
@@ -114,12 +114,12 @@ def tests_from_lifelines(sample: Sample) -> dict[str, Answer]:
     }
 
 
-def tests_from_sksurv(sample: Sample) -> dict[str, Answer]:
+def tests_from_sksurv(sample: Sample) -> dict[str, PeerAnswer]:
     from sksurv.compare import compare_survival
 
-    data = Plain.of(sample)
+    data = PeerData.of(sample)
     data.refuse("scikit-survival's log-rank test", "entry", "strata", "weight", "cluster")
-    return {"log-rank": Answer(compare_survival(data.structured, inputs(sample)["arm"])[0])}
+    return {"log-rank": PeerAnswer(compare_survival(data.structured, inputs(sample)["arm"])[0])}
 
 
 def inputs_for_r(sample: Sample) -> dict[str, Any]:

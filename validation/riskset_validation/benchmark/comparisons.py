@@ -9,7 +9,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Floats, listing
-from riskset_validation.benchmark.exams import Exam
+from riskset_validation.benchmark.held_out import TestSet
 from riskset_validation.benchmark.statistics import Friedman, corrected_difference, friedman, holm, jackknife_difference
 
 BETTER, WORSE, NOISE = "better", "worse", "within noise"
@@ -31,28 +31,28 @@ class Comparison(NamedTuple):
     verdict: str
 
 
-def compare(exam: Exam, metric: rs.MetricSpec, values: Mapping[str, Floats], level: float) -> list[Comparison]:
+def compare(test_set: TestSet, metric: rs.MetricSpec, values: Mapping[str, Floats], level: float) -> list[Comparison]:
     """Every pair. Holm's method adjusts those against the baseline as one family, and the rest as another.
 
     Args:
         values: By model, its score on each split; or on an external test set, then on its jackknife samples.
     """
-    others = [model for model in values if model != exam.baseline]
-    against_baseline = [(model, exam.baseline) for model in others if exam.baseline in values]
+    others = [model for model in values if model != test_set.baseline]
+    against_baseline = [(model, test_set.baseline) for model in others if test_set.baseline in values]
     found = []
     for pairs in (against_baseline, [(later, earlier) for earlier, later in itertools.combinations(others, 2)]):
         tests = {}
         for pair in pairs:
             gaps = values[pair[0]] - values[pair[1]]
-            if exam.external and not np.isnan(gaps[0]):
+            if test_set.external and not np.isnan(gaps[0]):
                 tests[pair] = jackknife_difference(gaps[0], gaps[1:][~np.isnan(gaps[1:])], level)
-            elif not exam.external and not np.isnan(gaps).all():
-                tests[pair] = corrected_difference(gaps[~np.isnan(gaps)], exam.folds, level)
+            elif not test_set.external and not np.isnan(gaps).all():
+                tests[pair] = corrected_difference(gaps[~np.isnan(gaps)], test_set.folds, level)
         adjusted = holm(np.array([test.p_value for test in tests.values()])).tolist()
         for (pair, test), p in zip(tests.items(), adjusted, strict=True):
             verdict = NOISE if p >= 1 - level else BETTER if (test.mean > 0) == metric.higher_is_better else WORSE
             numbers = (test.mean, test.lower, test.upper, test.p_value, p)
-            found.append(Comparison(exam.label, metric.name, *pair, *numbers, verdict))
+            found.append(Comparison(test_set.label, metric.name, *pair, *numbers, verdict))
     return found
 
 
@@ -85,16 +85,16 @@ class Ranking:
 
 
 def rank(
-    exams: Sequence[Exam], metric: rs.MetricSpec, means: Mapping[str, Mapping[str, float]], level: float
+    test_sets: Sequence[TestSet], metric: rs.MetricSpec, means: Mapping[str, Mapping[str, float]], level: float
 ) -> list[Ranking]:
     """Ranks mean nothing across different fields, so datasets are grouped by the models that answered them.
 
     Simulated data are kept apart from real data. The largest group comes first.
     """
     groups: dict[tuple[bool, tuple[str, ...]], list[str]] = {}
-    for exam in exams:
-        if means.get(exam.label):
-            groups.setdefault((exam.simulated, tuple(means[exam.label])), []).append(exam.label)
+    for test_set in test_sets:
+        if means.get(test_set.label):
+            groups.setdefault((test_set.simulated, tuple(means[test_set.label])), []).append(test_set.label)
     rankings = []
     for (_, models), datasets in sorted(groups.items(), key=lambda group: -len(group[1])):
         losses = np.array([list(means[name].values()) for name in datasets]) * (-1 if metric.higher_is_better else 1)

@@ -17,8 +17,8 @@ from riskset.analysis.scoring import predict_for_scoring
 from riskset.backend import Floats
 from riskset.data.table import Table, as_table
 from riskset_validation.benchmark.config import Tuning
-from riskset_validation.benchmark.contestants import Contestant
-from riskset_validation.benchmark.exams import Split, derive_seed, last_horizon
+from riskset_validation.benchmark.held_out import Split, derive_seed, last_horizon
+from riskset_validation.benchmark.learners import Learner
 from riskset_validation.benchmark.tasks import Task
 from riskset_validation.extras import versions
 
@@ -49,18 +49,18 @@ class Fit:
 
 
 def fit_split(
-    task: Task, contestant: Contestant, split: Split, tuning: Tuning, seed: int, expected: Mapping[str, str]
+    task: Task, learner: Learner, split: Split, tuning: Tuning, seed: int, expected: Mapping[str, str]
 ) -> Fit:
     """An error in the model is a result. Any other error stops the benchmark."""
-    if (found := model_versions(contestant.packages)) != expected:
-        raise rs.PluginError(f"For {contestant.label!r} a worker has the versions {found}, but {expected} are needed.")
+    if (found := model_versions(learner.packages)) != expected:
+        raise rs.PluginError(f"For {learner.label!r} a worker has the versions {found}, but {expected} are needed.")
     seed = derive_seed(seed, *split)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning):
             warnings.simplefilter("ignore", category)
         try:
-            fit = _fit_and_predict(task, contestant, split, tuning, seed)
+            fit = _fit_and_predict(task, learner, split, tuning, seed)
         except (Exception, SystemExit) as error:
             fit = Fit(error=_one_line(f"Raised {type(error).__name__}: {error}"))
     said = dict.fromkeys(_one_line(str(warning.message))[:400] for warning in caught)
@@ -83,18 +83,18 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _fit_and_predict(task: Task, contestant: Contestant, split: Split, tuning: Tuning, seed: int) -> Fit:
+def _fit_and_predict(task: Task, learner: Learner, split: Split, tuning: Tuning, seed: int) -> Fit:
     # A model that draws from the global generators must not depend on what its worker did before. The baseline is
     # fitted in the user's process, whose generators are theirs.
-    if contestant.label != task.exam.baseline:
+    if learner.label != task.test_set.baseline:
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
     table, (train, y, test) = as_table(task.X), task.rows(split)
     start = time.perf_counter()
-    chosen = _tune(task, contestant, table.fold(train), y, tuning, seed) if contestant.search else {}
-    model = contestant.create(task, seed, chosen).fit(table.fold(train), y)
+    chosen = _tune(task, learner, table.fold(train), y, tuning, seed) if learner.search else {}
+    model = learner.create(task, seed, chosen).fit(table.fold(train), y)
     fitted = time.perf_counter()
-    parts = [_predict(model, table[test], cause, task.exam.horizon) for cause in task.causes]
+    parts = [_predict(model, table[test], cause, task.test_set.horizon) for cause in task.causes]
     curves = [part.curves.values for part in parts if part.curves is not None]
     return Fit(
         np.array([part.risk for part in parts]),
@@ -112,19 +112,19 @@ def _predict(model: rs.Model, table: Table, cause: Any, horizon: float | None) -
     return found
 
 
-def _tune(task: Task, contestant: Contestant, table: Table, y: rs.Outcome, tuning: Tuning, seed: int) -> dict[str, Any]:
+def _tune(task: Task, learner: Learner, table: Table, y: rs.Outcome, tuning: Tuning, seed: int) -> dict[str, Any]:
     """The candidate with the best mean score over inner folds of the training rows; of equals, the first."""
-    candidates, metric = contestant.candidates(tuning.candidates, seed), tuning.metric
+    candidates, metric = learner.candidates(tuning.candidates, seed), tuning.metric
     if len(candidates) == 1:
         return candidates[0]
     folds, horizon = rs.folds(y, tuning.folds, seed), None
     if metric.needs_curves:
-        horizon = min(task.exam.horizon or 0, last_horizon(y[test] for _, test in folds))
+        horizon = min(task.test_set.horizon or 0, last_horizon(y[test] for _, test in folds))
 
     def mean_score(candidate: Mapping[str, Any]) -> float:
         scores, refusal = [], None
         for train, test in folds:
-            model = contestant.create(task, seed, candidate).fit(table.fold(train), y[train])
+            model = learner.create(task, seed, candidate).fit(table.fold(train), y[train])
             for cause in task.causes:
                 predictions = _predict(model, table[test], cause, horizon)
                 try:

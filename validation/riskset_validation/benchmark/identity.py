@@ -15,38 +15,38 @@ import pandas as pd
 import riskset as rs
 from riskset.compose.wrapping import Wrapped
 from riskset_validation.benchmark.config import Config
-from riskset_validation.benchmark.contestants import Contestant
-from riskset_validation.benchmark.exams import outcome_arrays
 from riskset_validation.benchmark.fitting import model_versions
+from riskset_validation.benchmark.held_out import outcome_arrays
+from riskset_validation.benchmark.learners import Learner
 from riskset_validation.benchmark.sources import is_authors_own, source_checksums, source_files
 from riskset_validation.benchmark.tasks import Task
 
-PLAIN = (bool, int, float, str, bytes, tuple, frozenset, type(None))
+LITERAL_TYPES = (bool, int, float, str, bytes, tuple, frozenset, type(None))
 
 
 def dataset_identity(task: Task) -> dict[str, Any]:
-    X, exam = task.X, task.exam
+    X, test_set = task.X, task.test_set
     levels = [list(X[name].cat.categories) for name in X.select_dtypes("category")]
     cells = pd.util.hash_pandas_object(X, index=False).to_numpy() if X.shape[1] else None
-    tested = {name: values for name, values in exam.arrays.items() if name not in ("fold", "truth")}
+    tested = {name: values for name, values in test_set.arrays.items() if name not in ("fold", "truth")}
     return {
         "predictors": _digest(list(X), levels, task.roles, cells),
-        "outcome": _digest(outcome_arrays(task.y), exam.causes, task.entry, tested),
-        "estimand": exam.estimand,
-        "scored causes": exam.scored,
-        "splits": _digest(exam.arrays["fold"]),
-        "horizon": exam.horizon,
+        "outcome": _digest(outcome_arrays(task.y), test_set.causes, task.entry, tested),
+        "estimand": test_set.estimand,
+        "scored causes": test_set.scored,
+        "splits": _digest(test_set.arrays["fold"]),
+        "horizon": test_set.horizon,
     }
 
 
-def model_identity(contestant: Contestant, config: Config) -> dict[str, Any]:
+def model_identity(learner: Learner, config: Config) -> dict[str, Any]:
     """An edit need not change a version, so the source of the model's package is part of this."""
-    model, tuning = contestant.model, config.tuning
-    identity = {"class": type(model).__qualname__, "versions": model_versions(contestant.packages)}
+    model, tuning = learner.model, config.tuning
+    identity = {"class": type(model).__qualname__, "versions": model_versions(learner.packages)}
     identity |= {f"parameter {name}": _text(value) for name, value in model.get_params(deep=False).items()}
-    identity |= {"code": _digest(type(model)), "parameters set": ", ".join(sorted(contestant.fixed))}
-    if contestant.search:
-        identity["search"] = _text(list(contestant.search.items()))
+    identity |= {"code": _digest(type(model)), "parameters set": ", ".join(sorted(learner.fixed))}
+    if learner.search:
+        identity["search"] = _text(list(learner.search.items()))
         identity["tuning"] = f"{tuning.metric.name}, {tuning.folds} folds, up to {tuning.candidates} candidates"
     return identity
 
@@ -90,11 +90,11 @@ def _text(value: Any, seen: frozenset[int] = frozenset()) -> str:
         return text(value.fget if isinstance(value, property) else value.__func__)
     if dataclasses.is_dataclass(value):
         return f"{type(value).__name__}({text(vars(value))})" if hasattr(value, "__dict__") else repr(value)
-    return repr(value) if isinstance(value, PLAIN) else re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+    return repr(value) if isinstance(value, LITERAL_TYPES) else re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 def _is_behaviour(name: str, member: Any) -> bool:
-    kinds = (FunctionType, property, staticmethod, classmethod, rs.Supports, *PLAIN)
+    kinds = (FunctionType, property, staticmethod, classmethod, rs.Supports, *LITERAL_TYPES)
     return isinstance(member, kinds) and not name.startswith("__")
 
 
@@ -107,7 +107,7 @@ def _used_by(function: FunctionType) -> list[Any]:
     return [
         value
         for value in _referents(function)
-        if isinstance(value, PLAIN)
+        if isinstance(value, LITERAL_TYPES)
         or (isinstance(value, FunctionType | type) and value.__module__ == function.__module__)
     ]
 

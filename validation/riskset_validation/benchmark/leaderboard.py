@@ -37,7 +37,7 @@ def _across(results: Results, ranking: Ranking) -> Table:
     lines = []
     for j, model in enumerate(ranking.models):
         mean = sum(results.means(ranking.metric, name)[model] for name in ranking.datasets) / len(ranking.datasets)
-        found = [results.comparison(d, ranking.metric, model, results.exams[d].baseline) for d in ranking.datasets]
+        found = [results.comparison(d, ranking.metric, model, results.test_sets[d].baseline) for d in ranking.datasets]
         verdicts = Counter(each.verdict for each in found if each)
         record = f"{verdicts[BETTER]} better, {verdicts[WORSE]} worse" if verdicts else ""
         versus = "" if j == 0 else WORSE if ranking.differ(0, j) else NOISE
@@ -50,7 +50,7 @@ def _within(results: Results, ranking: Ranking) -> Table:
     for model in ranking.models:
         first, baseline = (
             results.comparison(dataset, metric, model, other)
-            for other in (ranking.models[0], results.exams[dataset].baseline)
+            for other in (ranking.models[0], results.test_sets[dataset].baseline)
         )
         lines.append([model, number(results.means(metric, dataset)[model]), describe(first), describe(baseline)])
     return ["model", "mean", "against the first", "against the baseline"], lines
@@ -81,12 +81,12 @@ def failure_notes(results: Results) -> list[str]:
     return notes
 
 
-def objection_notes(results: Results) -> list[str]:
+def skip_notes(results: Results) -> list[str]:
     found: dict[tuple[str, str], list[str]] = {}
-    for dataset, objections in results.objections.items():
-        for model, objection in objections.items():
-            if objection:
-                found.setdefault((model, objection), []).append(dataset)
+    for dataset, skip_reasons in results.skip_reasons.items():
+        for model, skip_reason in skip_reasons.items():
+            if skip_reason:
+                found.setdefault((model, skip_reason), []).append(dataset)
     return [f"{model} does not answer {listing(names, 4)}. {why}" for (model, why), names in found.items()]
 
 
@@ -95,7 +95,7 @@ def metric_notes(results: Results, statuses: Sequence[str] = (NOT_APPLICABLE, UN
     found: dict[tuple[str, str], list[tuple[str, str, str]]] = {}
     for line in results.score_lines():
         is_news = line.metric in results.metrics or line.status == UNDEFINED  # Single causes follow their mean.
-        if line.status in statuses and is_news and not results.objections[line.dataset][line.model]:
+        if line.status in statuses and is_news and not results.skip_reasons[line.dataset][line.model]:
             found.setdefault((line.metric, line.status), []).append((line.dataset, line.model, line.reason))
     notes = []
     for (metric, status), places in found.items():
@@ -120,7 +120,7 @@ def print_leaderboard(results: Results) -> None:
             header, lines = standings(results, ranking, times=metric == results.rank_by[0])
             print_table(header, lines, right=[j for j, name in enumerate(header) if j and "against" not in name])
             print(f"{ranking.conclusion}\n" if len(ranking.datasets) > 1 else "")
-    notes = [*failure_notes(results), *objection_notes(results), *metric_notes(results, [UNDEFINED])]
+    notes = [*failure_notes(results), *skip_notes(results), *metric_notes(results, [UNDEFINED])]
     if warned := sum(bool(line.warnings) for line in results.fit_lines()):
         notes.append(f"{warned:,} fits gave warnings, which fits.csv lists.")
     for note in notes:

@@ -55,7 +55,7 @@ def level_runs(ranking: Ranking) -> list[tuple[int, int]]:
 
 def plot_differences(results: Results, dataset: str, metric: str, ax: Any = None) -> Any:
     """Each model's paired difference from the baseline, with its interval, over the differences in single folds."""
-    baseline, values = results.exams[dataset].baseline, results.values(metric, dataset)
+    baseline, values = results.test_sets[dataset].baseline, results.values(metric, dataset)
     found = [
         c for model in results.best(metric, dataset) if (c := results.comparison(dataset, metric, model, baseline))
     ]

@@ -9,7 +9,7 @@ from riskset.backend import listing
 from riskset.display.page import Page
 from riskset_validation.benchmark import leaderboard, plots
 from riskset_validation.benchmark.comparisons import BETTER, NOISE, WORSE, Ranking
-from riskset_validation.benchmark.exams import Exam
+from riskset_validation.benchmark.held_out import TestSet
 from riskset_validation.benchmark.results import Results
 from riskset_validation.benchmark.scores import FAILED, TIMES
 
@@ -23,7 +23,8 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
     page, settings, fits = Page("riskset benchmark"), results.settings, results.fit_lines()
     failed = sum(line.status == FAILED for line in fits)
     page.paragraph(
-        f"Models: {len({line.model for line in fits})}. Datasets: {len(results.exams)}. Fits: {len(fits):,}, of which "
+        f"Models: {len({line.model for line in fits})}. Datasets: {len(results.test_sets)}. "
+        f"Fits: {len(fits):,}, of which "
         f"{failed:,} failed. Cross-validation: {settings['repeats']} × {settings['folds']} folds. Intervals and tests "
         f"are at the {100 * settings['level']:g}% level."
     )
@@ -42,8 +43,8 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
         "a difference can lie outside its interval and still be within noise.",
         "quiet",
     )
-    for exam in results.exams.values():
-        _dataset(page, results, exam)
+    for test_set in results.test_sets.values():
+        _dataset(page, results, test_set)
     _gaps(page, results)
     _configuration(page, results)
     page.write(path)
@@ -67,21 +68,24 @@ def _toned(text: str) -> tuple[str, str]:
     return text, next((tone for verdict, tone in TONES.items() if text.endswith(verdict) and not is_record), "")
 
 
-def _dataset(page: Page, results: Results, exam: Exam) -> None:
-    page.heading(exam.label, 3)
-    causes = f" Scored causes: {listing([exam.causes[k - 1] for k in exam.scored])}." * (len(exam.causes) > 1)
-    horizon = "" if exam.horizon is None else f" Horizon: {exam.horizon:g}."
+def _dataset(page: Page, results: Results, test_set: TestSet) -> None:
+    page.heading(test_set.label, 3)
+    causes = f" Scored causes: {listing([test_set.causes[k - 1] for k in test_set.scored])}." * (
+        len(test_set.causes) > 1
+    )
+    horizon = "" if test_set.horizon is None else f" Horizon: {test_set.horizon:g}."
     page.paragraph(
-        f"{exam.source}. {len(exam.y):,} {'external test ' * exam.external}rows, {exam.y.event.sum():,} events, "
-        f"{exam.predictors:,} predictors. Estimand: {exam.estimand}.{causes}{horizon}",
+        f"{test_set.source}. {len(test_set.y):,} {'external test ' * test_set.external}rows, "
+        f"{test_set.y.event.sum():,} events, "
+        f"{test_set.predictors:,} predictors. Estimand: {test_set.estimand}.{causes}{horizon}",
         "quiet",
     )
-    means = {name: found for name in results.metrics if (found := results.means(name, exam.label))}
+    means = {name: found for name in results.metrics if (found := results.means(name, test_set.label))}
     ranked = [name for name in results.rank_by if name in means and name not in TIMES]
     models = dict.fromkeys(
-        [*(m for name in ranked for m in results.best(name, exam.label)), *_answering(results, exam)]
+        [*(m for name in ranked for m in results.best(name, test_set.label)), *_answering(results, test_set)]
     )
-    best = {name: found[results.best(name, exam.label)[0]] for name, found in means.items()}
+    best = {name: found[results.best(name, test_set.label)[0]] for name, found in means.items()}
     page.table(
         ["model", *(HEADERS.get(name, name.replace("_", " ")) for name in means)],
         (
@@ -95,29 +99,31 @@ def _dataset(page: Page, results: Results, exam: Exam) -> None:
             for model in models
         ),
     )
-    compared = [name for name in ranked if len(means[name]) > 1 and exam.baseline in means[name]]
+    compared = [name for name in ranked if len(means[name]) > 1 and test_set.baseline in means[name]]
     # A plot takes longer than most fits, so with many datasets each gets one.
-    for metric in compared[: 1 if len(results.exams) > 6 else None]:
+    for metric in compared[: 1 if len(results.test_sets) > 6 else None]:
         caption = f"Paired differences in {metric}, with their intervals. Grey ticks are single folds."
         with page.figure(caption, 6.2, plots.height(len(means[metric]))) as ax:
-            plots.plot_differences(results, exam.label, metric, ax)
+            plots.plot_differences(results, test_set.label, metric, ax)
     with page.folded("Paired differences"):
         for metric in compared:
-            order, lines = results.best(metric, exam.label), []
+            order, lines = results.best(metric, test_set.label), []
             for model in order:
-                pair = (results.comparison(exam.label, metric, model, other) for other in (order[0], exam.baseline))
+                pair = (
+                    results.comparison(test_set.label, metric, model, other) for other in (order[0], test_set.baseline)
+                )
                 lines.append([model, *(_toned(leaderboard.describe(each)) for each in pair)])
             page.table([metric, f"against {order[0]}", "against the baseline"], lines)
 
 
-def _answering(results: Results, exam: Exam) -> list[str]:
-    return [model for model, objection in results.objections[exam.label].items() if not objection]
+def _answering(results: Results, test_set: TestSet) -> list[str]:
+    return [model for model, skip_reason in results.skip_reasons[test_set.label].items() if not skip_reason]
 
 
 def _gaps(page: Page, results: Results) -> None:
     page.heading("What could not be done")
     fits = results.fit_lines()
-    notes = [*leaderboard.objection_notes(results), *leaderboard.metric_notes(results)]
+    notes = [*leaderboard.skip_notes(results), *leaderboard.metric_notes(results)]
     errors = Counter((line.dataset, line.model, line.error) for line in fits if line.error)
     page.paragraph(f"{errors.total():,} fits failed. A failed fit is scored as the baseline.")
     _counts(page, errors, "error")
@@ -142,14 +148,14 @@ def _configuration(page: Page, results: Results) -> None:
     if results.file:
         page.code(results.file)
     page.table(["setting", "value"], ([name, _text(value)] for name, value in results.settings.items()))
-    if seeds := next((exam.seeds for exam in results.exams.values() if exam.seeds), None):
+    if seeds := next((test_set.seeds for test_set in results.test_sets.values() if test_set.seeds), None):
         page.paragraph(f"The repeats split rows by rs.folds, with random_state {listing(seeds, len(seeds))}.")
     page.paragraph("A model's random_state, unless it was set, is the seed of its line in fits.csv.")
     if chosen := Counter((line.dataset, line.model, line.chosen) for line in results.fit_lines() if line.chosen):
         with page.folded("What tuning chose"):
             page.table(["dataset", "model", "parameters", "fits"], ([*key, n] for key, n in sorted(chosen.items())))
-    models = dict.fromkeys(model for objections in results.objections.values() for model in objections)
-    for kind, labels in (("model", models), ("dataset", results.exams)):
+    models = dict.fromkeys(model for skip_reasons in results.skip_reasons.values() for model in skip_reasons)
+    for kind, labels in (("model", models), ("dataset", results.test_sets)):
         with page.folded(f"Each {kind} in full"):
             page.table([kind, ""], ([label, _text(results.identities[f"the {kind} {label!r}"])] for label in labels))
     page.table(["package", "version"], ([name, _text(used)] for name, used in results.versions.items()))

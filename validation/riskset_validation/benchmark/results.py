@@ -14,18 +14,18 @@ from riskset.display.files import write_atomically
 from riskset.display.spreadsheet import to_csv
 from riskset_validation.benchmark.comparisons import BETTER, NOISE, WORSE, Comparison, Ranking, compare, rank
 from riskset_validation.benchmark.config import as_list
-from riskset_validation.benchmark.exams import Exam, Split
 from riskset_validation.benchmark.fitting import Fit
+from riskset_validation.benchmark.held_out import Split, TestSet
 from riskset_validation.benchmark.scores import (
     FAILED,
     NOT_APPLICABLE,
     OK,
     TIMES,
     Score,
-    entries,
     find_metrics,
     mean_over_causes,
     measure,
+    predictions_by_cause,
     score_fit,
 )
 from riskset_validation.benchmark.store import Store
@@ -53,18 +53,19 @@ class Results:
     """What `run_benchmark` and `open_results` return.
 
     Attributes:
-        exams: By dataset, what its models were scored against.
-        objections: By dataset and model, why the model does not answer, or "" if it does.
+        test_sets: By dataset, what its models were scored against.
+        skip_reasons: By dataset and model, why the model does not answer, or "" if it does.
         settings, identities, versions: The configuration; what each model and dataset was; the packages used.
         file: The text of the configuration file, where one gave the whole configuration.
     """
 
-    def __init__(self, store: Store, exams: Sequence[Exam], metrics: Sequence[rs.MetricSpec]) -> None:
+    def __init__(self, store: Store, test_sets: Sequence[TestSet], metrics: Sequence[rs.MetricSpec]) -> None:
         manifest = store.manifest()
         self.store, self.identities, self.versions = store, manifest["identities"], manifest["versions"]
-        self.settings, self.objections = manifest["current"]["settings"], manifest["current"]["objections"]
+        self.settings, self.skip_reasons = manifest["current"]["settings"], manifest["current"]["objections"]
         self.file: str = manifest["current"]["file"]
-        self.exams, self.metrics = {exam.label: exam for exam in exams}, {metric.name: metric for metric in metrics}
+        self.test_sets = {test_set.label: test_set for test_set in test_sets}
+        self.metrics = {metric.name: metric for metric in metrics}
         self.rank_by = [name for name in self.settings["rank_by"] if name in self.metrics] or [metrics[0].name]
         self._scores: dict[Key, list[Score]] = {}
         self._fits: dict[Key, FitLine] = {}
@@ -72,16 +73,18 @@ class Results:
     @property
     def keys(self) -> list[Key]:
         """Every (dataset, model, split) that has a fit once the benchmark is complete."""
-        return [key for key in self._grid() if not self.objections[key[0]][key[1]]]
+        return [key for key in self._grid() if not self.skip_reasons[key[0]][key[1]]]
 
     def add(self, key: Key) -> bool:
         """Score a stored fit, and say whether there is one."""
-        (dataset, model, split), exam = key, self.exams[key[0]]
+        (dataset, model, split), test_set = key, self.test_sets[key[0]]
         fit = self.store.fit(*key)
-        baseline = fit if model == exam.baseline or fit is None else self.store.fit(dataset, exam.baseline, split)
+        baseline = (
+            fit if model == test_set.baseline or fit is None else self.store.fit(dataset, test_set.baseline, split)
+        )
         if fit is None or baseline is None:
             return False
-        self._scores[key] = list(score_fit(exam, model, split, fit, baseline, list(self.metrics.values())))
+        self._scores[key] = list(score_fit(test_set, model, split, fit, baseline, list(self.metrics.values())))
         (repeat, fold), status, warned = split, FAILED if fit.error else OK, " | ".join(fit.warnings)
         self._fits[key] = FitLine(dataset, model, repeat, fold, status, fit.seed, fit.chosen, fit.error, warned)
         return True
@@ -112,15 +115,15 @@ class Results:
     def rankings(self, metric: str | None = None) -> list[Ranking]:
         """Mean ranks and the Friedman test, for each group of datasets that the same models answered."""
         check_choice("metric", metric := metric or self.rank_by[0], self.metrics)
-        means = {dataset: self.means(metric, dataset) for dataset in self.exams}
-        return rank(list(self.exams.values()), self.metrics[metric], means, self.settings["level"])
+        means = {dataset: self.means(metric, dataset) for dataset in self.test_sets}
+        return rank(list(self.test_sets.values()), self.metrics[metric], means, self.settings["level"])
 
     def predictions(self, dataset: str, model: str, repeat: int = 1, fold: int = 1) -> tuple[np.ndarray, Fit]:
         """The positions of a split's test rows, and the stored fit with its `risk` and `curves` for them."""
-        check_choice("dataset", dataset, self.exams)
+        check_choice("dataset", dataset, self.test_sets)
         if (fit := self.store.fit(dataset, model, (repeat, fold))) is None:
             raise rs.DataError(f"There is no fit of {model!r} on {dataset!r} in repeat {repeat}, fold {fold}.")
-        return self.exams[dataset].test_rows((repeat, fold)), fit
+        return self.test_sets[dataset].test_rows((repeat, fold)), fit
 
     def values(self, metric: str, dataset: str) -> dict[str, Floats]:
         """By model, the score on each split. A model with no score at all is left out."""
@@ -146,9 +149,9 @@ class Results:
 
     def score_lines(self) -> Iterator[Score]:
         for dataset, model, split in self._grid():
-            if objection := self.objections[dataset][model]:
+            if skip_reason := self.skip_reasons[dataset][model]:
                 for metric in self.metrics:
-                    yield Score(dataset, model, *split, metric, math.nan, NOT_APPLICABLE, objection)
+                    yield Score(dataset, model, *split, metric, math.nan, NOT_APPLICABLE, skip_reason)
             yield from self._scores.get((dataset, model, split), ())
 
     def fit_lines(self) -> list[FitLine]:
@@ -168,13 +171,13 @@ class Results:
         return repr(self.summary())
 
     def _grid(self) -> Iterator[Key]:
-        for dataset, exam in self.exams.items():
-            yield from ((dataset, model, split) for model in self.objections[dataset] for split in exam.splits)
+        for dataset, test_set in self.test_sets.items():
+            yield from ((dataset, model, split) for model in self.skip_reasons[dataset] for split in test_set.splits)
 
     @lazy
     def _values(self) -> dict[tuple[str, str], dict[str, Floats]]:
         found: dict[tuple[str, str], dict[str, Floats]] = {}
-        shapes = {dataset: (len(exam.splits), exam.folds) for dataset, exam in self.exams.items()}
+        shapes = {dataset: (len(test_set.splits), test_set.folds) for dataset, test_set in self.test_sets.items()}
         for line in self.score_lines():
             if not math.isnan(line.value):
                 (splits, folds), by_model = shapes[line.dataset], found.setdefault((line.metric, line.dataset), {})
@@ -186,19 +189,24 @@ class Results:
     @lazy
     def _comparisons(self) -> dict[tuple[str, ...], Comparison]:
         found: dict[tuple[str, ...], Comparison] = {}
-        for dataset, exam in self.exams.items():
+        for dataset, test_set in self.test_sets.items():
             for metric in (metric for name, metric in self.metrics.items() if name not in TIMES):
                 values = self.values(metric.name, dataset)
-                if exam.external:
-                    values = {name: np.append(v, self._jackknife(exam, name, metric)) for name, v in values.items()}
-                found |= {line[:4]: line for line in compare(exam, metric, values, self.settings["level"])}
+                if test_set.external:
+                    values = {name: np.append(v, self._jackknife(test_set, name, metric)) for name, v in values.items()}
+                found |= {line[:4]: line for line in compare(test_set, metric, values, self.settings["level"])}
         return found
 
-    def _jackknife(self, exam: Exam, model: str, metric: rs.MetricSpec) -> list[float]:
-        fit, baseline = (self.predictions(exam.label, name)[1] for name in (model, exam.baseline))
-        predictions, groups = entries(exam, (1, 1), fit, baseline), int(exam.y.cluster_codes.max()) + 1
-        samples = [rows for rows, _ in rs.folds(exam.y, min(JACKKNIFE_GROUPS, groups))] if groups > 1 else []
-        return [mean_over_causes([measure(metric, exam.y[at], each[at]) for each in predictions])[0] for at in samples]
+    def _jackknife(self, test_set: TestSet, model: str, metric: rs.MetricSpec) -> list[float]:
+        fit, baseline = (self.predictions(test_set.label, name)[1] for name in (model, test_set.baseline))
+        predictions, groups = (
+            predictions_by_cause(test_set, (1, 1), fit, baseline),
+            int(test_set.y.cluster_codes.max()) + 1,
+        )
+        samples = [rows for rows, _ in rs.folds(test_set.y, min(JACKKNIFE_GROUPS, groups))] if groups > 1 else []
+        return [
+            mean_over_causes([measure(metric, test_set.y[at], each[at]) for each in predictions])[0] for at in samples
+        ]
 
 
 def open_results(folder: str | os.PathLike[str], metrics: Any = None) -> Results:
@@ -208,9 +216,9 @@ def open_results(folder: str | os.PathLike[str], metrics: Any = None) -> Results
     """
     store = Store(folder)
     current = store.manifest()["current"]
-    exams = [store.exam(label) for label in current["objections"]]
+    test_sets = [store.test_set(label) for label in current["objections"]]
     named = current["settings"]["metrics"] if metrics is None else as_list("metrics", metrics)
-    results = Results(store, exams, find_metrics(named, exams))
+    results = Results(store, test_sets, find_metrics(named, test_sets))
     if absent := sum(not results.add(key) for key in results.keys):
         warn(f"{absent:,} fits of this benchmark have yet to be made.", rs.DataWarning)
     return results

@@ -16,16 +16,16 @@ import riskset as rs
 from riskset.analysis.scoring import allows_probabilities, find_metric
 from riskset.backend import check_choice, count_threads, progress
 from riskset_validation.benchmark.config import Config, Source, read_config
-from riskset_validation.benchmark.contestants import Contestant, read_contestants, register_plugins
 from riskset_validation.benchmark.fitting import Fit, fit_split, import_libraries, model_versions
 from riskset_validation.benchmark.identity import dataset_identity, model_identity
+from riskset_validation.benchmark.learners import Learner, read_learners, register_plugins
 from riskset_validation.benchmark.report import write_report
 from riskset_validation.benchmark.results import Key, Results
 from riskset_validation.benchmark.scores import find_metrics
 from riskset_validation.benchmark.store import Store
 from riskset_validation.benchmark.tasks import Task, read_tasks
 from riskset_validation.extras import require, versions
-from riskset_validation.workers import Lost, describe_failure, executor
+from riskset_validation.workers import WorkerFailure, describe_failure, executor
 
 TABLE_SECONDS = 5.0
 
@@ -60,26 +60,26 @@ def run_benchmark(
     count_threads(workers)  # A bad number is refused before anything is written.
     chosen = read_config(config, settings)
     from_files, tasks = register_plugins(chosen), read_tasks(chosen)
-    contestants = read_contestants(chosen, tasks, from_files)
-    chosen, exams = _with_tuning_metric(chosen, tasks, contestants), [task.exam for task in tasks]
-    metrics = find_metrics(chosen.metrics, exams)
-    manifest = _describe(chosen, tasks, contestants, [metric.name for metric in metrics])
+    learners = read_learners(chosen, tasks, from_files)
+    chosen, test_sets = _with_tuning_metric(chosen, tasks, learners), [task.test_set for task in tasks]
+    metrics = find_metrics(chosen.metrics, test_sets)
+    manifest = _describe(chosen, tasks, learners, [metric.name for metric in metrics])
 
     store = Store(out)
     with store.claimed():
-        store.enrol(*manifest)
+        store.record_run(*manifest)
         for stale in ("comparisons.csv", "report.html"):
             (store.folder / stale).unlink(missing_ok=True)
-        for exam in exams:
-            store.save_exam(exam)
-        results = Results(store, exams, metrics)
+        for test_set in test_sets:
+            store.save_test_set(test_set)
+        results = Results(store, test_sets, metrics)
         keys = results.keys
         missing = [key for key in keys if _is_wanted(store.fit(*key), chosen.timeout, retry_failed)]
         if not quiet:
             print(f"{len(keys):,} fits, of which {len(keys) - len(missing):,} are already in {out}.", file=sys.stderr)
         try:
             with progress("Benchmarking", len(keys), not quiet) as advance:
-                _complete(results, missing, tasks, contestants, chosen, (workers, scheduler), advance)
+                _complete(results, missing, tasks, learners, chosen, (workers, scheduler), advance)
         except BaseException:
             results.write_tables(complete=False)
             raise
@@ -98,22 +98,22 @@ def _is_wanted(stored: Fit | None, timeout: float, retry_failed: bool) -> bool:
     return retry_failed if stored.error else (stored.fit_time or 0) + (stored.predict_time or 0) > timeout
 
 
-def _with_tuning_metric(config: Config, tasks: Sequence[Task], contestants: Sequence[Contestant]) -> Config:
+def _with_tuning_metric(config: Config, tasks: Sequence[Task], learners: Sequence[Learner]) -> Config:
     metric = config.tuning.metric
     metric = metric if isinstance(metric, rs.MetricSpec) else find_metric(str(metric))
     for task in tasks:
-        tuned = any(contestant.search and not contestant.objection(task) for contestant in contestants)
+        tuned = any(learner.search and not learner.skip_reason(task) for learner in learners)
         trains_on_lives = allows_probabilities(task.y) and task.entry is None
-        if tuned and metric.needs_curves and not (trains_on_lives and task.exam.horizon):
+        if tuned and metric.needs_curves and not (trains_on_lives and task.test_set.horizon):
             raise rs.DataError(
-                f"Models cannot be tuned by {metric.name} on {task.exam.label!r}, whose outcome allows no "
+                f"Models cannot be tuned by {metric.name} on {task.test_set.label!r}, whose outcome allows no "
                 'probabilities to be scored. Tune by "concordance".'
             )
     return replace(config, tuning=replace(config.tuning, metric=metric))
 
 
 def _describe(
-    config: Config, tasks: Sequence[Task], contestants: Sequence[Contestant], metrics: Sequence[str]
+    config: Config, tasks: Sequence[Task], learners: Sequence[Learner], metrics: Sequence[str]
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
     """This run's settings, what its names stand for, and its versions."""
     usual = [name for name in ("concordance", "integrated_brier", "truth_error") if name in metrics]
@@ -122,16 +122,16 @@ def _describe(
         check_choice("rank_by", name, metrics)
     resampling = {name: int(getattr(config, name)) for name in ("folds", "repeats", "seed")}
     limits = {"timeout": float(config.timeout), "level": float(config.level)}
-    objections = {
-        task.exam.label: {each.label: each.objection(task) for each in contestants if each.is_listed(task)}
+    skip_reasons = {
+        task.test_set.label: {each.label: each.skip_reason(task) for each in learners if each.is_listed(task)}
         for task in tasks
     }
     identities: dict[str, Any] = {"the resampling": resampling}
-    identities |= {f"the dataset {task.exam.label!r}": dataset_identity(task) for task in tasks}
-    identities |= {f"the model {each.label!r}": model_identity(each, config) for each in contestants}
-    used = versions(*(package for each in contestants for package in each.packages))
+    identities |= {f"the dataset {task.test_set.label!r}": dataset_identity(task) for task in tasks}
+    identities |= {f"the model {each.label!r}": model_identity(each, config) for each in learners}
+    used = versions(*(package for each in learners for package in each.packages))
     settings = resampling | limits | {"metrics": metrics, "rank_by": rank_by}
-    current = {"settings": settings, "objections": objections, "file": config.text}
+    current = {"settings": settings, "objections": skip_reasons, "file": config.text}
     return current, identities, {"python": platform.python_version()} | used
 
 
@@ -139,23 +139,23 @@ def _complete(
     results: Results,
     missing: Sequence[Key],
     tasks: Sequence[Task],
-    contestants: Sequence[Contestant],
+    learners: Sequence[Learner],
     config: Config,
     where: tuple[int | None, Any],
     advance: Callable[[], Any],
 ) -> None:
     """Make the missing fits, and score every fit. Storing comes before scoring, so that a kill loses least."""
-    by_dataset, by_model = {task.exam.label: task for task in tasks}, {each.label: each for each in contestants}
+    by_dataset, by_model = {task.test_set.label: task for task in tasks}, {each.label: each for each in learners}
 
     def arguments(key: Key) -> tuple[Any, ...]:
         model = by_model[key[1]]
         return by_dataset[key[0]], model, key[2], config.tuning, config.seed, model_versions(model.packages)
 
-    baselines = {key for key in missing if key[1] == results.exams[key[0]].baseline}
+    baselines = {key for key in missing if key[1] == results.test_sets[key[0]].baseline}
     # Large datasets go first, so that no worker is left alone with a long fit at the end.
     remote = sorted((key for key in missing if key not in baselines), key=lambda key: -by_dataset[key[0]].X.size)
     finished: SimpleQueue[tuple[Key, Future[Any]]] = SimpleQueue()
-    prepare = partial(import_libraries, [package for each in contestants for package in each.packages])
+    prepare = partial(import_libraries, [package for each in learners for package in each.packages])
     with executor(where[0], where[1] if remote else None, config.timeout, prepare) as submit:
         for key in remote:
             submit(fit_split, *arguments(key)).add_done_callback(partial(_announce, finished, key))
@@ -192,6 +192,6 @@ def _outcome(future: Future[Any], results: Results, config: Config) -> Fit:
             f"A worker could not run a fit. {describe_failure(error, config.timeout)} The finished fits are in "
             f"{results.store.folder}, and the same command resumes."
         ) from error
-    if isinstance(result := future.result(), Lost):
+    if isinstance(result := future.result(), WorkerFailure):
         return Fit(error=result.reason, timeout=config.timeout if result.timed_out else None)
     return result

@@ -12,8 +12,8 @@ import riskset as rs
 from riskset.backend import Array, Floats, check_choice
 from riskset.plugin.registry import registry
 from riskset_validation.benchmark.config import refuse_repeats
-from riskset_validation.benchmark.exams import Exam, Split
 from riskset_validation.benchmark.fitting import Fit
+from riskset_validation.benchmark.held_out import Split, TestSet
 
 OK, FAILED, NOT_APPLICABLE, UNDEFINED = "ok", "failed", "not-applicable", "undefined"
 TIMES = ("fit_time", "predict_time")
@@ -34,32 +34,34 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(rs.Predictions):
+class BenchmarkPredictions(rs.Predictions):
     """Predictions, with the baseline's incidence and a scenario's true one for the same rows and times."""
 
     baseline: rs.Curves | None
     truth: Floats | None
 
-    def __getitem__(self, rows: Array) -> "Entry":
+    def __getitem__(self, rows: Array) -> "BenchmarkPredictions":
         baseline, truth = (None if each is None else each[rows] for each in (self.baseline, self.truth))
         return replace(super().__getitem__(rows), baseline=baseline, truth=truth)  # type: ignore[return-value, call-arg]
 
 
-def brier_gain(y: rs.Outcome, entry: Any) -> float:
+def brier_gain(y: rs.Outcome, predictions: Any) -> float:
     """The share of the baseline's integrated Brier score that the model removes."""
-    own, baseline = (float(rs.metrics.integrated_brier(y, curves)) for curves in (entry.curves, entry.baseline))
+    own, baseline = (
+        float(rs.metrics.integrated_brier(y, curves)) for curves in (predictions.curves, predictions.baseline)
+    )
     return 1 - own / baseline
 
 
-def truth_error(y: rs.Outcome, entry: Any) -> float:
+def truth_error(y: rs.Outcome, predictions: Any) -> float:
     """The root mean squared gap between predicted and true incidence, over rows and from time 0 to the horizon."""
-    if entry.truth is None:
+    if predictions.truth is None:
         raise rs.EstimandError("Only a simulated scenario has true curves.")
-    squares = ((entry.curves.values - entry.truth) ** 2).mean(axis=0)
-    return float(np.sqrt(np.trapezoid(squares, entry.curves.times) / entry.horizon))
+    squares = ((predictions.curves.values - predictions.truth) ** 2).mean(axis=0)
+    return float(np.sqrt(np.trapezoid(squares, predictions.curves.times) / predictions.horizon))
 
 
-def _timed(y: rs.Outcome, entry: Any) -> float:
+def _timed(y: rs.Outcome, predictions: Any) -> float:
     raise rs.EstimandError("A time belongs to a fit, and cannot be computed from predictions.")
 
 
@@ -70,10 +72,10 @@ OWN = [
 ]
 
 
-def find_metrics(named: Sequence[Any] | None, exams: Sequence[Exam]) -> list[rs.MetricSpec]:
+def find_metrics(named: Sequence[Any] | None, test_sets: Sequence[TestSet]) -> list[rs.MetricSpec]:
     known = {name: entry.item for name, entry in registry().entries("metrics").items()} | {m.name: m for m in OWN}
     if named is None:
-        named = [*USUAL, *["truth_error"] * any("truth" in exam.arrays for exam in exams), *TIMES]
+        named = [*USUAL, *["truth_error"] * any("truth" in test_set.arrays for test_set in test_sets), *TIMES]
     for name in named:
         if not isinstance(name, rs.MetricSpec):
             check_choice("A metric", name, known)
@@ -82,32 +84,36 @@ def find_metrics(named: Sequence[Any] | None, exams: Sequence[Exam]) -> list[rs.
     return metrics
 
 
-def entries(exam: Exam, split: Split, fit: Fit, baseline: Fit) -> list[Entry]:
+def predictions_by_cause(test_set: TestSet, split: Split, fit: Fit, baseline: Fit) -> list[BenchmarkPredictions]:
     """The predictions for each scored cause. Those of a failed fit are the baseline's."""
-    source, truth, found = baseline if fit.error else fit, exam.arrays.get("truth"), []
+    source, truth, found = baseline if fit.error else fit, test_set.arrays.get("truth"), []
     assert source.risk is not None
-    for k, cause in enumerate(exam.scored):
-        own, plain = (None if f.curves is None else _curves(exam, f.curves[k], cause) for f in (source, baseline))
-        known = None if truth is None else truth[k, exam.test_rows(split)]
-        found.append(Entry(source.risk[k], own, cause, exam.horizon, baseline=plain, truth=known))
+    for k, cause in enumerate(test_set.scored):
+        own, of_baseline = (
+            None if f.curves is None else _curves(test_set, f.curves[k], cause) for f in (source, baseline)
+        )
+        known = None if truth is None else truth[k, test_set.test_rows(split)]
+        found.append(
+            BenchmarkPredictions(source.risk[k], own, cause, test_set.horizon, baseline=of_baseline, truth=known)
+        )
     return found
 
 
 def score_fit(
-    exam: Exam, model: str, split: Split, fit: Fit, baseline: Fit, metrics: Sequence[rs.MetricSpec]
+    test_set: TestSet, model: str, split: Split, fit: Fit, baseline: Fit, metrics: Sequence[rs.MetricSpec]
 ) -> Iterator[Score]:
     """With several scored causes, each metric is their mean, and each cause follows as "metric:cause"."""
-    y, predictions = exam.y[exam.test_rows(split)], entries(exam, split, fit, baseline)
+    y, predictions = test_set.y[test_set.test_rows(split)], predictions_by_cause(test_set, split, fit, baseline)
     for metric in metrics:
         if metric.name in TIMES:
             seconds = getattr(fit, metric.name)
             found = {"": (math.nan, FAILED, "") if fit.error else (seconds, OK, "")}
         else:
-            found = {f":{exam.causes[entry.cause - 1]}": measure(metric, y, entry) for entry in predictions}
+            found = {f":{test_set.causes[each.cause - 1]}": measure(metric, y, each) for each in predictions}
             found = {"": mean_over_causes(list(found.values()))} | (found if len(found) > 1 else {})
         for suffix, (value, status, reason) in found.items():
             status = FAILED if fit.error and status == OK else status
-            yield Score(exam.label, model, *split, metric.name + suffix, value, status, reason)
+            yield Score(test_set.label, model, *split, metric.name + suffix, value, status, reason)
 
 
 Measured = tuple[float, str, str]
@@ -133,6 +139,6 @@ def mean_over_causes(measured: Sequence[Measured]) -> Measured:
     return (sum(values) / len(values), OK, "") if values else measured[0]
 
 
-def _curves(exam: Exam, values: Floats, cause: int) -> rs.Curves:
+def _curves(test_set: TestSet, values: Floats, cause: int) -> rs.Curves:
     tags: dict[str, Any] = {"quantity": rs.Quantity.INCIDENCE, "estimand": rs.Estimand.CUMULATIVE_INCIDENCE}
-    return rs.Curves(**tags, times=exam.times, values=values, labels=range(len(values)), cause=cause)
+    return rs.Curves(**tags, times=test_set.times, values=values, labels=range(len(values)), cause=cause)

@@ -1,8 +1,10 @@
 """The results folder. Each file appears whole or not at all, and none holds a pickle.
 
 benchmark.json                       the format's version, the configuration, and what each name stands for
-exams/DATASET.npz                    the test outcomes and the splits
+exams/DATASET.npz                    the test set: its outcomes and the splits
 fits/DATASET/MODEL/REPEAT-FOLD.npz   one fit's predictions, or its failure
+
+These names, and the keys inside the files, are part of the format. Changing one needs a new `FORMAT`.
 """
 
 import hashlib
@@ -24,8 +26,8 @@ import numpy as np
 import riskset as rs
 from riskset.backend import Array, listing
 from riskset.display.files import remove_partial_files, write_atomically
-from riskset_validation.benchmark.exams import Exam, Split
 from riskset_validation.benchmark.fitting import Fit
+from riskset_validation.benchmark.held_out import Split, TestSet
 
 FORMAT = 1
 MANIFEST = "benchmark.json"
@@ -74,7 +76,9 @@ class Store:
             "Upgrade riskset, or choose another folder."
         )
 
-    def enrol(self, current: Mapping[str, Any], identities: Mapping[str, Any], versions: Mapping[str, str]) -> None:
+    def record_run(
+        self, current: Mapping[str, Any], identities: Mapping[str, Any], versions: Mapping[str, str]
+    ) -> None:
         """Record this run, unless a name that it uses stands for something else in the stored results."""
         old = self.manifest() if (self.folder / MANIFEST).exists() else {"identities": {}, "versions": {}}
         new = json.loads(json.dumps(identities))
@@ -95,15 +99,17 @@ class Store:
         manifest = {"format": FORMAT, "current": current, "identities": old["identities"] | new, "versions": used}
         write_atomically(self.folder / MANIFEST, json.dumps(manifest, indent=1).encode())
 
-    def save_exam(self, exam: Exam) -> None:
-        _write(self._exam_path(exam.label), exam.outline(), exam.arrays)
+    def save_test_set(self, test_set: TestSet) -> None:
+        _write(self._test_set_path(test_set.label), test_set.metadata(), test_set.arrays)
 
-    def exam(self, label: str) -> Exam:
+    def test_set(self, label: str) -> TestSet:
         try:
-            outline, arrays = _read(self._exam_path(label))
-            return Exam(**outline, arrays=arrays)
+            metadata, arrays = _read(self._test_set_path(label))
+            return TestSet(**metadata, arrays=arrays)
         except (*DAMAGE, FileNotFoundError) as error:
-            raise rs.DataError(f"{self._exam_path(label)} cannot be read ({error}). Run the benchmark again.") from None
+            raise rs.DataError(
+                f"{self._test_set_path(label)} cannot be read ({error}). Run the benchmark again."
+            ) from None
 
     def save_fit(self, dataset: str, model: str, split: Split, fit: Fit) -> None:
         values = {field.name: getattr(fit, field.name) for field in fields(fit)}
@@ -122,7 +128,7 @@ class Store:
             warnings.warn(f"{path} is damaged ({error}), so that fit counts as not yet made.", rs.DataWarning, 1)
             return None
 
-    def _exam_path(self, label: str) -> Path:
+    def _test_set_path(self, label: str) -> Path:
         return self.folder / "exams" / f"{_file_name(label)}.npz"
 
     def _fit_path(self, dataset: str, model: str, split: Split) -> Path:

@@ -19,7 +19,7 @@ from riskset.io.data_files.columns import Columns
 from riskset.metrics.catalog import default_horizon, time_grid
 from riskset.plugin.registry import registry
 from riskset_validation.benchmark.config import Config, check_keys, check_positive, check_type, expand, refuse_repeats
-from riskset_validation.benchmark.exams import Exam, Split, derive_seed, last_horizon, outcome_arrays
+from riskset_validation.benchmark.held_out import Split, TestSet, derive_seed, last_horizon, outcome_arrays
 from riskset_validation.datasets import files, real
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.datasets.scenarios import Scenario
@@ -40,7 +40,7 @@ class Task:
         entry: For a scenario, the entry times that apply to rows while they are trained on.
     """
 
-    exam: Exam
+    test_set: TestSet
     X: pd.DataFrame
     y: rs.Outcome
     roles: dict[str, str]
@@ -51,8 +51,8 @@ class Task:
 
     def rows(self, split: Split) -> tuple[Ints, rs.Outcome, Ints]:
         """The training rows of X, their outcome, and the test rows of X."""
-        everyone, test = np.arange(len(self.y)), self.exam.test_rows(split)
-        train, test = (everyone, test + len(self.y)) if self.exam.external else (np.delete(everyone, test), test)
+        everyone, test = np.arange(len(self.y)), self.test_set.test_rows(split)
+        train, test = (everyone, test + len(self.y)) if self.test_set.external else (np.delete(everyone, test), test)
         if self.entry is None:
             return train, self.y[train], test
         train = train[is_past(self.y.time[train], self.entry[train], self.y.grid)]
@@ -62,7 +62,7 @@ class Task:
 def read_tasks(config: Config) -> list[Task]:
     entries = [dataset.name for dataset in real.DATASETS] if config.datasets is None else config.datasets
     tasks = [_read(entry, config) for entry in expand("datasets", entries)]
-    refuse_repeats("datasets", [task.exam.label for task in tasks])
+    refuse_repeats("datasets", [task.test_set.label for task in tasks])
     return tasks
 
 
@@ -155,11 +155,11 @@ def _plan(
     if isinstance(scored_sample, Scenario) and horizon is not None:
         truth = scored_sample.incidence(time_grid(horizon))
         arrays["truth"] = truth.sum(axis=0, keepdims=True) if len(every) == 1 else truth[np.array(scored) - 1]
-    outline = (label, dataset.source, str(estimand), list(map(str, every)), scored, horizon, tested is not None)
-    exam = Exam(*outline, dataset.simulated, sample.predictors.shape[1], seeds, arrays)
+    metadata = (label, dataset.source, str(estimand), list(map(str, every)), scored, horizon, tested is not None)
+    test_set = TestSet(*metadata, dataset.simulated, sample.predictors.shape[1], seeds, arrays)
     entry = sample.training_entry if isinstance(sample, Scenario) else None
     needs = sample.needs if entry is None else sample.needs | rs.Supports.ENTRY
-    return Task(exam, X, y, sample.roles, needs, bool(X.isna().any(axis=None)), causes, entry)
+    return Task(test_set, X, y, sample.roles, needs, bool(X.isna().any(axis=None)), causes, entry)
 
 
 def _question(y: rs.Outcome, table: Mapping[str, Any]) -> tuple[rs.Outcome, rs.Estimand, tuple[Any, ...]]:

@@ -1,4 +1,4 @@
-"""A check, and the trial of one model on one dataset that it is given."""
+"""A check, and the context that it is given: one model and one dataset."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,8 +14,8 @@ KINDS = ("contract", "agreement", "truth", "skill")
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One model on one dataset.
+class CheckContext:
+    """What a check works with: one model and one dataset.
 
     Attributes:
         dataset: The dataset's name, or that of the simulation that the check makes for itself.
@@ -73,14 +73,14 @@ class Check:
     """One promise, and the function that puts a model to it.
 
     Args:
-        run: Takes a `Trial`, and returns a `Finding` or several.
+        run: Takes a `CheckContext`, and returns a `Finding` or several.
         kind: One of `KINDS`.
         datasets: Given a model, the registered datasets and whether the run is full, names the datasets to run
             on. With none, the check does not apply to that model.
     """
 
     name: str
-    run: Callable[[Trial], Finding | Iterable[Finding]]
+    run: Callable[[CheckContext], Finding | Iterable[Finding]]
     kind: str = "contract"
     datasets: Callable[[rs.ModelSpec, Sequence[Dataset], bool], Iterable[str]] = usual_datasets
 
@@ -105,7 +105,7 @@ def probe_rows(rows: int, count: int = 4) -> np.ndarray:
     return np.unique(np.linspace(0, rows - 1, count).round().astype(int))
 
 
-def ask(model: rs.Model, X: Any, times: np.ndarray, hazards: bool = True) -> dict[str, np.ndarray]:
+def predict_all_curves(model: rs.Model, X: Any, times: np.ndarray, hazards: bool = True) -> dict[str, np.ndarray]:
     """Every curve that the model's estimand gives, as rows × times, by name."""
     several = len(model.causes_) > 1
     questions: dict[str, tuple[Callable[..., rs.Curves], Any]] = {}
@@ -122,7 +122,7 @@ def ask(model: rs.Model, X: Any, times: np.ndarray, hazards: bool = True) -> dic
     return {name: predict(X, times, cause=cause, extend=True).values for name, (predict, cause) in questions.items()}
 
 
-def ask_probabilities(model: rs.Model, X: Any, times: np.ndarray) -> np.ndarray:
-    """Questions × rows × times of `ask`, with hazards as exp(−H), so that one tolerance suits them all."""
-    answers = ask(model, X, times)
+def predict_probabilities(model: rs.Model, X: Any, times: np.ndarray) -> np.ndarray:
+    """`predict_all_curves` as quantities × rows × times, with hazards as exp(−H), so one tolerance suits them all."""
+    answers = predict_all_curves(model, X, times)
     return np.stack([np.exp(-values) if "hazard" in name else values for name, values in answers.items()])

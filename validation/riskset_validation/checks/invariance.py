@@ -6,7 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 import riskset as rs
-from riskset_validation.checks.check import Check, Trial, ask_probabilities, probe_rows, probe_times, usual_datasets
+from riskset_validation.checks.check import (
+    Check,
+    CheckContext,
+    predict_probabilities,
+    probe_rows,
+    probe_times,
+    usual_datasets,
+)
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.results import Finding, Verdict
 
@@ -14,7 +21,7 @@ from riskset_validation.results import Finding, Verdict
 SEEDS = (3, 24)
 
 
-def same_fit(trial: Trial, first: Sample, second: Sample, complaint: str, unit: float = 1.0) -> Finding:
+def same_fit(context: CheckContext, first: Sample, second: Sample, complaint: str, unit: float = 1.0) -> Finding:
     """Compare fits to two samples. A random model is held to the gap between two of its own seeds."""
     X, times = first.X.iloc[probe_rows(len(first), 30)], probe_times(first.y)
     left: list[np.ndarray] = []
@@ -22,19 +29,19 @@ def same_fit(trial: Trial, first: Sample, second: Sample, complaint: str, unit: 
 
     def draw(seeds: int) -> None:
         for seed in range(len(left), seeds):
-            left.append(ask_probabilities(trial.fit(first, seed), X, times))
-            right.append(ask_probabilities(trial.fit(second, seed), X, times * unit))
+            left.append(predict_probabilities(context.fit(first, seed), X, times))
+            right.append(predict_probabilities(context.fit(second, seed), X, times * unit))
 
     draw(1)
     # An optimum found from function values is known to the square root of their precision.
-    finding = Finding.compare(right[0], left[0], np.sqrt(trial.spec.precision), complaint)
+    finding = Finding.compare(right[0], left[0], np.sqrt(context.spec.precision), complaint)
     if finding.verdict is Verdict.FAILED:
         near = " So small a gap may be an optimiser that stops early: tighten it, or declare ModelSpec(precision=)."
         finding = replace(
             finding,
             detail=f"{finding.detail} That is [question, row, time].{near * ((finding.difference or 1) < 0.01)}",
         )
-    for seeds in SEEDS if trial.is_random else ():
+    for seeds in SEEDS if context.is_random else ():
         if finding.verdict is Verdict.AGREES:
             break
         draw(seeds)
@@ -45,45 +52,47 @@ def same_fit(trial: Trial, first: Sample, second: Sample, complaint: str, unit: 
     return finding
 
 
-def row_order(trial: Trial) -> Finding:
-    sample = trial.sample
-    shuffled = sample.rows(trial.random().permutation(len(sample)))
-    return same_fit(trial, sample, shuffled, "The fit depends on the order of the rows.")
+def row_order(context: CheckContext) -> Finding:
+    sample = context.sample
+    shuffled = sample.rows(context.random().permutation(len(sample)))
+    return same_fit(context, sample, shuffled, "The fit depends on the order of the rows.")
 
 
-def column_order(trial: Trial) -> Finding:
-    sample = trial.sample
+def column_order(context: CheckContext) -> Finding:
+    sample = context.sample
     return same_fit(
-        trial, sample, replace(sample, X=sample.X.iloc[:, ::-1]), "The fit depends on the order of the columns."
+        context, sample, replace(sample, X=sample.X.iloc[:, ::-1]), "The fit depends on the order of the columns."
     )
 
 
-def time_unit(trial: Trial) -> Finding:
-    sample, unit = trial.sample, 8.0  # A power of 2 changes no digit.
+def time_unit(context: CheckContext) -> Finding:
+    sample, unit = context.sample, 8.0  # A power of 2 changes no digit.
     return same_fit(
-        trial, sample, sample.changed(time=sample.y.time * unit), "The fit depends on the unit of time.", unit
+        context, sample, sample.changed(time=sample.y.time * unit), "The fit depends on the unit of time.", unit
     )
 
 
-def zero_weight(trial: Trial) -> Finding:
-    sample = trial.sample
+def zero_weight(context: CheckContext) -> Finding:
+    sample = context.sample
     kept = np.arange(len(sample)) % 5 > 0
-    return same_fit(trial, sample.rows(kept), sample.changed(weight=kept), "Weight 0 differs from leaving the row out.")
+    return same_fit(
+        context, sample.rows(kept), sample.changed(weight=kept), "Weight 0 differs from leaving the row out."
+    )
 
 
-def double_weight(trial: Trial) -> Finding:
-    sample = trial.sample
+def double_weight(context: CheckContext) -> Finding:
+    sample = context.sample
     counts = 1 + ~sample.y.event
     repeated = sample.changed(np.repeat(np.arange(len(sample)), counts))
     complaint = "Weight 2 on a censored row differs from repeating the row. Are the weights ignored?"
-    return same_fit(trial, repeated, sample.changed(weight=counts), complaint)
+    return same_fit(context, repeated, sample.changed(weight=counts), complaint)
 
 
-def split_rows(trial: Trial) -> Finding:
-    sample = trial.sample.rows(trial.sample.y.time > 0)
+def split_rows(context: CheckContext) -> Finding:
+    sample = context.sample.rows(context.sample.y.time > 0)
     y, rows = sample.y, np.arange(len(sample))
     # Cuts fall on event times where they can, since there a row is at risk at its end but not at its entry.
-    wanted, events = y.time * trial.random().uniform(0.3, 0.9, len(y)), np.unique(y.time[y.event])
+    wanted, events = y.time * context.random().uniform(0.3, 0.9, len(y)), np.unique(y.time[y.event])
     cut = np.where(wanted < events[0], wanted, events[np.searchsorted(events, wanted, side="right") - 1])
     labels = np.array([None, *y.causes])[y.cause]
     split = sample.changed(
@@ -94,58 +103,60 @@ def split_rows(trial: Trial) -> Finding:
         subject=np.tile(rows, 2),
     )
     complaint = "Splitting a row in two changes the fit. Is the entry time ignored, or a row at risk at its own entry?"
-    return same_fit(trial, sample, split, complaint)
+    return same_fit(context, sample, split, complaint)
 
 
-def strata_have_their_own_baseline(trial: Trial) -> Finding:
+def strata_have_their_own_baseline(context: CheckContext) -> Finding:
     """Stretch time in one stratum only. Within a stratum that is just another unit of time."""
-    base = trial.sample
+    base = context.sample
     stretched = np.arange(len(base)) % 2 == 1
     sample = replace(base, X=base.X.assign(stratum=stretched), strata="stratum")
-    model = trial.fit(sample.changed(time=base.y.time * np.where(stretched, 8, 1)))
+    model = context.fit(sample.changed(time=base.y.time * np.where(stretched, 8, 1)))
     time = np.median(base.y.time[base.y.event], keepdims=True)
-    quick, slow = (ask_probabilities(model, base.X.assign(stratum=value), time) for value in (False, True))
+    quick, slow = (predict_probabilities(model, base.X.assign(stratum=value), time) for value in (False, True))
     gap = np.abs(quick - slow).mean()
     complaint = f"Events come 8 times sooner in one stratum, yet the curves differ by {gap:.3f}. Are strata ignored?"
     return Finding.within(max(0.05 - gap, 0), 0, complaint)
 
 
-def offset_raises_the_hazard(trial: Trial) -> Iterator[Finding]:
-    base = trial.sample
-    offset = trial.random().normal(0, 0.3, len(base))
+def offset_raises_the_hazard(context: CheckContext) -> Iterator[Finding]:
+    base = context.sample
+    offset = context.random().normal(0, 0.3, len(base))
     sample = replace(base, X=base.X.assign(offset=offset), offset="offset")
-    model, times = trial.fit(sample), probe_times(base.y)
+    model, times = context.fit(sample), probe_times(base.y)
     cause = model.causes_[0]
     low, high = (model.predict_incidence(sample.X.assign(offset=v), times, cause=cause).values for v in (0.0, 1.0))
     complaint = "Adding 1 to a row's offset does not change its curves. Is the offset ignored?"
     yield Finding.within(float(np.allclose(low, high)), 0, complaint, "prediction")
-    ignoring = trial.fit(replace(sample, X=sample.X.assign(offset=0.0)))
+    ignoring = context.fit(replace(sample, X=sample.X.assign(offset=0.0)))
     without = ignoring.predict_incidence(sample.X.assign(offset=0.0), times, cause=cause).values
     yield Finding.within(float(np.allclose(low, without)), 0, "The offset changes nothing in the fit.", "fit")
 
 
-def missing_values_are_taken(trial: Trial) -> Finding:
-    sample = trial.sample
-    gappy = replace(sample, X=sample.X.mask(trial.random().random(sample.X.shape) < 0.1))
-    answers = ask_probabilities(trial.fit(gappy, missing="keep"), gappy.X, probe_times(sample.y))
-    return Finding.compare(answers, np.clip(answers, 0, 1), trial.spec.precision, "A row with NaN gets no valid curve.")
+def missing_values_are_taken(context: CheckContext) -> Finding:
+    sample = context.sample
+    gappy = replace(sample, X=sample.X.mask(context.random().random(sample.X.shape) < 0.1))
+    answers = predict_probabilities(context.fit(gappy, missing="keep"), gappy.X, probe_times(sample.y))
+    return Finding.compare(
+        answers, np.clip(answers, 0, 1), context.spec.precision, "A row with NaN gets no valid curve."
+    )
 
 
-def level_names(trial: Trial) -> Finding:
+def level_names(context: CheckContext) -> Finding:
     """A model that takes categories as such must not read an order into their codes."""
-    sample = trial.sample
+    sample = context.sample
     X = sample.X.copy()
     for name in X.select_dtypes(exclude="number"):
         column = X[name].astype("category")
         X[name] = column.cat.reorder_categories(np.roll(column.cat.categories, 1))
-    return same_fit(trial, sample, replace(sample, X=X), "The fit depends on the order of a predictor's levels.")
+    return same_fit(context, sample, replace(sample, X=X), "The fit depends on the order of a predictor's levels.")
 
 
-def cause_labels(trial: Trial) -> Finding:
-    sample = trial.sample
+def cause_labels(context: CheckContext) -> Finding:
+    sample = context.sample
     labels = np.array([None, *(f"cause {number}" for number in range(len(sample.y.causes)))])[sample.y.cause]
     renamed = replace(sample, y=rs.Outcome(sample.y.time, np.where(sample.y.event, labels, ""), censored=""))
-    return same_fit(trial, sample, renamed, "The fit depends on what the causes are called.")
+    return same_fit(context, sample, renamed, "The fit depends on what the causes are called.")
 
 
 def _if_supported(support: rs.Supports) -> Callable[..., list[str]]:

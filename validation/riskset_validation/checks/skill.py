@@ -9,35 +9,35 @@ from riskset.analysis.scoring import allows_probabilities, predict_for_scoring
 from riskset.data.table import as_table
 from riskset.metrics.catalog import default_horizon
 from riskset_plugins import KaplanMeier
-from riskset_validation.checks.check import Check, Trial
+from riskset_validation.checks.check import Check, CheckContext
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.peers.adapters import LifelinesCox, SksurvCox
 from riskset_validation.results import Finding, Verdict
 
-RIVALS = {"baseline": KaplanMeier, "lifelines": LifelinesCox, "scikit-survival": SksurvCox}
+COMPARATORS = {"baseline": KaplanMeier, "lifelines": LifelinesCox, "scikit-survival": SksurvCox}
 MAX_ROWS = 2_000
 # A model that ranks at random falls this many standard errors below one half once in 30,000 runs.
 BELOW_CHANCE = 4.0
 
 
-def held_out_skill(trial: Trial) -> Iterator[Finding]:
+def held_out_skill(context: CheckContext) -> Iterator[Finding]:
     """Low skill is only reported. Ranking worse than chance is a failure, since only a bug does that."""
-    sample = trial.sample
-    if reason := trial.lacks(sample.needs) or "Scoring needs subjects followed from time 0." * (
+    sample = context.sample
+    if reason := context.lacks(sample.needs) or "Scoring needs subjects followed from time 0." * (
         not allows_probabilities(sample.y)
     ):
         yield Finding.skipped(reason)
         return
-    sample = sample.rows(np.sort(trial.random().permutation(len(sample))[:MAX_ROWS]))
-    train, test = rs.folds(sample.y, 2, trial.seed)[0]
-    ranking, error = _scores(trial.create(), sample, train, test)
+    sample = sample.rows(np.sort(context.random().permutation(len(sample))[:MAX_ROWS]))
+    train, test = rs.folds(sample.y, 2, context.seed)[0]
+    ranking, error = _scores(context.create(), sample, train, test)
     complaint = (
         f"Held-out concordance is {ranking.value:.3f} (standard error {ranking.se:.3f}), which is worse than chance."
     )
     yield Finding.within(max(0.5 - ranking.value, 0), BELOW_CHANCE * ranking.se, complaint, "above chance")
-    for peer, rival in RIVALS.items():
+    for peer, comparator in COMPARATORS.items():
         try:
-            theirs = _scores(rival(), sample, train, test)
+            theirs = _scores(comparator(), sample, train, test)
         except Exception as reason:
             yield Finding.skipped(f"{peer} cannot be fitted to these data: {reason}".splitlines()[0], peer=peer)
             continue

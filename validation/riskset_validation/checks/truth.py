@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset_validation.checks.check import Check, Trial, ask, on
+from riskset_validation.checks.check import Check, CheckContext, on, predict_all_curves
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.results import Finding, Verdict
 
@@ -21,36 +21,36 @@ TOLERANCE = 0.02
 MISFIT = 0.25
 
 
-def _noise(trial: Trial, rows: int) -> Any:
+def _noise(context: CheckContext, rows: int) -> Any:
     import pandas as pd
 
-    return pd.DataFrame(trial.random().normal(size=(rows, 2)), columns=["a", "b"])
+    return pd.DataFrame(context.random().normal(size=(rows, 2)), columns=["a", "b"])
 
 
-def _uniforms(trial: Trial) -> np.ndarray:
+def _uniforms(context: CheckContext) -> np.ndarray:
     from scipy.stats import qmc
 
-    return trial.random().permutation(qmc.Sobol(4, seed=trial.seed).random(ROWS)).T
+    return context.random().permutation(qmc.Sobol(4, seed=context.seed).random(ROWS)).T
 
 
-def simulate(trial: Trial) -> Sample:
+def simulate(context: CheckContext) -> Sample:
     """Exponential times with rate 1, which the predictors do not affect, censored uniformly on (0, 2)."""
-    u, v, w, z = _uniforms(trial)
-    entry = z * (z > 0.25) if trial.dataset == "delayed-entry" else np.zeros(ROWS)
+    u, v, w, z = _uniforms(context)
+    entry = z * (z > 0.25) if context.dataset == "delayed-entry" else np.zeros(ROWS)
     weight, time = np.ones(ROWS), -np.log(u)
-    if trial.dataset == "biased-sample":
+    if context.dataset == "biased-sample":
         time = time * 1.6  # Drawn too long, and weighted back.
         weight = 1.6 * np.exp(-time * (1 - 1 / 1.6))
     time, censoring = entry + time, entry + CENSORING * v
-    cause = 1 + (w > RATES[0]) if trial.takes_causes or trial.dataset == "competing-causes" else 1
+    cause = 1 + (w > RATES[0]) if context.takes_causes or context.dataset == "competing-causes" else 1
     y = rs.Outcome(np.minimum(time, censoring), cause * (time <= censoring), entry if entry.any() else None, weight)
-    return Sample(_noise(trial, ROWS), y.for_cause(1) if len(y.causes) > 1 and not trial.takes_causes else y)
+    return Sample(_noise(context, ROWS), y.for_cause(1) if len(y.causes) > 1 and not context.takes_causes else y)
 
 
-def recovers_true_curves(trial: Trial) -> Iterator[Finding]:
-    sample, times = simulate(trial), np.linspace(0, 0.75 * CENSORING, 76)[1:]
-    model, several = trial.fit(sample), len(sample.y.all_causes().causes) > 1
-    for name, values in ask(model, sample.X.iloc[:400], times).items():
+def recovers_true_curves(context: CheckContext) -> Iterator[Finding]:
+    sample, times = simulate(context), np.linspace(0, 0.75 * CENSORING, 76)[1:]
+    model, several = context.fit(sample), len(sample.y.all_causes().causes) > 1
+    for name, values in predict_all_curves(model, sample.X.iloc[:400], times).items():
         if name == "survival":
             continue
         rate = RATES[name.endswith("cause 2")] if several else 1.0
@@ -65,7 +65,7 @@ def recovers_true_curves(trial: Trial) -> Iterator[Finding]:
             )
         if finding.verdict is Verdict.FAILED:
             finding = replace(
-                finding, detail=f"{finding.detail} {_diagnose(got, truth, times, rate, trial, name)}".strip()
+                finding, detail=f"{finding.detail} {_diagnose(got, truth, times, rate, context, name)}".strip()
             )
         yield finding.with_curves(times, got, truth)
 
@@ -103,7 +103,9 @@ def _judge(got: np.ndarray, truth: np.ndarray, times: np.ndarray, smooth: bool, 
     return finding
 
 
-def _diagnose(got: np.ndarray, truth: np.ndarray, times: np.ndarray, rate: float, trial: Trial, name: str) -> str:
+def _diagnose(
+    got: np.ndarray, truth: np.ndarray, times: np.ndarray, rate: float, context: CheckContext, name: str
+) -> str:
     """Name the known mistake whose curve this is, if there is one."""
     fine = np.linspace(0, CENSORING, 2_001)
     observed = np.cumsum(np.exp(-fine) * (1 - fine / CENSORING))
@@ -120,24 +122,24 @@ def _diagnose(got: np.ndarray, truth: np.ndarray, times: np.ndarray, rate: float
         mistakes["It looks like 1 − Kaplan-Meier, which treats the other causes as censoring."] = -np.expm1(
             -rate * times
         )
-    if trial.dataset == "biased-sample":
+    if context.dataset == "biased-sample":
         mistakes["It matches ignoring the weights."] = -rate * np.expm1(-times / 1.6)
     mistakes[f"The cumulative hazard looks off by a constant factor of {factor:.2f}."] = 1 - (1 - truth) ** factor
     matches = [mistake for mistake, curve in mistakes.items() if np.abs(curve - got).max() < 1.5 * TOLERANCE]
-    if trial.dataset == "delayed-entry" and (got < truth).mean() > 0.9:
+    if context.dataset == "delayed-entry" and (got < truth).mean() > 0.9:
         return "The hazard is too low under delayed entry, as when entry is ignored."
     return matches[0] if matches else ""
 
 
-def steps_come_on_time(trial: Trial) -> Finding:
+def steps_come_on_time(context: CheckContext) -> Finding:
     """With events only at times 1 to 5, a step that is looked up one place off is far from the truth."""
-    if trial.spec.model.smooth:
+    if context.spec.model.smooth:
         return Finding.skipped("A smooth model has no steps.")
-    u, *_ = _uniforms(trial)
+    u, *_ = _uniforms(context)
     period = np.ceil(-np.log(u) / 0.3)
-    sample = Sample(_noise(trial, ROWS), rs.Outcome(np.minimum(period, 6), period <= 5))
+    sample = Sample(_noise(context, ROWS), rs.Outcome(np.minimum(period, 6), period <= 5))
     periods = np.arange(1, 5)
-    got = trial.fit(sample).predict_incidence(sample.X.iloc[:400], periods + 0.99).values.mean(axis=0)
+    got = context.fit(sample).predict_incidence(sample.X.iloc[:400], periods + 0.99).values.mean(axis=0)
     rates = (0.3, -np.expm1(-0.3))  # Those that Kaplan-Meier and Nelson-Aalen find.
     errors = {s: min(np.abs(got + np.expm1(-rate * (periods + s))).mean() for rate in rates) for s in (-1, 0, 1)}
     shift = min(errors, key=errors.__getitem__)
@@ -149,15 +151,15 @@ def steps_come_on_time(trial: Trial) -> Finding:
     return Finding.within(errors[0] - errors[shift] if errors[shift] < TOLERANCE else 0, 0, complaint)
 
 
-def tied_rows_are_at_risk(trial: Trial) -> Finding:
+def tied_rows_are_at_risk(context: CheckContext) -> Finding:
     """With events and censorings only at times 1 to 4, a wrong risk set is far from the truth."""
-    if trial.spec.model.smooth:
+    if context.spec.model.smooth:
         return Finding.skipped("A smooth model has no risk sets.")
-    u, v, *_ = _uniforms(trial)
+    u, v, *_ = _uniforms(context)
     period, censoring = np.ceil(-np.log(u) / 0.4), np.select([v < 0.4, v < 0.5], [1, 2], 4)
     y, periods = rs.Outcome(np.minimum(period, censoring), period <= censoring), np.arange(1, 4)
-    X = _noise(trial, ROWS)
-    got = trial.fit(Sample(X, y)).predict_incidence(X.iloc[:400], periods + 0.99).values.mean(axis=0)
+    X = _noise(context, ROWS)
+    got = context.fit(Sample(X, y)).predict_incidence(X.iloc[:400], periods + 0.99).values.mean(axis=0)
     events, ending = ((mask * (y.time == periods[:, None])).sum(axis=1) for mask in (y.event, 1))
     later = (y.time > periods[:, None]).sum(axis=1)
     risk_sets = {"": later + ending, "that end at a time": later, "censored at an event time": later + events}
@@ -174,13 +176,13 @@ def tied_rows_are_at_risk(trial: Trial) -> Finding:
     return Finding.within(errors[""] if mistake and errors[mistake] < TOLERANCE / 4 else 0, TOLERANCE / 2, complaint)
 
 
-def effects_point_the_right_way(trial: Trial) -> Iterator[Finding]:
+def effects_point_the_right_way(context: CheckContext) -> Iterator[Finding]:
     """Column a raises the first cause's hazard and b the second's. They are not centred, as real predictors are not."""
-    X, (u, v, w, _) = _noise(trial, ROWS), _uniforms(trial)
-    rates = np.exp(X.to_numpy().T) * [[1], [0.5 * trial.takes_causes]]
+    X, (u, v, w, _) = _noise(context, ROWS), _uniforms(context)
+    rates = np.exp(X.to_numpy().T) * [[1], [0.5 * context.takes_causes]]
     time, censoring = -np.log(u) / rates.sum(axis=0), CENSORING * v
     cause = np.where(w < rates[0] / rates.sum(axis=0), 1, 2)
-    model = trial.fit(Sample(X + 3, rs.Outcome(np.minimum(time, censoring), cause * (time <= censoring))))
+    model = context.fit(Sample(X + 3, rs.Outcome(np.minimum(time, censoring), cause * (time <= censoring))))
     times = np.linspace(0.1, 1.5, 15)
     for cause, column, rate in zip(model.causes_, X, rates, strict=False):
         low, high = (

@@ -5,7 +5,7 @@ import numpy as np
 import riskset as rs
 from riskset_validation.extras import require
 from riskset_validation.peers import lifelines_fits, sksurv_fits
-from riskset_validation.peers.plain import Plain, step
+from riskset_validation.peers.data import PeerData, step
 
 
 class LifelinesCox(rs.HazardModel):
@@ -16,7 +16,7 @@ class LifelinesCox(rs.HazardModel):
 
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
         require("lifelines")
-        self.fitted_ = lifelines_fits.fit_cox(Plain.from_arrays(X.matrix, y, X.strata))
+        self.fitted_ = lifelines_fits.fit_cox(PeerData.from_arrays(X.matrix, y, X.strata))
         self.coef_, self.loglik_ = self.fitted_.params_.to_numpy(), self.fitted_.log_likelihood_
         self.se_ = self.fitted_.standard_errors_.to_numpy()
 
@@ -35,7 +35,7 @@ class LifelinesKaplanMeier(rs.HazardModel):
 
     def _fit(self, X: np.ndarray, y: rs.Outcome) -> None:
         require("lifelines")
-        data = Plain.from_arrays(X, y)
+        data = PeerData.from_arrays(X, y)
         self.survival_ = lifelines_fits.fit_kaplan_meier(data).survival_function_
         self.hazard_ = lifelines_fits.fit_nelson_aalen(data).cumulative_hazard_
 
@@ -55,7 +55,7 @@ class SksurvCox(rs.HazardModel):
     def _fit(self, X: np.ndarray, y: rs.Outcome) -> None:
         require("sksurv")
         self.centre_ = X.mean(axis=0)
-        self.fitted_ = sksurv_fits.fit_cox(Plain.from_arrays(X - self.centre_, y), self.ties)
+        self.fitted_ = sksurv_fits.fit_cox(PeerData.from_arrays(X - self.centre_, y), self.ties)
         self.coef_ = self.fitted_.coef_
 
     def _cumulative_hazard(self, X: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ class SksurvKaplanMeier(rs.HazardModel):
 
     def _fit(self, X: np.ndarray, y: rs.Outcome) -> None:
         require("sksurv")
-        self.times_, self.survival_ = sksurv_fits.kaplan_meier(Plain.from_arrays(X, y))
+        self.times_, self.survival_ = sksurv_fits.kaplan_meier(PeerData.from_arrays(X, y))
 
     def _survival(self, X: np.ndarray, times: np.ndarray) -> np.ndarray:
         return np.tile(step(self.times_, self.survival_, times, 1.0), (len(X), 1))

@@ -6,7 +6,7 @@ import numpy as np
 
 import riskset as rs
 from riskset_validation.extras import require
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 
 MAX_BYTES = 4e9
 
@@ -25,10 +25,10 @@ class SksurvEnsemble(rs.HazardModel):
 
     def _fit(self, X: np.ndarray, y: rs.Outcome) -> None:
         require("sksurv")
-        data = Plain.from_arrays(X, y)
+        data = PeerData.from_arrays(X, y)
         self.fitted_ = self._unfitted(data).fit(data.X, data.structured)
 
-    def _unfitted(self, data: Plain) -> Any:
+    def _unfitted(self, data: PeerData) -> Any:
         raise NotImplementedError
 
     def _cumulative_hazard(self, X: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +48,7 @@ class SksurvForest(SksurvEnsemble):
     max_features: int | float | str | None = "sqrt"
     max_depth: int | None = None
 
-    def _unfitted(self, data: Plain) -> Any:
+    def _unfitted(self, data: PeerData) -> Any:
         from sksurv.ensemble import RandomSurvivalForest
 
         if reason := oversized_forest(data.time, self.n_estimators, self.min_samples_leaf):
@@ -70,7 +70,7 @@ class SksurvBoosting(SksurvEnsemble):
     min_samples_leaf: int = 1
     subsample: float = 1.0
 
-    def _unfitted(self, data: Plain) -> Any:
+    def _unfitted(self, data: PeerData) -> Any:
         from sksurv.ensemble import GradientBoostingSurvivalAnalysis
 
         return GradientBoostingSurvivalAnalysis(

@@ -8,7 +8,7 @@ import numpy as np
 import riskset as rs
 from riskset_validation.extras import require
 from riskset_validation.peers import lasso_fits, sksurv_fits
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 
 
 class SksurvCoxnet(rs.HazardModel):
@@ -24,7 +24,7 @@ class SksurvCoxnet(rs.HazardModel):
 
     def _fit(self, X: np.ndarray, y: rs.Outcome) -> None:
         require("sksurv")
-        data = Plain.from_arrays(X, y)
+        data = PeerData.from_arrays(X, y)
         penalties = self._path(data, None)[0].alphas_ / data.event.mean()
         splits = rs.folds(y, self.folds, random_state=self.random_state)
         scores = [found for split in splits if (found := self._scores(data, penalties, *split))]
@@ -35,7 +35,7 @@ class SksurvCoxnet(rs.HazardModel):
         self.penalty_ = float(self.fitted_.alphas_[-1] / data.event.mean())
         self.coef_ = self.fitted_.coef_[:, -1] / self.scale_
 
-    def _path(self, data: Plain, penalties: Any, **options: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+    def _path(self, data: PeerData, penalties: Any, **options: Any) -> tuple[Any, np.ndarray, np.ndarray]:
         """The fit, and the centre and scale of its columns. A path that overflows is cut short until it does not."""
         centre, scale = data.X.mean(axis=0), np.where(np.ptp(data.X, axis=0) > 0, data.X.std(axis=0), 1)
         data, depth = replace(data, X=(data.X - centre) / scale), 0.01
@@ -51,7 +51,7 @@ class SksurvCoxnet(rs.HazardModel):
                     raise
                 depth, penalties = depth**0.75, None if penalties is None else penalties[: len(penalties) * 3 // 4]
 
-    def _scores(self, data: Plain, penalties: np.ndarray, train: np.ndarray, test: np.ndarray) -> list[float]:
+    def _scores(self, data: PeerData, penalties: np.ndarray, train: np.ndarray, test: np.ndarray) -> list[float]:
         """The concordance at each penalty that the fold's path reached; none if the fold has no pair to compare."""
         from sksurv.metrics import concordance_index_censored
 

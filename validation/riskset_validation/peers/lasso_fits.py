@@ -7,7 +7,7 @@ import numpy as np
 
 import riskset as rs
 from riskset_validation.peers import lifelines_fits, sksurv_fits
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 
 DEFAULT_TOLERANCE = 1e-7
 
@@ -21,15 +21,15 @@ def deviations(X: np.ndarray, y: rs.Outcome) -> np.ndarray:
     return np.sqrt(np.average((X - np.average(X, axis=0, weights=weight)) ** 2, axis=0, weights=weight))
 
 
-def standardised(data: Plain, y: rs.Outcome) -> Plain:
+def standardised(data: PeerData, y: rs.Outcome) -> PeerData:
     return replace(data, X=(data.X - data.X.mean(axis=0)) / deviations(data.X, y))
 
 
-def events(data: Plain) -> float:
+def events(data: PeerData) -> float:
     return float(data.event.sum() if data.weight is None else data.weight @ data.event)
 
 
-def coxnet(data: Plain, penalties: Any, l1_ratio: float, tol: float = 1e-20, **options: Any) -> Any:
+def coxnet(data: PeerData, penalties: Any, l1_ratio: float, tol: float = 1e-20, **options: Any) -> Any:
     """Coxnet divides the likelihood by the rows. It may return fewer solutions than `penalties`."""
     from sksurv.linear_model import CoxnetSurvivalAnalysis
 
@@ -39,12 +39,12 @@ def coxnet(data: Plain, penalties: Any, l1_ratio: float, tol: float = 1e-20, **o
     return model.fit(data.X, data.structured)
 
 
-def sksurv_ridge(data: Plain, penalty: float, ties: str) -> np.ndarray:
+def sksurv_ridge(data: PeerData, penalty: float, ties: str) -> np.ndarray:
     """Its ridge Cox model does not divide the likelihood at all."""
     return sksurv_fits.fit_cox(data, ties, alpha=penalty * events(data)).coef_
 
 
-def lifelines_ridge(data: Plain, penalty: float) -> np.ndarray:
+def lifelines_ridge(data: PeerData, penalty: float) -> np.ndarray:
     """lifelines divides by the rows, and penalises coefficients per unweighted sample standard deviation."""
     penalizer = penalty * events(data) / len(data.X) / data.X.var(axis=0, ddof=1)
     return lifelines_fits.fit_cox(data, penalizer=penalizer).params_.to_numpy()

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from riskset_validation.peers.plain import Plain, step
+from riskset_validation.peers.data import PeerData, step
 
 # Its default rule stops up to 2e-5 from the optimum, and its default steps diverge on flchain.
 TIGHT = {"precision": 1e-20, "r_precision": 0, "step_size": 0.5}
@@ -17,7 +17,7 @@ def frame(X: np.ndarray, **columns: Any) -> Any:
     return table.assign(**{name: values for name, values in columns.items() if values is not None})
 
 
-def fit_cox(data: Plain, robust: bool = False, tight: bool = True, **options: Any) -> Any:
+def fit_cox(data: PeerData, robust: bool = False, tight: bool = True, **options: Any) -> Any:
     from lifelines import CoxPHFitter
 
     data.refuse("lifelines", "offset")
@@ -39,13 +39,13 @@ def cox_cumulative_hazard(fitted: Any, X: np.ndarray, strata: np.ndarray | None,
     return step(curves.index, curves.to_numpy().T, times, 0.0)
 
 
-def fit_kaplan_meier(data: Plain) -> Any:
+def fit_kaplan_meier(data: PeerData) -> Any:
     from lifelines import KaplanMeierFitter
 
     return KaplanMeierFitter().fit(data.time, data.event, entry=data.entry, weights=data.weight)
 
 
-def fit_nelson_aalen(data: Plain) -> Any:
+def fit_nelson_aalen(data: PeerData) -> Any:
     from lifelines import NelsonAalenFitter
 
     fitter = NelsonAalenFitter(nelson_aalen_smoothing=False)

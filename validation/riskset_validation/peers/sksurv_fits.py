@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from riskset_validation.peers.plain import Plain, step
+from riskset_validation.peers.data import PeerData, step
 
 NAME = "scikit-survival"
 
 
-def fit_cox(data: Plain, ties: str, **options: Any) -> Any:
+def fit_cox(data: PeerData, ties: str, **options: Any) -> Any:
     """Pass centred columns: its likelihood overflows on a predictor such as a calendar year."""
     from sksurv.linear_model import CoxPHSurvivalAnalysis
 
@@ -22,7 +22,7 @@ def cumulative_hazard(fitted: Any, X: np.ndarray, times: np.ndarray) -> np.ndarr
     return step(fitted.unique_times_, fitted.predict_cumulative_hazard_function(X, return_array=True), times, 0.0)
 
 
-def kaplan_meier(data: Plain, **options: Any) -> Any:
+def kaplan_meier(data: PeerData, **options: Any) -> Any:
     from sksurv.nonparametric import kaplan_meier_estimator
 
     data.refuse(NAME, "weight")

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from riskset_validation.datasets.dataset import Sample
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 
 VALUES = Path(__file__).parent / "values"
 
 
 def checksum(sample: Sample) -> float:
     """A number that changes if a peer's package ever changes the data."""
-    data = Plain.of(sample)
+    data = PeerData.of(sample)
     return float(
         np.abs(np.column_stack([data.X, data.time, data.cause])).sum(axis=1) @ np.sqrt(np.arange(len(sample)) + 1)
     )

@@ -12,13 +12,13 @@ import riskset as rs
 from riskset_plugins import Cox, TimeVaryingCox
 from riskset_validation.peers import lifelines_fits, sksurv_fits
 from riskset_validation.speed.case import Case, Work
-from riskset_validation.speed.data import Data, simulate
+from riskset_validation.speed.data import SimulatedData, simulate
 
 TIMES = np.linspace(5, 500, 100)
 FORMULA = "x0 * x1 + x2 + x3 + x4 + site + stage"
 
 
-def table(data: Data) -> Any:
+def table(data: SimulatedData) -> Any:
     """Five numeric columns, one of text and one categorical."""
     import pandas as pd
 
@@ -30,12 +30,12 @@ def table(data: Data) -> Any:
     return lifelines_fits.frame(data.X[:, :5], site=site, stage=stage)
 
 
-def from_table(data: Data, formula: str | None) -> Work:
+def from_table(data: SimulatedData, formula: str | None) -> Work:
     X = table(data)
     return lambda: [Cox(formula=formula).fit(X, data.outcome()).loglik_]
 
 
-def from_table_survival(data: Data, formula: str | None) -> Work:
+def from_table_survival(data: SimulatedData, formula: str | None) -> Work:
     import survival
 
     X = table(data)
@@ -43,7 +43,7 @@ def from_table_survival(data: Data, formula: str | None) -> Work:
     return lambda: [survival.coxph(f"Surv(time, event) ~ {terms}", data=whole).loglik[-1]]
 
 
-def from_table_lifelines(data: Data, formula: str | None) -> Work:
+def from_table_lifelines(data: SimulatedData, formula: str | None) -> Work:
     from lifelines import CoxPHFitter
 
     X = table(data)
@@ -51,42 +51,42 @@ def from_table_lifelines(data: Data, formula: str | None) -> Work:
     return lambda: [CoxPHFitter().fit(whole, "time", "event", formula=formula or " + ".join(X)).log_likelihood_]
 
 
-def _fitted(data: Data) -> Cox:
+def _fitted(data: SimulatedData) -> Cox:
     return Cox().fit(data.X, data.outcome())
 
 
-def _fitted_survival(data: Data) -> Any:
+def _fitted_survival(data: SimulatedData) -> Any:
     from survival.regression import coxph_fit
 
     return coxph_fit(data.time, data.cause, data.X)
 
 
-def predict(data: Data, rows: int | None) -> Work:
+def predict(data: SimulatedData, rows: int | None) -> Work:
     model, new = _fitted(data), data.X[:rows]
     return lambda: [model.predict_survival(new, TIMES).values[:20]]
 
 
-def predict_survival(data: Data, rows: int | None) -> Work:
+def predict_survival(data: SimulatedData, rows: int | None) -> Work:
     fit, new = _fitted_survival(data), data.X[:rows]
     return lambda: [np.asarray(fit.predict_survival_at(TIMES, new))[:, :20].T]
 
 
-def predict_lifelines(data: Data, rows: int | None) -> Work:
-    fit, new = lifelines_fits.fit_cox(data.plain()), lifelines_fits.frame(data.X[:rows])
+def predict_lifelines(data: SimulatedData, rows: int | None) -> Work:
+    fit, new = lifelines_fits.fit_cox(data.peer_data()), lifelines_fits.frame(data.X[:rows])
     return lambda: [fit.predict_survival_function(new, TIMES).to_numpy()[:, :20].T]
 
 
-def predict_sksurv(data: Data, rows: int | None) -> Work:
-    fit, new = sksurv_fits.fit_cox(data.plain(), "efron"), data.X[:rows]
+def predict_sksurv(data: SimulatedData, rows: int | None) -> Work:
+    fit, new = sksurv_fits.fit_cox(data.peer_data(), "efron"), data.X[:rows]
     return lambda: [np.array([function(TIMES) for function in fit.predict_survival_function(new)])[:20]]
 
 
-def intervals(data: Data) -> Work:
+def intervals(data: SimulatedData) -> Work:
     model = _fitted(data)
     return lambda: [model.predict_survival(data.X[:50], level=0.95).values[:, -1]]
 
 
-def intervals_survival(data: Data) -> Work:
+def intervals_survival(data: SimulatedData) -> Work:
     fit = _fitted_survival(data)
 
     def work() -> Any:
@@ -96,42 +96,42 @@ def intervals_survival(data: Data) -> Work:
     return work
 
 
-def residuals(data: Data) -> Work:
+def residuals(data: SimulatedData) -> Work:
     model, y = _fitted(data), data.outcome()
     return lambda: [model.residuals(data.X, y, "dfbeta")[:20]]
 
 
-def residuals_survival(data: Data) -> Work:
+def residuals_survival(data: SimulatedData) -> Work:
     fit = _fitted_survival(data)
     return lambda: [fit.dfbeta()[:20]]
 
 
-def proportional(data: Data) -> Work:
+def proportional(data: SimulatedData) -> Work:
     model, y = _fitted(data), data.outcome()
     return lambda: [model.test_ph(data.X, y).statistic[-1]]
 
 
-def proportional_survival(data: Data) -> Work:
+def proportional_survival(data: SimulatedData) -> Work:
     from survival.regression import cox_zph
 
     fit = _fitted_survival(data)
     return lambda: [cox_zph(fit).global_test.chisq]
 
 
-def time_interaction(data: Data) -> Work:
+def time_interaction(data: SimulatedData) -> Work:
     return lambda: [TimeVaryingCox(varying="x9").fit(data.X, data.outcome()).coef_]
 
 
-def importance(data: Data) -> Work:
+def importance(data: SimulatedData) -> Work:
     model, y = _fitted(data), data.outcome()
     return lambda: [rs.permutation_importance(model, data.X, y).mean]
 
 
-def save_and_load(data: Data, library: str) -> Work:
+def save_and_load(data: SimulatedData, library: str) -> Work:
     """The peers have only pickle."""
     folder = tempfile.TemporaryDirectory()
     fit = {"riskset": _fitted, "survival": _fitted_survival}.get(library)
-    model = fit(data) if fit else sksurv_fits.fit_cox(data.plain(), "efron")
+    model = fit(data) if fit else sksurv_fits.fit_cox(data.peer_data(), "efron")
 
     def work() -> Any:
         path = Path(folder.name, "model")
@@ -144,8 +144,8 @@ def save_and_load(data: Data, library: str) -> Work:
     return work
 
 
-def _with(contestants: dict[str, Any], **options: Any) -> dict[str, Any]:
-    return {name: partial(function, **options) for name, function in contestants.items()}
+def _with(implementations: dict[str, Any], **options: Any) -> dict[str, Any]:
+    return {name: partial(function, **options) for name, function in implementations.items()}
 
 
 TABLES = {"riskset": from_table, "survival": from_table_survival, "lifelines": from_table_lifelines}

@@ -9,7 +9,7 @@ from typing import Any
 
 from riskset_validation.peers.lifelines_fits import frame
 from riskset_validation.speed.case import Case, Work
-from riskset_validation.speed.data import Data, simulate
+from riskset_validation.speed.data import SimulatedData, simulate
 
 FIT = ["fit", "data.csv", "--time", "time", "--event", "event"]
 FORMULA = "x0 * x1 + x2 + x3"
@@ -24,10 +24,10 @@ print(fit.predict_survival_function(pandas.read_csv("data.csv"), [100, 365]).T.t
 """
 
 
-class Folder:
+class DataFolder:
     """A temporary folder that holds the data as CSV."""
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: SimulatedData) -> None:
         self._folder = tempfile.TemporaryDirectory()
         frame(data.X.round(4), time=data.time, event=data.cause).to_csv(f"{self._folder.name}/data.csv", index=False)
 
@@ -40,8 +40,8 @@ class Folder:
         return self.python("-m", "riskset", *arguments)
 
 
-def fit(data: Data, formula: str | None) -> Work:
-    folder, arguments = Folder(data), [*FIT, *(["--formula", formula] if formula else [])]
+def fit(data: SimulatedData, formula: str | None) -> Work:
+    folder, arguments = DataFolder(data), [*FIT, *(["--formula", formula] if formula else [])]
 
     def work() -> Any:
         folder.riskset(*arguments)
@@ -50,9 +50,9 @@ def fit(data: Data, formula: str | None) -> Work:
     return work
 
 
-def fit_lifelines(data: Data, formula: str | None) -> Work:
+def fit_lifelines(data: SimulatedData, formula: str | None) -> Work:
     folder, script = (
-        Folder(data),
+        DataFolder(data),
         LIFELINES_FIT.format(formula=formula) + "print(fit.summary, list(fit.params_), sep='\\n')",
     )
     return lambda: [json.loads(folder.python("-c", script).splitlines()[-1])]
@@ -62,18 +62,20 @@ def _first_row(printed: str) -> list[list[float]]:
     return [[float(cell) for cell in printed.split("\n", 2)[1].split(",")]]
 
 
-def predict(data: Data) -> Work:
-    (folder := Folder(data)).riskset(*FIT, "--save", "model")
+def predict(data: SimulatedData) -> Work:
+    (folder := DataFolder(data)).riskset(*FIT, "--save", "model")
     return lambda: _first_row(folder.riskset("predict", "model", "data.csv", "--times", "100,365"))
 
 
-def predict_lifelines(data: Data) -> Work:
-    (folder := Folder(data)).python("-c", LIFELINES_FIT.format(formula=None) + "pickle.dump(fit, open('model', 'wb'))")
+def predict_lifelines(data: SimulatedData) -> Work:
+    (folder := DataFolder(data)).python(
+        "-c", LIFELINES_FIT.format(formula=None) + "pickle.dump(fit, open('model', 'wb'))"
+    )
     return lambda: _first_row(folder.python("-c", LIFELINES_PREDICT))
 
 
-def command(data: Data, arguments: list[str]) -> Work:
-    folder = Folder(data)
+def command(data: SimulatedData, arguments: list[str]) -> Work:
+    folder = DataFolder(data)
     return lambda: [len(folder.riskset(*arguments))]
 
 

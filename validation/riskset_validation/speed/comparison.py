@@ -15,7 +15,7 @@ def compare(case: Case, scale: float, timeout: float, peers: Sequence[str], both
     """A record for each size. The target holds at the case's own size."""
     own = max(round(case.rows * scale), 50)
     sizes = [own] if not both_sizes else [own, own * 10] if own < SMALL else [own // 10, own]
-    names = [name for name in case.contestants if not peers or name in ("riskset", *peers)]
+    names = [name for name in case.implementations if not peers or name in ("riskset", *peers)]
     records: list[dict[str, Any]] = []
     hopeless: dict[str, Timing] = {}
     for rows in sizes:

@@ -8,16 +8,16 @@ import numpy as np
 from riskset_plugins import Cox
 from riskset_validation.peers import lifelines_fits
 from riskset_validation.speed.case import Case, Work
-from riskset_validation.speed.data import Data, simulate
+from riskset_validation.speed.data import SimulatedData, simulate
 
 
-def with_riskset(data: Data) -> Work:
+def with_riskset(data: SimulatedData) -> Work:
     X = data.X if data.strata is None else np.column_stack([data.X, data.strata])
     model = Cox(robust=data.subject is not None, strata=None if data.strata is None else f"x{data.X.shape[1]}")
     return lambda: [model.fit(X, data.outcome()).coef_, model.se_]
 
 
-def with_survival(data: Data) -> Work:
+def with_survival(data: SimulatedData) -> Work:
     from survival.regression import coxph_fit
 
     def work() -> Any:
@@ -27,30 +27,30 @@ def with_survival(data: Data) -> Work:
     return work
 
 
-def with_lifelines(data: Data) -> Work:
+def with_lifelines(data: SimulatedData) -> Work:
     def work() -> Any:
-        fit = lifelines_fits.fit_cox(data.plain(), robust=data.subject is not None, tight=False)
+        fit = lifelines_fits.fit_cox(data.peer_data(), robust=data.subject is not None, tight=False)
         return [fit.params_, fit.standard_errors_]
 
     return work
 
 
-def with_sksurv(data: Data) -> Work:
+def with_sksurv(data: SimulatedData) -> Work:
     from sksurv.linear_model import CoxPHSurvivalAnalysis
 
-    data.plain().refuse("scikit-survival", "entry", "weight", "strata")
-    y = data.plain().structured
+    data.peer_data().refuse("scikit-survival", "entry", "weight", "strata")
+    y = data.peer_data().structured
     return lambda: [CoxPHSurvivalAnalysis(ties="efron").fit(data.X, y).coef_]
 
 
 def _case(name: str, description: str, rows: int, target: float, columns: int, **options: Any) -> Case:
-    contestants = {
+    implementations = {
         "riskset": with_riskset,
         "survival": with_survival,
         "lifelines": with_lifelines,
         "sksurv": with_sksurv,
     }
-    return Case(name, description, rows, partial(simulate, columns=columns, **options), contestants, target)
+    return Case(name, description, rows, partial(simulate, columns=columns, **options), implementations, target)
 
 
 CASES = [

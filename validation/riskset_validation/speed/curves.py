@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset_validation.peers.plain import step
+from riskset_validation.peers.data import step
 from riskset_validation.speed.case import Case, Work
-from riskset_validation.speed.data import Data, simulate
+from riskset_validation.speed.data import SimulatedData, simulate
 
 YEAR = np.array([365.0])
 
 
-def kaplan_meier(data: Data) -> Work:
+def kaplan_meier(data: SimulatedData) -> Work:
     return lambda: [rs.kaplan_meier(data.outcome()).at(YEAR)]
 
 
-def kaplan_meier_survival(data: Data) -> Work:
+def kaplan_meier_survival(data: SimulatedData) -> Work:
     from survival.surv_analysis import survfitkm
 
     def work() -> Any:
@@ -27,16 +27,16 @@ def kaplan_meier_survival(data: Data) -> Work:
     return work
 
 
-def kaplan_meier_lifelines(data: Data) -> Work:
+def kaplan_meier_lifelines(data: SimulatedData) -> Work:
     from lifelines import KaplanMeierFitter
 
     return lambda: [KaplanMeierFitter().fit(data.time, data.event, entry=data.entry, weights=data.weight).predict(YEAR)]
 
 
-def kaplan_meier_sksurv(data: Data) -> Work:
+def kaplan_meier_sksurv(data: SimulatedData) -> Work:
     from sksurv.nonparametric import kaplan_meier_estimator
 
-    data.plain().refuse("scikit-survival", "weight")
+    data.peer_data().refuse("scikit-survival", "weight")
 
     def work() -> Any:
         times, survival, _ = kaplan_meier_estimator(data.event, data.time, conf_type="log-log")
@@ -45,7 +45,7 @@ def kaplan_meier_sksurv(data: Data) -> Work:
     return work
 
 
-def aalen_johansen(data: Data) -> Work:
+def aalen_johansen(data: SimulatedData) -> Work:
     def work() -> Any:
         y = data.outcome()
         return [[rs.aalen_johansen(y, cause).at(YEAR) for cause in y.causes]]
@@ -53,7 +53,7 @@ def aalen_johansen(data: Data) -> Work:
     return work
 
 
-def aalen_johansen_survival(data: Data) -> Work:
+def aalen_johansen_survival(data: SimulatedData) -> Work:
     from survival.surv_analysis import survfitaj
 
     def work() -> Any:
@@ -63,7 +63,7 @@ def aalen_johansen_survival(data: Data) -> Work:
     return work
 
 
-def aalen_johansen_sksurv(data: Data) -> Work:
+def aalen_johansen_sksurv(data: SimulatedData) -> Work:
     from sksurv.nonparametric import cumulative_incidence_competing_risks
 
     def work() -> Any:
@@ -73,7 +73,7 @@ def aalen_johansen_sksurv(data: Data) -> Work:
     return work
 
 
-def aalen_johansen_comprisk(data: Data) -> Work:
+def aalen_johansen_comprisk(data: SimulatedData) -> Work:
     from comprisk import CumulativeIncidence
 
     def work() -> Any:
@@ -83,31 +83,31 @@ def aalen_johansen_comprisk(data: Data) -> Work:
     return work
 
 
-def _arms(data: Data) -> np.ndarray:
+def _arms(data: SimulatedData) -> np.ndarray:
     return np.arange(len(data.time), dtype=np.int32) % 3
 
 
-def logrank(data: Data) -> Work:
+def logrank(data: SimulatedData) -> Work:
     return lambda: [rs.logrank(data.outcome(), _arms(data)).statistic]
 
 
-def logrank_survival(data: Data) -> Work:
+def logrank_survival(data: SimulatedData) -> Work:
     from survival.validation import logrank_test
 
     return lambda: [logrank_test(data.time, data.cause, _arms(data)).statistic]
 
 
-def logrank_lifelines(data: Data) -> Work:
+def logrank_lifelines(data: SimulatedData) -> Work:
     from lifelines.statistics import multivariate_logrank_test
 
     return lambda: [multivariate_logrank_test(data.time, _arms(data), data.event).test_statistic]
 
 
-def gray(data: Data) -> Work:
+def gray(data: SimulatedData) -> Work:
     return lambda: [rs.gray_test(data.outcome(), _arms(data), cause=1).statistic]
 
 
-def gray_comprisk(data: Data) -> Work:
+def gray_comprisk(data: SimulatedData) -> Work:
     from comprisk import gray_test
 
     return lambda: [gray_test(data.time, data.cause, _arms(data)).stat]

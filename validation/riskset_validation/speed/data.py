@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 
 
 @dataclass(frozen=True)
-class Data:
+class SimulatedData:
     X: Any
     time: np.ndarray
     cause: np.ndarray
@@ -23,8 +23,8 @@ class Data:
     def event(self) -> np.ndarray:
         return self.cause > 0
 
-    def plain(self) -> Plain:
-        return Plain(self.X, self.time, self.cause, self.entry, self.weight, self.strata, None, self.subject)
+    def peer_data(self) -> PeerData:
+        return PeerData(self.X, self.time, self.cause, self.entry, self.weight, self.strata, None, self.subject)
 
     def outcome(self) -> rs.Outcome:
         return rs.Outcome(self.time, self.cause, self.entry, self.weight, self.subject)
@@ -41,7 +41,7 @@ def simulate(
     split: bool = False,
     weighted: bool = False,
     strata: int = 0,
-) -> Data:
+) -> SimulatedData:
     """Normal predictors, ten with effects from 0.1 to 0.5, and exponential times in days.
 
     Args:
@@ -67,4 +67,4 @@ def simulate(
         entry, time, cause = part * length, (part + 1) * length, cause * (part == 3)
     weight = random.integers(1, 4, rows).astype(float) if weighted else None
     groups = random.integers(strata, size=rows, dtype=np.int32)[own] if strata else None
-    return Data(X, time, cause, entry, weight, subject, groups)
+    return SimulatedData(X, time, cause, entry, weight, subject, groups)

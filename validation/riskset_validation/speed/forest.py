@@ -13,10 +13,10 @@ import numpy as np
 
 import riskset as rs
 from riskset_plugins import IncidenceForest, SurvivalForest
+from riskset_validation.peers.data import Unsupported, step
 from riskset_validation.peers.forest import oversized_forest
-from riskset_validation.peers.plain import Unsupported, step
 from riskset_validation.speed.case import Case, Work
-from riskset_validation.speed.data import Data, simulate
+from riskset_validation.speed.data import SimulatedData, simulate
 
 TREES, LEAF, COLUMNS, HELD_OUT = 100, 15, 20, 10_000
 SHARED = {"n_estimators": TREES, "max_features": math.isqrt(COLUMNS), "n_jobs": -1, "random_state": 0}
@@ -24,9 +24,9 @@ TIMES = np.linspace(5, 500, 100)
 
 
 @dataclass(frozen=True)
-class Problem:
-    train: Data
-    test: Data
+class TrainTestData:
+    train: SimulatedData
+    test: SimulatedData
 
     def concordance(self, incidence: np.ndarray) -> list[float]:
         """Of the first cause's incidence, averaged over `TIMES`."""
@@ -37,7 +37,7 @@ class Problem:
 Library = tuple[Work, Callable[[Any, Any], np.ndarray]]
 
 
-def problem(rows: int, held_out: int = HELD_OUT, levels: int = 0, **options: Any) -> Problem:
+def train_test_data(rows: int, held_out: int = HELD_OUT, levels: int = 0, **options: Any) -> TrainTestData:
     """With `levels`, every other column is cut into that many categories, whose names hide their order."""
     data = simulate(rows + held_out, COLUMNS, **options)
     if data.subject is not None:  # A subject's later rows drift from the first, which decides the outcome.
@@ -50,13 +50,13 @@ def problem(rows: int, held_out: int = HELD_OUT, levels: int = 0, **options: Any
             X[name] = pd.Categorical(names[pd.qcut(X[name], levels, labels=False)])
         data = replace(data, X=X)
     train, test = (
-        Data(**{name: values[part] for name, values in vars(data).items() if values is not None})
+        SimulatedData(**{name: values[part] for name, values in vars(data).items() if values is not None})
         for part in (slice(rows), slice(rows, None))
     )
-    return Problem(train, test)
+    return TrainTestData(train, test)
 
 
-def with_riskset(data: Data) -> Library:
+def with_riskset(data: SimulatedData) -> Library:
     model = (IncidenceForest if data.cause.max() > 1 else SurvivalForest)(min_samples_leaf=LEAF, **SHARED)  # type: ignore[arg-type]
     return (
         lambda: model.fit(data.X, data.outcome()),
@@ -64,7 +64,7 @@ def with_riskset(data: Data) -> Library:
     )
 
 
-def with_rftvc(data: Data) -> Library:
+def with_rftvc(data: SimulatedData) -> Library:
     """On its grid of 100 times, which is three times as fast as its default and predicts as well."""
     import rftvc
 
@@ -81,29 +81,29 @@ def with_rftvc(data: Data) -> Library:
     )
 
 
-def with_comprisk(data: Data) -> Library:
+def with_comprisk(data: SimulatedData) -> Library:
     from comprisk import CompetingRiskForest
 
     model = CompetingRiskForest(min_samples_leaf=LEAF, min_samples_split=2 * LEAF, device="cpu", **SHARED)
     return lambda: model.fit(data.X, data.time, data.cause), lambda fitted, X: fitted.predict_cif(X, TIMES)[:, 0]
 
 
-def with_sksurv(data: Data) -> Library:
+def with_sksurv(data: SimulatedData) -> Library:
     from sksurv.ensemble import RandomSurvivalForest
 
-    data.plain().refuse("scikit-survival", "entry")
+    data.peer_data().refuse("scikit-survival", "entry")
     if reason := oversized_forest(data.time, TREES, LEAF):
         raise Unsupported(reason)
     if not isinstance(data.X, np.ndarray):
         raise Unsupported("scikit-survival's forest does not take categories.")
-    model, y = RandomSurvivalForest(min_samples_leaf=LEAF, **SHARED), data.plain().structured
+    model, y = RandomSurvivalForest(min_samples_leaf=LEAF, **SHARED), data.peer_data().structured
     return (
         lambda: model.fit(data.X, y),
         lambda fitted, X: 1 - step(fitted.unique_times_, fitted.predict_survival_function(X, True), TIMES, 1.0),
     )
 
 
-def fitting(library: Callable[[Data], Library], given: Problem) -> Work:
+def fitting(library: Callable[[SimulatedData], Library], given: TrainTestData) -> Work:
     fit, predict = library(given.train)
 
     def work() -> Work:
@@ -113,7 +113,7 @@ def fitting(library: Callable[[Data], Library], given: Problem) -> Work:
     return work
 
 
-def predicting(library: Callable[[Data], Library], given: Problem) -> Work:
+def predicting(library: Callable[[SimulatedData], Library], given: TrainTestData) -> Work:
     fit, predict = library(given.train)
     fitted = fit()
     return lambda: partial(given.concordance, predict(fitted, given.test.X))
@@ -125,14 +125,24 @@ CAUSES = {"riskset": with_riskset, "rftvc": with_rftvc, "comprisk": with_compris
 
 def _fit_case(name: str, description: str, rows: int, target: float, **options: Any) -> Case:
     libraries = CAUSES if "causes" in options else ONE_CAUSE
-    contestants = {module: partial(fitting, library) for module, library in libraries.items()}
-    return Case(f"forest-{name}", description, rows, partial(problem, **options), contestants, target, 0.005)
+    implementations = {module: partial(fitting, library) for module, library in libraries.items()}
+    return Case(
+        f"forest-{name}", description, rows, partial(train_test_data, **options), implementations, target, 0.005
+    )
 
 
 def _predict_case(name: str, description: str, trained_on: int, **options: Any) -> Case:
     libraries = CAUSES if "causes" in options else ONE_CAUSE
-    contestants = {module: partial(predicting, library) for module, library in libraries.items()}
-    return Case(f"forest-{name}", description, HELD_OUT, partial(problem, trained_on, **options), contestants, 2, 0.005)
+    implementations = {module: partial(predicting, library) for module, library in libraries.items()}
+    return Case(
+        f"forest-{name}",
+        description,
+        HELD_OUT,
+        partial(train_test_data, trained_on, **options),
+        implementations,
+        2,
+        0.005,
+    )
 
 
 CASES = [

@@ -10,9 +10,9 @@ import riskset as rs
 from riskset.backend import PartialLikelihood, RiskSets
 from riskset_plugins import CoxLasso
 from riskset_validation.peers import lasso_fits
-from riskset_validation.peers.plain import Plain
+from riskset_validation.peers.data import PeerData
 from riskset_validation.speed.case import Case, Work
-from riskset_validation.speed.data import Data, simulate
+from riskset_validation.speed.data import SimulatedData, simulate
 
 # Both sides are given all 100 penalties, and the first 50 are compared. At its default tolerance Coxnet's coefficients
 # are off by up to 0.004 there, and by up to 0.1 where a path nears a perfect fit.
@@ -21,13 +21,13 @@ TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True)
-class Task:
-    data: Data
+class PathInput:
+    data: SimulatedData
     penalties: np.ndarray
     folds: Any
 
 
-def make_task(rows: int, columns: int, folds: int = 0, levels: int = 0, **options: Any) -> Task:
+def path_input(rows: int, columns: int, folds: int = 0, levels: int = 0, **options: Any) -> PathInput:
     """With `levels`, the columns are indicators that 1 row in `levels` has."""
     depth = 0.05 if columns > rows else 0.01
     data = simulate(rows, columns, **options)
@@ -35,36 +35,38 @@ def make_task(rows: int, columns: int, folds: int = 0, levels: int = 0, **option
         data.X[:] = np.quantile(data.X, 1 - 1 / levels, axis=0) < data.X
     y = data.outcome()
     first = np.abs(PartialLikelihood(RiskSets(y), "breslow").at(np.zeros(rows)).score(data.X)).max() / y.event.sum()
-    return Task(data, np.geomspace(first, first * depth, 100), rs.folds(y, folds) if folds else None)
+    return PathInput(data, np.geomspace(first, first * depth, 100), rs.folds(y, folds) if folds else None)
 
 
-def with_riskset(task: Task) -> Work:
-    data, model = task.data, CoxLasso(ties="breslow", standardize="none", penalties=task.penalties)
-    if task.folds:
-        return lambda: model.clone(folds=task.folds).fit(data.X, data.outcome()).path_.coef[:COMPARED]
+def with_riskset(given: PathInput) -> Work:
+    data, model = given.data, CoxLasso(ties="breslow", standardize="none", penalties=given.penalties)
+    if given.folds:
+        return lambda: model.clone(folds=given.folds).fit(data.X, data.outcome()).path_.coef[:COMPARED]
     return lambda: model.fit_path(data.X, data.outcome()).coef[:COMPARED]
 
 
-def with_sksurv(task: Task) -> Work:
+def with_sksurv(given: PathInput) -> Work:
     """Only the paths, in a process for each core. It scores no fold, and may stop before the last penalty."""
     from sklearn.utils.parallel import Parallel, delayed
 
-    data = task.data
-    parts = [slice(None), *(train for train, _ in task.folds or ())]
+    data = given.data
+    parts = [slice(None), *(train for train, _ in given.folds or ())]
 
     def path(rows: Any) -> Any:
-        plain = Plain(data.X[rows], data.time[rows], data.cause[rows], None, None, None, None, None)
-        return lasso_fits.coxnet(plain, task.penalties, 1.0, lasso_fits.DEFAULT_TOLERANCE).coef_.T[:COMPARED]
+        peer_data = PeerData(data.X[rows], data.time[rows], data.cause[rows], None, None, None, None, None)
+        return lasso_fits.coxnet(peer_data, given.penalties, 1.0, lasso_fits.DEFAULT_TOLERANCE).coef_.T[:COMPARED]
 
-    if task.folds:
+    if given.folds:
         # The timing process is killed when it is done, so its workers must know to leave by themselves.
         return lambda: Parallel(n_jobs=-1, idle_worker_timeout=10)(map(delayed(path), parts))[0]
     return partial(path, parts[0])
 
 
 def _case(name: str, description: str, rows: int, columns: int, target: float = 2, **options: Any) -> Case:
-    contestants = {"riskset": with_riskset, "sksurv": with_sksurv}
-    return Case(name, description, rows, partial(make_task, columns=columns, **options), contestants, target, TOLERANCE)
+    implementations = {"riskset": with_riskset, "sksurv": with_sksurv}
+    return Case(
+        name, description, rows, partial(path_input, columns=columns, **options), implementations, target, TOLERANCE
+    )
 
 
 CASES = [

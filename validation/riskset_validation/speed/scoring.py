@@ -8,30 +8,30 @@ import numpy as np
 
 import riskset as rs
 from riskset_validation.speed.case import Case, Work
-from riskset_validation.speed.data import Data, simulate
+from riskset_validation.speed.data import SimulatedData, simulate
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoringInput:
     """An outcome, risk scores, and rows × times of predicted risk."""
 
-    data: Data
+    data: SimulatedData
     risk: np.ndarray
     times: np.ndarray
     predicted: np.ndarray
 
     @property
     def structured(self) -> np.ndarray:
-        return self.data.plain().structured
+        return self.data.peer_data().structured
 
 
-def scored(rows: int, points: int = 100) -> Scored:
+def scored(rows: int, points: int = 100) -> ScoringInput:
     data = simulate(rows)
     risk, times = data.X @ np.linspace(0.1, 0.5, 10), np.quantile(data.time, np.linspace(0.05, 0.8, points))
-    return Scored(data, risk, times, -np.expm1(-np.outer(np.exp(risk), times / 365)))
+    return ScoringInput(data, risk, times, -np.expm1(-np.outer(np.exp(risk), times / 365)))
 
 
-def concordance(given: Scored, ipcw: bool, se: bool) -> Work:
+def concordance(given: ScoringInput, ipcw: bool, se: bool) -> Work:
     def work() -> Any:
         metric = rs.metrics.concordance(given.data.outcome(), given.risk, ipcw, given.times[-1] if ipcw else None)
         return [metric.value, metric.se] if se else [metric.value]
@@ -39,7 +39,7 @@ def concordance(given: Scored, ipcw: bool, se: bool) -> Work:
     return work
 
 
-def concordance_survival(given: Scored, ipcw: bool, se: bool) -> Work:
+def concordance_survival(given: ScoringInput, ipcw: bool, se: bool) -> Work:
     from survival import core
 
     options = {"timewt": "n/G2", "ymax": given.times[-1]} if ipcw else {}
@@ -55,13 +55,13 @@ def concordance_survival(given: Scored, ipcw: bool, se: bool) -> Work:
     return work
 
 
-def concordance_lifelines(given: Scored) -> Work:
+def concordance_lifelines(given: ScoringInput) -> Work:
     from lifelines.utils import concordance_index
 
     return lambda: [concordance_index(given.data.time, -given.risk, given.data.event)]
 
 
-def concordance_sksurv(given: Scored, ipcw: bool) -> Work:
+def concordance_sksurv(given: ScoringInput, ipcw: bool) -> Work:
     from sksurv import metrics
 
     y = given.structured
@@ -70,7 +70,7 @@ def concordance_sksurv(given: Scored, ipcw: bool) -> Work:
     return lambda: [metrics.concordance_index_censored(y["event"], y["time"], given.risk)[0]]
 
 
-def uno_comprisk(given: Scored) -> Work:
+def uno_comprisk(given: ScoringInput) -> Work:
     from comprisk import compute_uno_weights, concordance_index_uno_cr
 
     time, cause = given.data.time, given.data.cause
@@ -82,43 +82,43 @@ def uno_comprisk(given: Scored) -> Work:
     return work
 
 
-def brier(given: Scored) -> Work:
+def brier(given: ScoringInput) -> Work:
     curves = rs.Curves.incidence(given.times, given.predicted)
     return lambda: [rs.metrics.integrated_brier(given.data.outcome(), curves).value]
 
 
-def brier_survival(given: Scored) -> Work:
+def brier_survival(given: ScoringInput) -> Work:
     from survival.validation import brier
 
     by_time, times = np.ascontiguousarray(given.predicted.T), given.times
     return lambda: [np.trapezoid(brier(given.data.time, given.data.cause, times, by_time).brier, times) / np.ptp(times)]
 
 
-def brier_sksurv(given: Scored) -> Work:
+def brier_sksurv(given: ScoringInput) -> Work:
     from sksurv.metrics import integrated_brier_score
 
     y, survival = given.structured, 1 - given.predicted
     return lambda: [integrated_brier_score(y, y, survival, given.times)]
 
 
-def auc(given: Scored) -> Work:
+def auc(given: ScoringInput) -> Work:
     return lambda: [rs.metrics.auc(given.data.outcome(), given.risk, given.times).value]
 
 
-def auc_survival(given: Scored) -> Work:
+def auc_survival(given: ScoringInput) -> Work:
     from survival.validation import cumulative_dynamic_auc
 
     return lambda: [cumulative_dynamic_auc(given.data.time, given.data.cause, given.risk, given.times).auc]
 
 
-def auc_sksurv(given: Scored) -> Work:
+def auc_sksurv(given: ScoringInput) -> Work:
     from sksurv.metrics import cumulative_dynamic_auc
 
     y = given.structured
     return lambda: [cumulative_dynamic_auc(y, y, given.risk, given.times)[0]]
 
 
-def with_comprisk(given: Scored, metric: str) -> Work:
+def with_comprisk(given: ScoringInput, metric: str) -> Work:
     from comprisk import score_cr
 
     def work() -> Any:

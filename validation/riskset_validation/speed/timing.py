@@ -1,4 +1,4 @@
-"""Timing each contestant in a process of its own, one at a time."""
+"""Timing each library in a process of its own, one at a time."""
 
 import sys
 import time
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from riskset_validation.peers.plain import Unsupported
+from riskset_validation.peers.data import Unsupported
 from riskset_validation.results import differences
 from riskset_validation.speed.case import Case
 from riskset_validation.workers import describe_failure, worker_pool
@@ -23,7 +23,7 @@ SLOW_SECONDS = 5.0
 
 @dataclass(frozen=True)
 class Timing:
-    """One contestant's times, in seconds, or the reason why there are none.
+    """One library's times, in seconds, or the reason why there are none.
 
     Attributes:
         cold: The first call in a new process, with the imports and compiling that it sets off.
@@ -63,7 +63,7 @@ def time_case(case: Case, rows: int, timeout: float, names: Sequence[str]) -> di
 
 def _measure(case: Case, name: str, rows: int) -> tuple[dict[str, Any], list[np.ndarray]]:
     warnings.simplefilter("ignore")
-    work = case.contestants[name](case.data(rows))
+    work = case.implementations[name](case.data(rows))
     times: list[float] = []
     # A peer that takes many seconds gains nothing from being warm.
     while len(times) <= WARM_RUNS or sum(times[1:]) < WARM_SECONDS:

@@ -1,4 +1,4 @@
-"""The models of a benchmark, with their parameters and search spaces."""
+"""The learners of a benchmark: unfitted models, with their parameters and search spaces."""
 
 import itertools
 import math
@@ -24,7 +24,7 @@ DEFAULT_PARAMS: dict[str, dict[str, Any]] = {"lasso": {"folds": 3}, "time-varyin
 
 
 @dataclass(frozen=True)
-class Contestant:
+class Learner:
     """A model as it enters the benchmark.
 
     Attributes:
@@ -43,11 +43,11 @@ class Contestant:
 
     def is_listed(self, task: Task) -> bool:
         """Each task has one of the two baselines, and need not mention the other."""
-        return self.label not in BASELINES or self.datasets is None or task.exam.label in self.datasets
+        return self.label not in BASELINES or self.datasets is None or task.test_set.label in self.datasets
 
-    def objection(self, task: Task) -> str:
+    def skip_reason(self, task: Task) -> str:
         """Why the model does not answer this task, or "" if it does."""
-        if self.datasets is not None and task.exam.label not in self.datasets:
+        if self.datasets is not None and task.test_set.label not in self.datasets:
             return "It is not entered for this dataset."
         if not isinstance(self.model, rs.HazardModel):
             estimand = next(estimand for kind, estimand in INTERFACES.items() if isinstance(self.model, kind))
@@ -55,7 +55,7 @@ class Contestant:
                 return f"It estimates the {estimand} of all causes, and the task is one cause's hazard."
             if task.y.is_recurrent:
                 return f"It estimates the {estimand} of a first event, and these events recur."
-        needs = rs.Supports.NOTHING if self.label == task.exam.baseline else task.needs
+        needs = rs.Supports.NOTHING if self.label == task.test_set.baseline else task.needs
         lacking = [str(support.name).lower() for support in needs & ~self.model.supports]
         return f"It does not support {' or '.join(lacking)}." if lacking else ""
 
@@ -63,7 +63,7 @@ class Contestant:
         """An unfitted model for the task. With several causes, a hazard model is fitted to each."""
         seeds = [name for name in self.model.get_params() if name.rpartition("__")[2] == "random_state"]
         supplied: dict[str, Any] = dict.fromkeys(seeds, seed)
-        if self.label != task.exam.baseline:
+        if self.label != task.test_set.baseline:
             supplied |= task.roles | ({"missing": "impute"} if task.has_gaps else {})
         model = self.model.clone(**{k: v for k, v in supplied.items() if k not in self.fixed} | dict(chosen))
         several = isinstance(model, rs.HazardModel) and len(task.y.causes) > 1
@@ -87,25 +87,25 @@ def register_plugins(config: Config) -> dict[str, rs.ModelSpec]:
     return {spec.name: spec for path in config.plugins for spec in load_plugin_file(config.folder / path)}
 
 
-def read_contestants(config: Config, tasks: Sequence[Task], from_files: Mapping[str, rs.ModelSpec]) -> list[Contestant]:
+def read_learners(config: Config, tasks: Sequence[Task], from_files: Mapping[str, rs.ModelSpec]) -> list[Learner]:
     """The baselines that the tasks need, then the configuration's models."""
     entries = [*_built_in(tasks), *from_files] if config.models is None else expand("models", config.models)
-    named = [_read(entry, from_files, [task.exam.label for task in tasks]) for entry in entries]
-    refuse_repeats("models", [contestant.label for contestant in named])
+    named = [_read(entry, from_files, [task.test_set.label for task in tasks]) for entry in entries]
+    refuse_repeats("models", [learner.label for learner in named])
     baselines = []
     for name in BASELINES:
-        served = tuple(task.exam.label for task in tasks if task.exam.baseline == name)
-        own = next((contestant for contestant in named if contestant.label == name), None)
+        served = tuple(task.test_set.label for task in tasks if task.test_set.baseline == name)
+        own = next((learner for learner in named if learner.label == name), None)
         if own and (own.fixed or own.search or own.datasets or type(own.model) is not type(rs.create(name))):
             raise rs.DataError(f"{name!r} is the label of the baseline. Give your own version another label.")
         if served and not own:
-            baselines.append(Contestant(name, rs.create(name), datasets=served))
+            baselines.append(Learner(name, rs.create(name), datasets=served))
     return baselines + named
 
 
 def _built_in(tasks: Sequence[Task]) -> list[Any]:
     """With one cause, riskset's models of incidence would only repeat its hazard models."""
-    competing = [task.exam.label for task in tasks if len(task.y.causes) > 1]
+    competing = [task.test_set.label for task in tasks if len(task.y.causes) > 1]
     return [
         {"name": name, "params": DEFAULT_PARAMS.get(name, {})}
         | ({} if entry.item.estimand is rs.Estimand.HAZARD else {"datasets": competing})
@@ -115,7 +115,7 @@ def _built_in(tasks: Sequence[Task]) -> list[Any]:
     ]
 
 
-def _read(entry: Any, from_files: Mapping[str, rs.ModelSpec], datasets: Sequence[str]) -> Contestant:
+def _read(entry: Any, from_files: Mapping[str, rs.ModelSpec], datasets: Sequence[str]) -> Learner:
     table = check_keys(entry, KEYS, "A model") if isinstance(entry, Mapping) else {"name": entry}
     source, packages = table.get("name"), ["riskset"]
     if isinstance(source, str) and source in from_files:
@@ -155,7 +155,7 @@ def _read(entry: Any, from_files: Mapping[str, rs.ModelSpec], datasets: Sequence
                 f"The model {label!r} is entered for {name!r}, which is not in this benchmark."
                 f"{suggest(name, datasets)} Its datasets are: {listing(datasets, 30)}."
             )
-    return Contestant(label, model, frozenset({*fixed, *params}), search, tuple(dict.fromkeys(packages)), entered)
+    return Learner(label, model, frozenset({*fixed, *params}), search, tuple(dict.fromkeys(packages)), entered)
 
 
 def _changed_parameters(model: rs.Model) -> set[str]:

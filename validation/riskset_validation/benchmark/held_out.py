@@ -1,4 +1,4 @@
-"""What the models are scored against. It holds no predictors, and is stored with the results."""
+"""The held-out outcomes that models are scored against. They are stored with the results, without predictors."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -14,7 +14,7 @@ Split = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Exam:
+class TestSet:
     """One dataset's test rows.
 
     Attributes:
@@ -25,6 +25,8 @@ class Exam:
         arrays: The arguments of `y`; "fold", repeats × rows of the fold that tests each row; and for a scenario
             "truth", scored causes × rows × times of the true incidence.
     """
+
+    __test__ = False  # pytest would otherwise collect a class whose name starts with "Test".
 
     label: str
     source: str
@@ -64,7 +66,7 @@ class Exam:
     def test_rows(self, split: Split) -> Ints:
         return np.flatnonzero(self.arrays["fold"][split[0] - 1] == split[1] - 1)
 
-    def outline(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         """All but the arrays."""
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "arrays"}
 

@@ -1,4 +1,4 @@
-"""Peers' models that have no native counterpart, and enter only as contestants."""
+"""lifelines' Weibull regression as a plugin, for benchmarks and as a reference for other models."""
 
 import numpy as np
 

@@ -14,7 +14,7 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Answer:
+class PeerAnswer:
     """A peer's value.
 
     Attributes:
@@ -28,7 +28,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Plain:
+class PeerData:
     """A sample as arrays. What the data do not have is None."""
 
     X: np.ndarray
@@ -41,7 +41,7 @@ class Plain:
     cluster: np.ndarray | None
 
     @classmethod
-    def of(cls, sample: Sample) -> "Plain":
+    def of(cls, sample: Sample) -> "PeerData":
         import pandas as pd
 
         columns = [pd.get_dummies(sample.predictors[[name]], drop_first=True) for name in sample.predictors]
@@ -53,7 +53,7 @@ class Plain:
     @classmethod
     def from_arrays(
         cls, X: np.ndarray, y: rs.Outcome, strata: np.ndarray | None = None, offset: np.ndarray | None = None
-    ) -> "Plain":
+    ) -> "PeerData":
         entry, weight = y.entry.copy() if y.entry.any() else None, y.weight.copy() if y.has_weights else None
         return cls(np.array(X), y.time.copy(), y.cause.copy(), entry, weight, strata, offset, y.cluster)
 

@@ -1,4 +1,4 @@
-"""Promises about the answers of one fitted model."""
+"""Checks on the predictions of one fitted model."""
 
 import pickle
 import tempfile
@@ -10,7 +10,14 @@ import numpy as np
 import riskset as rs
 from riskset.io.model_files.state import UnsavableError
 from riskset.plugin.registry import registered
-from riskset_validation.checks.check import Check, Trial, ask, ask_probabilities, probe_rows, probe_times
+from riskset_validation.checks.check import (
+    Check,
+    CheckContext,
+    predict_all_curves,
+    predict_probabilities,
+    probe_rows,
+    probe_times,
+)
 from riskset_validation.datasets.dataset import Sample
 from riskset_validation.results import Finding, Verdict
 
@@ -20,9 +27,9 @@ def _all_times(y: rs.Outcome) -> np.ndarray:
     return np.unique([*times, *(times[1:] + times[:-1]) / 2])
 
 
-def curves_are_valid(trial: Trial) -> Iterator[Finding]:
-    sample, tolerance = trial.sample, trial.spec.precision
-    answers = ask(trial.fit(sample), sample.X, _all_times(sample.y))
+def curves_are_valid(context: CheckContext) -> Iterator[Finding]:
+    sample, tolerance = context.sample, context.spec.precision
+    answers = predict_all_curves(context.fit(sample), sample.X, _all_times(sample.y))
     for name, values in answers.items():
         top = np.inf if "hazard" in name else 1
         yield Finding.compare(values, np.clip(values, 0, top), tolerance, f"The {name} leaves [0, {top}].", "range")
@@ -31,26 +38,26 @@ def curves_are_valid(trial: Trial) -> Iterator[Finding]:
         yield Finding.compare(values, monotone, tolerance, f"The {name} {'rises' if falls else 'falls'}.", "monotone")
 
 
-def incidences_sum_to_at_most_one(trial: Trial) -> Finding:
-    if not getattr(trial.spec.model, "joint", True):
+def incidences_sum_to_at_most_one(context: CheckContext) -> Finding:
+    if not getattr(context.spec.model, "joint", True):
         return Finding.skipped("The model declares that it fits each cause on its own.")
-    sample = trial.sample
-    answers = ask(trial.fit(sample), sample.X, _all_times(sample.y), hazards=False)
+    sample = context.sample
+    answers = predict_all_curves(context.fit(sample), sample.X, _all_times(sample.y), hazards=False)
     total = np.sum(list(answers.values()), axis=0)
     expected = np.ones(total.shape) if "survival" in answers else np.minimum(total, 1)
     complaint = "The probabilities of the causes, with survival if there is one, must sum to 1 at most."
-    return Finding.compare(total, expected, trial.spec.precision, complaint)
+    return Finding.compare(total, expected, context.spec.precision, complaint)
 
 
-def higher_risk_means_earlier(trial: Trial) -> Iterator[Finding]:
+def higher_risk_means_earlier(context: CheckContext) -> Iterator[Finding]:
     from scipy.stats import spearmanr
 
-    sample = trial.sample
-    model = trial.fit(sample)
+    sample = context.sample
+    model = context.fit(sample)
     for cause in model.causes_:
         risk = model.predict(sample.X, cause=cause)
         incidence = model.predict_incidence(sample.X, probe_times(sample.y, 20), cause=cause).values.mean(axis=1)
-        if np.ptp(risk) == 0 or np.ptp(incidence) <= trial.spec.precision:
+        if np.ptp(risk) == 0 or np.ptp(incidence) <= context.spec.precision:
             yield Finding(Verdict.AGREES, "Every row has the same risk.")
             continue
         correlation = spearmanr(risk, incidence).statistic
@@ -61,22 +68,24 @@ def higher_risk_means_earlier(trial: Trial) -> Iterator[Finding]:
         yield Finding.within(max(-correlation, 0), 0, complaint)
 
 
-def steps_are_flat_and_right_continuous(trial: Trial) -> Iterator[Finding]:
-    sample, tolerance = trial.sample, trial.spec.precision
-    model, X = trial.fit(sample), sample.X.iloc[probe_rows(len(sample), 10)]
+def steps_are_flat_and_right_continuous(context: CheckContext) -> Iterator[Finding]:
+    sample, tolerance = context.sample, context.spec.precision
+    model, X = context.fit(sample), sample.X.iloc[probe_rows(len(sample), 10)]
     times = np.unique(sample.y.time)
     gaps = np.diff(times)
     at, after, before = (
-        ask_probabilities(model, X, t) for t in (times[:-1], times[:-1] + gaps / 1e3, times[1:] - gaps / 1e3)
+        predict_probabilities(model, X, t) for t in (times[:-1], times[:-1] + gaps / 1e3, times[1:] - gaps / 1e3)
     )
     if model.smooth:
-        jump = np.abs(ask_probabilities(model, X, times[1:]) - before)[..., times[1:] > np.median(times)].sum(axis=-1)
+        jump = np.abs(predict_probabilities(model, X, times[1:]) - before)[..., times[1:] > np.median(times)].sum(
+            axis=-1
+        )
         # A smooth curve makes a thousandth of its moves in a thousandth of the time.
         yield Finding.within(jump.max(), 0.05, "The model declares smooth = True, but its curves jump.", "smooth")
         return
     # A model's own grid may put a jump into any gap, but hardly into most of these narrow ones.
     middle = times[:-1] + gaps / np.e
-    early, late = ask_probabilities(model, X, middle), ask_probabilities(model, X, middle + gaps / 1e3)
+    early, late = predict_probabilities(model, X, middle), predict_probabilities(model, X, middle + gaps / 1e3)
     sloping = (np.abs(late - early).max(axis=(0, 1)) > min(tolerance, 1e-9)).mean()
     complaint = (
         f"The curves slope in {sloping:.0%} of the gaps between observed times. A step curve must not be "
@@ -92,49 +101,49 @@ def steps_are_flat_and_right_continuous(trial: Trial) -> Iterator[Finding]:
         yield Finding.within(late_steps, 0.05, complaint, "right-continuous")
 
 
-def other_times_change_nothing(trial: Trial) -> Finding:
-    sample = trial.sample
-    model, X, times = trial.fit(sample), sample.X.iloc[probe_rows(len(sample), 10)], probe_times(sample.y, 4)
+def other_times_change_nothing(context: CheckContext) -> Finding:
+    sample = context.sample
+    model, X, times = context.fit(sample), sample.X.iloc[probe_rows(len(sample), 10)], probe_times(sample.y, 4)
     dense = np.union1d(times, _all_times(sample.y))
-    together = ask_probabilities(model, X, dense)[..., np.searchsorted(dense, times)]
-    alone = np.concatenate([ask_probabilities(model, X, times[[j]]) for j in range(len(times))], axis=-1)
+    together = predict_probabilities(model, X, dense)[..., np.searchsorted(dense, times)]
+    alone = np.concatenate([predict_probabilities(model, X, times[[j]]) for j in range(len(times))], axis=-1)
     return Finding.compare(
-        alone, together, trial.spec.precision, "The answer at a time depends on the other times asked for."
+        alone, together, context.spec.precision, "The answer at a time depends on the other times asked for."
     )
 
 
-def other_rows_change_nothing(trial: Trial) -> Iterator[Finding]:
-    sample, tolerance = trial.sample, trial.spec.precision
-    model, rows, times = trial.fit(sample), probe_rows(len(sample)), probe_times(sample.y)
+def other_rows_change_nothing(context: CheckContext) -> Iterator[Finding]:
+    sample, tolerance = context.sample, context.spec.precision
+    model, rows, times = context.fit(sample), probe_rows(len(sample)), probe_times(sample.y)
     complaint = "The answer for a row depends on the other rows in the batch."
-    alone = np.concatenate([ask_probabilities(model, sample.X.iloc[[row]], times) for row in rows], axis=1)
-    yield Finding.compare(alone, ask_probabilities(model, sample.X, times)[:, rows], tolerance, complaint, "curves")
+    alone = np.concatenate([predict_probabilities(model, sample.X.iloc[[row]], times) for row in rows], axis=1)
+    yield Finding.compare(alone, predict_probabilities(model, sample.X, times)[:, rows], tolerance, complaint, "curves")
     cause = model.causes_[0]
     risks = [model.predict(sample.X.iloc[[row]], cause=cause)[0] for row in rows]
     yield Finding.compare(risks, model.predict(sample.X, cause=cause)[rows], tolerance, complaint, "risk")
 
 
-def inputs_are_left_alone(trial: Trial) -> Finding:
-    sample, times = trial.sample, probe_times(trial.sample.y)
+def inputs_are_left_alone(context: CheckContext) -> Finding:
+    sample, times = context.sample, probe_times(context.sample.y)
     X = sample.X.select_dtypes("number").to_numpy(dtype=float) if sample.X.select_dtypes("number").size else None
-    X = trial.random().normal(size=(len(sample), 2)) if X is None else X
+    X = context.random().normal(size=(len(sample), 2)) if X is None else X
     inputs = (X, times, sample.y.time, sample.y.event, sample.y.weight)
     before = np.concatenate([array.ravel() for array in inputs])
-    ask(trial.create().fit(X, sample.y), X, times)
+    predict_all_curves(context.create().fit(X, sample.y), X, times)
     after = np.concatenate([array.ravel() for array in inputs])
     return Finding.compare(after, before, 0, "The model changes its inputs in place.")
 
 
-def refitting_starts_afresh(trial: Trial) -> Iterator[Finding]:
-    sample, tolerance = trial.sample, trial.spec.precision
+def refitting_starts_afresh(context: CheckContext) -> Iterator[Finding]:
+    sample, tolerance = context.sample, context.spec.precision
     other, times = sample.changed(time=sample.y.time[::-1] / 3), probe_times(sample.y)
-    model = trial.fit(sample)
-    first = ask_probabilities(model, sample.X, times)
-    reused = trial.fit(other)
-    elsewhere = ask_probabilities(reused, sample.X, times)
+    model = context.fit(sample)
+    first = predict_probabilities(model, sample.X, times)
+    reused = context.fit(other)
+    elsewhere = predict_probabilities(reused, sample.X, times)
     complaint = "The answers change on a second call, or when another model is fitted."
-    yield Finding.compare(ask_probabilities(model, sample.X, times), first, tolerance, complaint, "repeat")
-    again = ask_probabilities(reused.fit(sample.X, sample.y), sample.X, times)
+    yield Finding.compare(predict_probabilities(model, sample.X, times), first, tolerance, complaint, "repeat")
+    again = predict_probabilities(reused.fit(sample.X, sample.y), sample.X, times)
     complaint = "The answers depend on an earlier fit, or on random numbers that random_state does not fix."
     yield Finding.compare(again, first, tolerance, complaint, "earlier fit")
     if np.array_equal(elsewhere, first):
@@ -143,35 +152,35 @@ def refitting_starts_afresh(trial: Trial) -> Iterator[Finding]:
         )
 
 
-def survival_follows_the_hazard(trial: Trial) -> Finding:
+def survival_follows_the_hazard(context: CheckContext) -> Finding:
     """The two may differ as Kaplan-Meier and Nelson-Aalen do, or as the means of an ensemble, but no more."""
-    sample = trial.sample
-    model, times = trial.fit(sample), probe_times(sample.y)
+    sample = context.sample
+    model, times = context.fit(sample), probe_times(sample.y)
     if not (model.writes("_survival") and model.writes("_cumulative_hazard")):
         return Finding(Verdict.AGREES, "One is derived from the other.")
-    answers = ask(model, sample.X, times)
+    answers = predict_all_curves(model, sample.X, times)
     gap = np.abs(answers["survival"] - np.exp(-answers["cumulative hazard"])).mean()
     return Finding.within(gap, 0.05, f"Survival and exp(−cumulative hazard) differ by {gap:.3f} on average.")
 
 
 def _everything(model: rs.Model, sample: Sample, times: np.ndarray) -> np.ndarray:
-    return np.append(ask_probabilities(model, sample.X, times), model.predict(sample.X, cause=model.causes_[0]))
+    return np.append(predict_probabilities(model, sample.X, times), model.predict(sample.X, cause=model.causes_[0]))
 
 
-def pickling_changes_nothing(trial: Trial) -> Finding:
+def pickling_changes_nothing(context: CheckContext) -> Finding:
     import cloudpickle
 
-    sample = trial.sample
-    model, times = trial.fit(sample), probe_times(sample.y)
+    sample = context.sample
+    model, times = context.fit(sample), probe_times(sample.y)
     copy = pickle.loads(cloudpickle.dumps(model))
     before, after = (_everything(each, sample, times) for each in (model, copy))
     return Finding.compare(after, before, 0, "The answers change when the model is pickled.")
 
 
-def saving_changes_nothing(trial: Trial) -> Finding:
-    sample = trial.sample
-    model, times = trial.fit(sample), probe_times(sample.y)
-    with tempfile.TemporaryDirectory() as folder, registered(trial.spec):
+def saving_changes_nothing(context: CheckContext) -> Finding:
+    sample = context.sample
+    model, times = context.fit(sample), probe_times(sample.y)
+    with tempfile.TemporaryDirectory() as folder, registered(context.spec):
         try:
             rs.save(model, path := Path(folder, "model"))
         except UnsavableError as error:
