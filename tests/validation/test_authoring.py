@@ -79,7 +79,7 @@ def test_a_failing_file_gets_its_cause_a_reproduction_and_a_page(tmp_path):
         "disable-component-update",
         "dump-dom",
     ]
-    flags += [f"user-data-dir={tmp_path / 'browser'}", *["no-sandbox"] * (getattr(os, "geteuid", int)() == 0)]
+    flags += [f"user-data-dir={tmp_path / 'browser'}", *(["no-sandbox"] if getattr(os, "geteuid", int)() == 0 else [])]
     command = [browser, *(f"--{flag}" for flag in flags), (tmp_path / "page.html").as_uri()]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=90).stdout
     assert "<title>riskset validation</title>" in shown

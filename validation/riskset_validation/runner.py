@@ -71,7 +71,8 @@ class PlannedCheck:
             f"{name}={value!r}" for name, value in (("settings", context.settings), ("seed", context.seed)) if value
         ]
         setup = [f"rv.load_plugin_file({self.file!r})"] if self.file else []
-        setup += ["my_dataset = rv.file_dataset(...)  # with the options given to --data"] * context.is_own
+        if context.is_own:
+            setup.append("my_dataset = rv.file_dataset(...)  # with the options given to --data")
         return "\n".join(
             ["import riskset_validation as rv", *setup, f"print(*rv.run_check({', '.join(arguments)}), sep='\\n')"]
         )
@@ -180,7 +181,9 @@ def _unheld_claims(spec: rs.ModelSpec, checks: Sequence[Check]) -> list[Check]:
         for claim in spec.estimators
         if count(claim) == count()
     ]
-    return [Check("implements", lambda _: Finding(Verdict.FAILED, details[0]), "agreement", on("none"))] * bool(details)
+    if not details:
+        return []
+    return [Check("implements", lambda _: Finding(Verdict.FAILED, details[0]), "agreement", on("none"))]
 
 
 def _context(

@@ -44,7 +44,10 @@ def riskset_datasets():
 def riskset_checks():
     from riskset_validation import Check
 
-    return [Check("weibull-shape", finds_the_shape, "truth", lambda spec, *_: ["wear-out"] * (spec.name == "weibull"))]
+    def datasets(spec, registered, full):
+        return ["wear-out"] if spec.name == "weibull" else []
+
+    return [Check("weibull-shape", finds_the_shape, "truth", datasets)]
 
 
 @rs.hookimpl

@@ -125,7 +125,8 @@ class KnownEstimator:
                 yield replace(finding, verdict=Verdict.MAPPED, detail=answer.mapping) if answer.mapping else finding
                 continue
             if "R" in answers:
-                evidence = "the model matches R here" * self._agree(context, quantity, value, answers["R"].value)
+                matches_r = self._agree(context, quantity, value, answers["R"].value)
+                evidence = "the model matches R here" if matches_r else ""
             elif answer.fault and (case := self._witness(context, peer, quantity, answer.fault)):
                 evidence = f"these data can trigger it, and on {case} the model matches R and {peer} does not"
             detail = f"{answer.fault or f'{peer} differs from R.'} Evidence: {evidence}. {finding.detail}"

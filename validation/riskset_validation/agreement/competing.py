@@ -45,7 +45,7 @@ def incidence_from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
         )
         for k in range(1, data.cause.max() + 1)
     ]
-    fault = "lifelines' Aalen-Johansen moves tied times at random." * data.has_ties
+    fault = "lifelines' Aalen-Johansen moves tied times at random." if data.has_ties else ""
     if not fault and data.entry is not None:
         fault = "lifelines' Aalen-Johansen counts a row as at risk at its own entry time."
     return {"incidence": PeerAnswer([[column_at(fit.cumulative_density_, times, 0)] for fit in fits], "", fault)}

@@ -78,7 +78,7 @@ def from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
     answers = {
         "AIC": PeerAnswer(fitted.AIC_partial_),
         "concordance": PeerAnswer(
-            fitted.concordance_index_, "", "lifelines' concordance ignores weights and entry." * ignored
+            fitted.concordance_index_, "", "lifelines' concordance ignores weights and entry." if ignored else ""
         ),
     }
     if ignored or data.strata is not None:
@@ -92,7 +92,7 @@ def from_lifelines(sample: Sample) -> dict[str, PeerAnswer]:
         table = table.loc[by_time] if "schoenfeld" in kind else table.sort_index()
         return table[kind].to_numpy() if kind in table else table.to_numpy()
 
-    fault = "lifelines' residuals are wrong where times are tied." * data.shares_event_times
+    fault = "lifelines' residuals are wrong where times are tied." if data.shares_event_times else ""
     standardised = "Fitted on standardised columns, since lifelines' score residuals depend on their scale."
     return answers | {
         "martingale residuals": PeerAnswer(digest(residuals("martingale")), "", fault),

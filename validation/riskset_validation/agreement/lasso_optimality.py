@@ -87,7 +87,9 @@ def conditions_hold(context: CheckContext) -> Iterator[Finding]:
 
 def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
     claims = {"lasso-efron", "lasso-breslow"} & spec.estimators.keys()
-    return [*CASES, *["gbsg2", "dd", "recur"] * full] if claims else []
+    if not claims:
+        return []
+    return [*CASES, "gbsg2", "dd", "recur"] if full else list(CASES)
 
 
 CHECKS = [Check("lasso-optimality", conditions_hold, "truth", _datasets)]

@@ -16,10 +16,11 @@ def matches_reference(context: CheckContext) -> Iterator[Finding]:
     theirs = type(rs.create(reference)) if isinstance(reference, str) else reference
     assert theirs is not None
     name = theirs.__name__
-    if reason := context.lacks(sample.needs) or f"{name} cannot take these data." * bool(
-        sample.needs & ~theirs.supports
-    ):
+    if reason := context.lacks(sample.needs):
         yield Finding.skipped(reason, peer=name)
+        return
+    if sample.needs & ~theirs.supports:
+        yield Finding.skipped(f"{name} cannot take these data.", peer=name)
         return
     X, times = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y)
     shared = {key: value for key, value in context.settings.items() if key in theirs.parameter_names()}

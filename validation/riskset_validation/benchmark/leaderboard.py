@@ -15,7 +15,7 @@ Table = tuple[list[str], list[list[str]]]
 
 def title(results: Results, ranking: Ranking) -> str:
     direction = "higher" if results.metrics[ranking.metric].higher_is_better else "lower"
-    count = f"{len(ranking.datasets)} datasets: " * (len(ranking.datasets) > 1)
+    count = f"{len(ranking.datasets)} datasets: " if len(ranking.datasets) > 1 else ""
     return f"{ranking.metric} ({direction} is better) on {count}{listing(ranking.datasets, 30)}"
 
 
@@ -30,7 +30,8 @@ def standings(results: Results, ranking: Ranking, times: bool = True) -> Table:
             seconds = [results.means("fit_time", dataset).get(model) for dataset in ranking.datasets]
             known = [each for each in seconds if each is not None]
             line.append(f"{1000 * sum(known) / len(known):,.0f}" if known else "")
-    return [*header, "failed", *["fit ms"] * timed], lines
+    added = ["failed", "fit ms"] if timed else ["failed"]
+    return [*header, *added], lines
 
 
 def _across(results: Results, ranking: Ranking) -> Table:
@@ -74,9 +75,10 @@ def failure_notes(results: Results) -> list[str]:
         own = [line for line in lines if line.model == model]
         failed = [line for line in own if line.status == FAILED]
         cause = Counter(line.error for line in failed).most_common(1)[0][0]
+        shown = f"{cause[:200]}..." if len(cause) > 200 else cause
         notes.append(
             f"{model}: {len(failed):,} of {len(own):,} fits failed and were scored as the baseline, on "
-            f"{listing(dict.fromkeys(line.dataset for line in failed))}. {cause[:200]}{'...' * (len(cause) > 200)}"
+            f"{listing(dict.fromkeys(line.dataset for line in failed))}. {shown}"
         )
     return notes
 

@@ -70,13 +70,12 @@ def _toned(text: str) -> tuple[str, str]:
 
 def _dataset(page: Page, results: Results, test_set: TestSet) -> None:
     page.heading(test_set.label, 3)
-    causes = f" Scored causes: {listing([test_set.causes[k - 1] for k in test_set.scored])}." * (
-        len(test_set.causes) > 1
-    )
+    scored = listing([test_set.causes[k - 1] for k in test_set.scored])
+    causes = f" Scored causes: {scored}." if len(test_set.causes) > 1 else ""
+    rows = "external test rows" if test_set.external else "rows"
     horizon = "" if test_set.horizon is None else f" Horizon: {test_set.horizon:g}."
     page.paragraph(
-        f"{test_set.source}. {len(test_set.y):,} {'external test ' * test_set.external}rows, "
-        f"{test_set.y.event.sum():,} events, "
+        f"{test_set.source}. {len(test_set.y):,} {rows}, {test_set.y.event.sum():,} events, "
         f"{test_set.predictors:,} predictors. Estimand: {test_set.estimand}.{causes}{horizon}",
         "quiet",
     )
@@ -92,7 +91,7 @@ def _dataset(page: Page, results: Results, test_set: TestSet) -> None:
             [
                 model,
                 *(
-                    (leaderboard.number(found.get(model)), "good" * (found.get(model) == best[name]))
+                    (leaderboard.number(found.get(model)), "good" if found.get(model) == best[name] else "")
                     for name, found in means.items()
                 ),
             ]

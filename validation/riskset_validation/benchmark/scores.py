@@ -75,7 +75,8 @@ OWN = [
 def find_metrics(named: Sequence[Any] | None, test_sets: Sequence[TestSet]) -> list[rs.MetricSpec]:
     known = {name: entry.item for name, entry in registry().entries("metrics").items()} | {m.name: m for m in OWN}
     if named is None:
-        named = [*USUAL, *["truth_error"] * any("truth" in test_set.arrays for test_set in test_sets), *TIMES]
+        has_truth = any("truth" in test_set.arrays for test_set in test_sets)
+        named = [*USUAL, "truth_error", *TIMES] if has_truth else [*USUAL, *TIMES]
     for name in named:
         if not isinstance(name, rs.MetricSpec):
             check_choice("A metric", name, known)

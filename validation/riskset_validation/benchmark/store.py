@@ -88,9 +88,10 @@ class Store:
             for change in _changes(old["identities"].get(name, identity), identity)
         ]
         if changes:
+            more = " There are more changes." if len(changes) > 4 else ""
             raise rs.DataError(
                 f"The results in {self.folder} come from a different benchmark, and were left as they are. "
-                f"{' '.join(changes[:4])}{' There are more changes.' * (len(changes) > 4)} "
+                f"{' '.join(changes[:4])}{more} "
                 "Choose another folder, or give a changed model or dataset a new label."
             )
         used = dict(old["versions"])

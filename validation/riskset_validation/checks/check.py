@@ -64,8 +64,8 @@ class CheckContext:
 def usual_datasets(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) -> list[str]:
     """One real and one simulated dataset that suit the model's interface."""
     if spec.estimand is rs.Estimand.HAZARD:
-        return ["veteran", "one-cause", *["gbsg2", "rossi"] * full]
-    return ["bmt", "two-causes", *["two-causes+tied", "veteran"] * full]
+        return ["veteran", "one-cause", "gbsg2", "rossi"] if full else ["veteran", "one-cause"]
+    return ["bmt", "two-causes", "two-causes+tied", "veteran"] if full else ["bmt", "two-causes"]
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,11 @@ BELOW_CHANCE = 4.0
 def held_out_skill(context: CheckContext) -> Iterator[Finding]:
     """Low skill is only reported. Ranking worse than chance is a failure, since only a bug does that."""
     sample = context.sample
-    if reason := context.lacks(sample.needs) or "Scoring needs subjects followed from time 0." * (
-        not allows_probabilities(sample.y)
-    ):
+    if reason := context.lacks(sample.needs):
         yield Finding.skipped(reason)
+        return
+    if not allows_probabilities(sample.y):
+        yield Finding.skipped("Scoring needs subjects followed from time 0.")
         return
     sample = sample.rows(np.sort(context.random().permutation(len(sample))[:MAX_ROWS]))
     train, test = rs.folds(sample.y, 2, context.seed)[0]
@@ -70,11 +71,10 @@ def _describe(metric: str, value: float, gap: rs.Estimate, better: int) -> str:
 
 
 def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
-    usual = (
-        ["gbsg2", *["whas500", "rossi"] * full]
-        if spec.estimand is rs.Estimand.HAZARD
-        else ["two-causes", *["gbsg2"] * full]
-    )
+    if spec.estimand is rs.Estimand.HAZARD:
+        usual = ["gbsg2", "whas500", "rossi"] if full else ["gbsg2"]
+    else:
+        usual = ["two-causes", "gbsg2"] if full else ["two-causes"]
     return [*usual, *(dataset.name for dataset in known if dataset.own)]
 
 

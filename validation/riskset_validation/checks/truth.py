@@ -179,7 +179,7 @@ def tied_rows_are_at_risk(context: CheckContext) -> Finding:
 def effects_point_the_right_way(context: CheckContext) -> Iterator[Finding]:
     """Column a raises the first cause's hazard and b the second's. They are not centred, as real predictors are not."""
     X, (u, v, w, _) = _noise(context, ROWS), _uniforms(context)
-    rates = np.exp(X.to_numpy().T) * [[1], [0.5 * context.takes_causes]]
+    rates = np.exp(X.to_numpy().T) * [[1], [0.5 if context.takes_causes else 0.0]]
     time, censoring = -np.log(u) / rates.sum(axis=0), CENSORING * v
     cause = np.where(w < rates[0] / rates.sum(axis=0), 1, 2)
     model = context.fit(Sample(X + 3, rs.Outcome(np.minimum(time, censoring), cause * (time <= censoring))))
@@ -199,12 +199,14 @@ def effects_point_the_right_way(context: CheckContext) -> Iterator[Finding]:
 
 
 def _simulations(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) -> list[str]:
-    return [
-        "censored",
-        *["competing-causes"] * (spec.estimand is rs.Estimand.HAZARD),
-        *["delayed-entry"] * (rs.Supports.ENTRY in spec.model.supports),
-        *["biased-sample"] * (rs.Supports.WEIGHTS in spec.model.supports),
-    ]
+    names = ["censored"]
+    if spec.estimand is rs.Estimand.HAZARD:
+        names.append("competing-causes")
+    if rs.Supports.ENTRY in spec.model.supports:
+        names.append("delayed-entry")
+    if rs.Supports.WEIGHTS in spec.model.supports:
+        names.append("biased-sample")
+    return names
 
 
 CHECKS = [
