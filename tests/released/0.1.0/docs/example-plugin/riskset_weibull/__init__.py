@@ -1,0 +1,1 @@
+"""Weibull regression as a riskset plugin."""
