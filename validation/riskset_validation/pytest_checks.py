@@ -17,7 +17,7 @@ def as_tests(*models: str | rs.ModelSpec, **settings: Any) -> Callable[[PlannedC
     @pytest.mark.parametrize(
         "planned",
         planned_checks,
-        ids=[f"{t.context.spec.name}-{t.check.name}-{t.context.dataset}" for t in planned_checks],
+        ids=[f"{each.context.spec.name}-{each.check.name}-{each.context.dataset}" for each in planned_checks],
     )
     def test_check(planned: PlannedCheck) -> None:
         results = planned.run()
