@@ -26,9 +26,12 @@ from riskset.estimands import Estimand, Quantity, Supports
 from riskset.io.model_files import load, save
 from riskset.metrics.catalog import MetricSpec, Predictions
 from riskset.models.base import Model
+from riskset.models.capabilities import Capabilities
 from riskset.models.cause_specific import CauseSpecificModel
+from riskset.models.composed import ComposedModel
 from riskset.models.hazard import HazardModel
 from riskset.models.incidence import IncidenceModel
+from riskset.models.regression import Regression
 from riskset.nonparametric.aalen_johansen import aalen_johansen
 from riskset.nonparametric.gray import gray_test
 from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
@@ -38,9 +41,11 @@ from riskset.plugin.hooks import ModelSpec, hookimpl
 from riskset.plugin.registry import create, register, registered_models
 
 __all__ = [
+    "Capabilities",
     "CauseSpecific",
     "CauseSpecificModel",
     "ChiSquareTest",
+    "ComposedModel",
     "Curves",
     "DataError",
     "DataWarning",
@@ -62,6 +67,7 @@ __all__ = [
     "PluginError",
     "Predictions",
     "Quantity",
+    "Regression",
     "RisksetWarning",
     "Supports",
     "Term",

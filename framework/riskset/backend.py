@@ -7,7 +7,8 @@ from riskset.counting.influence import cluster_scores
 from riskset.counting.life_table import LifeTable
 from riskset.counting.risk_sets import RiskSets
 from riskset.counting.subdistribution import SubdistributionRiskSets
-from riskset.curves.curves import check_size
+from riskset.curves.evaluator import Evaluator
+from riskset.curves.limits import check_size
 from riskset.data.design import Term
 from riskset.data.folds import read_folds
 from riskset.data.outcome import as_outcome, find_cause
@@ -17,8 +18,12 @@ from riskset.display.plot_style import COLORS, GUIDE, axes, line_style, literal
 from riskset.display.tables import summary_table
 from riskset.display.terminal import progress
 from riskset.errors import check_choice, listing, suggest, warn
-from riskset.models.hazard import hazard_intervals
+from riskset.models.base import start_fit
+from riskset.models.composed import Part, PartDesigns
+from riskset.models.inputs import Inputs, inputs_of
+from riskset.models.partial_likelihood_model import PartialLikelihoodModel
 from riskset.models.proportional import ProportionalHazards
+from riskset.models.regression import terms_with_interactions
 from riskset.nonparametric.aalen_johansen import Incidence
 from riskset.nonparametric.survival import HazardSum, ProductLimit
 from riskset.numerics.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
@@ -35,7 +40,6 @@ from riskset.regression.coefficients import (
     NOT_CONVERGED,
     WEIGHTS_ARE_COUNTS,
     Coefficients,
-    ratio_table,
     sandwich,
     side_by_side,
 )
@@ -95,17 +99,22 @@ __all__ = [
     "CentredRows",
     "Coefficients",
     "Evaluation",
+    "Evaluator",
     "Floats",
     "HazardInfluence",
     "HazardSum",
     "Histogram",
     "Incidence",
+    "Inputs",
     "Ints",
     "LifeTable",
     "Maximum",
     "Objective",
     "Optimum",
+    "Part",
+    "PartDesigns",
     "PartialLikelihood",
+    "PartialLikelihoodModel",
     "ProductLimit",
     "ProportionalCurves",
     "ProportionalHazards",
@@ -134,8 +143,8 @@ __all__ = [
     "find_cause",
     "find_leaves",
     "gram",
-    "hazard_intervals",
     "independent_columns",
+    "inputs_of",
     "invert",
     "kernel",
     "lazy",
@@ -155,7 +164,6 @@ __all__ = [
     "probability_interval",
     "progress",
     "quadratic_form",
-    "ratio_table",
     "read_folds",
     "read_times",
     "require_events",
@@ -167,12 +175,14 @@ __all__ = [
     "send_by_subset",
     "side_by_side",
     "sort_values",
+    "start_fit",
     "step_values",
     "suggest",
     "sum_by",
     "summary_table",
     "summing_kernel",
     "take_steps",
+    "terms_with_interactions",
     "threshold_between",
     "walkable",
     "warn",

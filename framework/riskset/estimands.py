@@ -25,9 +25,14 @@ class Quantity(Enum):
     SURVIVAL = "survival"
     CUMULATIVE_HAZARD = "cumulative hazard"
     INCIDENCE = "cumulative incidence"
+    HAZARD = "hazard"
 
     def __str__(self) -> str:
         return self.value
+
+    @property
+    def is_probability(self) -> bool:
+        return self in (Quantity.SURVIVAL, Quantity.INCIDENCE)
 
     @property
     def start(self) -> float:

@@ -1,6 +1,5 @@
 """Models that ignore the predictors: what every other model has to beat."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from riskset.backend import (
     LifeTable,
     ProductLimit,
     StepInfluence,
-    probability_interval,
+    inputs_of,
     take_steps,
 )
 
@@ -51,7 +50,7 @@ class KaplanMeier(rs.HazardModel):
         return np.maximum(variance - take_steps(by_slot, self.steps_.locate(_strata(X), since))[:, None], 0)
 
     def _hazard_influence(self, X: Any, y: rs.Outcome) -> StepInfluence:
-        design, y, _ = self._training_rows(X, y)
+        design, y, _ = inputs_of(self).training_rows(X, y)
         table = LifeTable(y, design.strata, range(design.n_strata))
         sets, per_event = table.risk_sets, table.inverse_survivors
         jump = y.weight * y.event * per_event[sets.stop - 1]
@@ -66,6 +65,7 @@ class AalenJohansen(rs.IncidenceModel):
 
     supports = rs.Supports.WEIGHTS | rs.Supports.ENTRY | rs.Supports.STRATA
     ignores_predictors = True
+    interval_scale = "log"
 
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
         table = LifeTable(y, X.strata, range(X.n_strata))
@@ -77,13 +77,8 @@ class AalenJohansen(rs.IncidenceModel):
     def _incidence(self, X: rs.Design, times: Floats, cause: Any) -> Floats:
         return self.steps_.table(self.incidence_[cause], _strata(X), times)
 
-    def _with_intervals(self, curves: rs.Curves, design: rs.Design, level: float) -> rs.Curves:
-        if curves.given is not None:
-            raise rs.EstimandError("For intervals with given=, fit rs.CauseSpecific(KaplanMeier()).")
-        variance = self.variance_[self.causes_[0] if curves.cause is None else curves.cause]
-        se = np.sqrt(self.steps_.table(variance, _strata(design), curves.times))
-        lower, upper = probability_interval(curves.values, se, level, "log")
-        return replace(curves, se=se, lower=lower, upper=upper)
+    def _incidence_variance(self, X: rs.Design, times: Floats, cause: Any) -> Floats:
+        return self.steps_.table(self.variance_[cause], _strata(X), times)
 
 
 def _strata(X: rs.Design) -> Ints:

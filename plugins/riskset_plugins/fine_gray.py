@@ -1,7 +1,6 @@
 """Fine and Gray's regression for the cumulative incidence."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,20 +8,17 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import (
-    NOT_CONVERGED,
     BaselineHazard,
     CentredRows,
-    Coefficients,
     Floats,
+    PartialLikelihoodModel,
     ProportionalCurves,
     StepTimes,
     SubdistributionRiskSets,
     blas_for,
     find_cause,
-    hazard_intervals,
+    inputs_of,
     maximise,
-    plot_ratios,
-    ratio_table,
     require_events,
     sandwich,
     side_by_side,
@@ -40,11 +36,14 @@ class CauseFit:
     converged: bool = True
 
 
-class FineGray(rs.IncidenceModel):
+class FineGray(PartialLikelihoodModel, rs.IncidenceModel):
     """Proportional subdistribution hazards: 1 − F(t | x) = (1 − F₀(t))^exp(xβ).
 
     It equals R's `finegray` followed by `coxph` clustered on subject: standard errors are robust, and take the
     censoring weights as known. Each cause is fitted on its own, so predicted incidences may sum above 1.
+
+    Its residuals and `test_ph` are those of the subdistribution hazard, with each subject's weighted time after a
+    competing event included.
 
     Args:
         cause: The cause to model; by default each in turn.
@@ -55,10 +54,9 @@ class FineGray(rs.IncidenceModel):
     """
 
     cause: Any = None
-    ties: str = "efron"
 
-    supports = rs.Supports.WEIGHTS | rs.Supports.ENTRY | rs.Supports.STRATA | rs.Supports.OFFSET
     joint = False
+    robust_ = True
 
     @property
     def causes_(self) -> tuple[Any, ...]:
@@ -73,17 +71,13 @@ class FineGray(rs.IncidenceModel):
         return models
 
     @property
-    def coef_(self) -> Floats:
-        return self._only_fit().curves.coef
+    def curves_(self) -> ProportionalCurves:
+        return self._only_fit().curves
 
     @property
     def covariance_(self) -> Floats:
-        self._refuse_errors_after_imputing()
+        self.require_errors()
         return self._only_fit().covariance
-
-    @property
-    def se_(self) -> Floats:
-        return np.sqrt(np.diag(self.covariance_))
 
     @property
     def loglik_(self) -> float:
@@ -91,37 +85,26 @@ class FineGray(rs.IncidenceModel):
         return self._only_fit().loglik
 
     @property
-    def converged_(self) -> bool:
+    def converged_(self) -> bool:  # type: ignore[override]
         """False if a coefficient of any cause may be infinite, or was still moving."""
         return all(fit.converged for fit in self.fits_.values())
 
     def linear_predictor(self, X: Any, cause: Any = None) -> Floats:
         """Xβ plus any offset, not centred."""
-        return self._for_each_row(X, self.fits_[find_cause(cause, self.causes_)].curves.linear_predictor)
+        return inputs_of(self).for_each_row(X, self.fits_[find_cause(cause, self.causes_)].curves.linear_predictor)
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """A row per coefficient; for several causes, their ratios side by side."""
-        if len(self.fits_) > 1:
-            tables = {cause: model.summary(level) for cause, model in self.models_.items()}
-            return side_by_side(tables, self.estimand_, f"Fine-Gray models: {self.training_}")
-        title = f"Fine-Gray model of the cumulative incidence of {self.causes_[0]}: {self.training_}"
-        notes = [] if self.converged_ else [NOT_CONVERGED]
-        if self.training_.imputed:
-            return ratio_table(self.columns_, self.coef_, None, self.estimand_, level, title, notes)
-        return self._coefficients().table(title, [*notes, "Standard errors are robust.", str(self.wald_test())], level)
+        if len(self.fits_) == 1:
+            return super().summary(level)
+        tables = {cause: model.summary(level) for cause, model in self.models_.items()}
+        return side_by_side(tables, f"Fine-Gray models: {self.training_}")
 
-    def plot(self, ax: Any = None, level: float = 0.95) -> Any:
-        """Plot each ratio of a fit to one cause, with its interval."""
-        self._only_fit()
-        return plot_ratios(self.summary(level), self.estimand_.ratio_name, ax)
+    def centred_rows(self, design: rs.Design, y: rs.Outcome) -> CentredRows:
+        return _rows_for_cause(design, y, self.causes_[0], self.ties)
 
-    def wald_test(self, terms: str | Sequence[str] | None = None) -> rs.ChiSquareTest:
-        """Test that the coefficients of some terms or columns, by default all, are 0."""
-        return self._coefficients().wald_test(terms)
-
-    def _coefficients(self) -> Coefficients:
-        terms = {name: term.columns for name, term in self.encoder_.terms.items()}
-        return Coefficients(self.columns_, terms, self.coef_, self.covariance_, self.estimand_)
+    def _summary_title(self) -> str:
+        return f"Fine-Gray model of the cumulative incidence of {self.causes_[0]}"
 
     def _only_fit(self) -> CauseFit:
         if len(self.fits_) > 1:
@@ -145,12 +128,12 @@ class FineGray(rs.IncidenceModel):
             return CauseFit(
                 ProportionalCurves(unknown, np.zeros(len(unknown)), 0.0, flat), np.outer(unknown, unknown), 0.0
             )
-        rows = CentredRows.prepare(X, SubdistributionRiskSets(y, cause, X.strata, X.n_strata), self.ties)
+        rows = _rows_for_cause(X, y, cause, self.ties)
         optimum = maximise(rows.likelihood, rows.X, rows.offset)
         optimum.report(X.columns, y.for_cause(cause))
         covariance = sandwich(optimum, y.cluster_codes[rows.order])
         baseline = BaselineHazard.estimate(optimum.fitted, optimum.X)
-        curves = ProportionalCurves(optimum.widen(optimum.coef), rows.centre, rows.offset_centre, baseline)
+        curves = rows.curves(optimum.widen(optimum.coef), baseline)
         return CauseFit(curves, covariance, optimum.fitted.loglik, optimum.converged)
 
     def _risk(self, X: rs.Design) -> Floats:
@@ -159,9 +142,13 @@ class FineGray(rs.IncidenceModel):
     def _incidence(self, X: rs.Design, times: Floats, cause: Any) -> Floats:
         return 0.0 - np.expm1(-self.fits_[cause].curves.cumulative_hazard(X, times))
 
-    def _with_intervals(self, curves: rs.Curves, design: rs.Design, level: float) -> rs.Curves:
-        fit = self.fits_[self.causes_[0] if curves.cause is None else curves.cause]
-        return hazard_intervals(curves, np.sqrt(fit.curves.variance(design, fit.covariance, curves.times, None)), level)
+    def _incidence_variance(self, X: rs.Design, times: Floats, cause: Any) -> Floats:
+        """By the delta method: F = 1 − exp(−H), so its variance is exp(−2H) times that of H."""
+        fit = self.fits_[cause]
+        without_event = np.exp(-fit.curves.cumulative_hazard(X, times))
+        return (
+            np.where(without_event > 0, fit.curves.variance(X, fit.covariance, times, None), np.nan) * without_event**2
+        )
 
     def _check_state(self) -> None:
         for fit in self.fits_.values():
@@ -169,6 +156,10 @@ class FineGray(rs.IncidenceModel):
 
     def _drop_patients(self) -> None:
         self.fits_ = {cause: replace(fit, curves=fit.curves.without_variance()) for cause, fit in self.fits_.items()}
+
+
+def _rows_for_cause(X: rs.Design, y: rs.Outcome, cause: Any, ties: str) -> CentredRows:
+    return CentredRows.prepare(X, SubdistributionRiskSets(y, cause, X.strata, X.n_strata), ties)
 
 
 def _refuse_changing_predictors(X: rs.Design, y: rs.Outcome) -> None:

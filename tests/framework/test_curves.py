@@ -70,7 +70,7 @@ def test_curves_too_large_with_their_intervals_are_refused_before_they_are_alloc
     tracemalloc.start()
     try:
         with pytest.raises(rs.DataError, match="with their intervals, would take .* the limit is 2 GB"):
-            ask()
+            ask().lower  # noqa: B018
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()

@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import riskset as rs
-from riskset_plugins import Cox
+from riskset.backend import ProportionalHazards
+from riskset_plugins import AalenJohansen, Cox, IncidenceForest, KaplanMeier
+from riskset_validation import load
 from support import close
 
 
@@ -93,11 +97,13 @@ def test_with_several_causes_there_is_no_default_cause(D, causes):
         Rates().fit(D[["x"]], causes.for_cause(1))
 
 
-def test_an_incidence_model_answers_only_incidence(D, causes):
+def test_an_incidence_model_answers_only_probabilities(D, causes):
     model = Shares().fit(D[["x"]], causes)
     close(model.predict_incidence(D[:1], [1, 2, 3.9, 5], cause=2).values, [0, 0.2, 0.2, 0.4])
     close(model.predict_incidence(D[:1], [5], cause=2, given=3).values, 0.2 / 0.7)
-    for predict in (model.predict_survival, model.predict_cumulative_hazard):
+    close(model.predict_event_free(D[:1], [1, 2, 5]).values, [1, 0.7, 0.4])
+    close(model.predict_event_free(D[:1], [1, 5], given=3).values, [1, 0.4 / 0.7])
+    for predict in (model.predict_hazard, model.predict_cumulative_hazard):
         with pytest.raises(rs.EstimandError, match="predict_incidence"):
             predict(D)
 
@@ -170,13 +176,93 @@ def test_an_output_too_large_for_memory_asks_for_times():
     random = np.random.default_rng(0)
     X = random.normal(size=(20_000, 1))
     cox = Cox().fit(X, rs.Outcome(random.random(20_000), np.ones(20_000)))
-    with pytest.raises(rs.DataError, match="times="):
-        cox.predict_survival(X)
+    for ask in (lambda: cox.predict_survival(X).values, lambda: cox.predict_survival(X, np.linspace(0, 1, 20_000))):
+        with pytest.raises(rs.DataError, match="times="):
+            ask()
 
 
 @pytest.mark.parametrize("kind", [Exponential, Rates, Shares])
 def test_a_plugins_own_helpers_do_not_collide_with_the_frameworks(kind, A, y):
     common = "values hazard predict encode steps strata groups state fields curve curves prepare transform model"
+    common += " follow_up estimand_of encoders usable_rows forget_fit training_rows ask_backend has_ended step_times"
     crowded = type("Crowded", (kind,), dict.fromkeys(f"_{name}" for name in common.split()))
     first, second = (each().fit(A[["x"]], y).predict_incidence(A, [3]).values for each in (kind, crowded))
     assert np.array_equal(first, second)
+
+
+HOOKS = {
+    *("_fit", "_risk", "_cumulative_hazard", "_survival", "_incidence", "_hazard_rate", "_hazard_since"),
+    *("_hazard_variance", "_history_variance", "_hazard_influence", "_incidence_variance", "_proportional_curves"),
+    *("_get_state", "_set_state", "_check_state", "_drop_patients", "_summary_title", "_summary_notes"),
+}
+BASES = [rs.HazardModel, rs.CauseSpecificModel, rs.IncidenceModel, rs.ComposedModel, rs.Regression, ProportionalHazards]
+
+
+def test_the_only_private_names_of_the_base_classes_are_the_documented_hooks():
+    private = {name for base in BASES for name in dir(base) if name.startswith("_") and not name.startswith("__")}
+    guide = (Path(__file__).parents[2] / "docs/plugins.md").read_text("utf-8")
+    assert private == HOOKS
+    assert [hook for hook in HOOKS if f"`{hook}" not in guide] == []
+
+
+@pytest.mark.parametrize("name", [name for name, spec in rs.registered_models().items() if not spec.peer] + ["both"])
+@pytest.mark.parametrize("outcome", ["one event", "causes", "one of the causes"])
+def test_the_capabilities_say_exactly_which_questions_a_fit_answers(name, outcome):
+    sample = load("one-cause" if outcome == "one event" else "two-causes")
+    spec = rs.registered_models().get(name)
+    model = rs.CauseSpecific(Cox()) if spec is None else spec.model(**spec.check_params)
+    try:
+        model.fit(sample.X, sample.y.for_cause(1) if outcome == "one of the causes" else sample.y)
+    except rs.EstimandError:
+        assert model.capabilities.quantities == frozenset()
+        return
+
+    def answers(quantity, **options):
+        cause = None if quantity is rs.Quantity.SURVIVAL else 1
+        try:
+            return len(getattr(model, f"predict_{quantity.name.lower()}")(sample.X[:1], [2], cause=cause, **options))
+        except rs.EstimandError:
+            return False
+
+    can = model.capabilities
+    assert can.quantities == {quantity for quantity in rs.Quantity if answers(quantity)}
+    assert can.intervals == {quantity for quantity in can.quantities if answers(quantity, level=0.9)}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: rs.CauseSpecific(KaplanMeier()), AalenJohansen, lambda: IncidenceForest(max_depth=0, bootstrap=False)],
+)
+def test_event_free_survival_is_asked_for_in_one_way(D, causes, make):
+    model, expected = make().fit(D[["x"]], causes), 1 - np.array([0.166667 + 0.083333, 0.377604 + 0.388021])
+    for curves in (model.predict_event_free(D[:1], [2, 8]), model.predict_survival(D[:1]).select([2, 8])):
+        assert curves.name == "event-free survival"
+        close(curves.values, expected, 2e-6)
+
+
+def test_a_subclass_with_other_curves_does_not_inherit_the_shortcuts(A, y):
+    class Doubled(Cox):
+        def _cumulative_hazard(self, X, times):
+            return 2 * super()._cumulative_hazard(X, times)
+
+    curves = Doubled().fit(A[["x"]], y).predict_survival({"x": [0]}, given=3)
+    close(curves.remaining().at(3), (0.470809 / 0.832811) ** 2, 2e-6)
+
+
+def test_a_regression_needs_only_its_estimates_and_their_covariance(A, y):
+    class TimeRatios(rs.Regression, Exponential):
+        ratio_name = "time ratio"
+
+        def _fit(self, X, y):
+            self.rate_, self.coef_, self.covariance_ = (
+                0.1,
+                np.array([0.5, -1.0]),
+                np.array([[0.04, 0.01], [0.01, 0.25]]),
+            )
+
+    model = TimeRatios().fit(A[["x", "z"]], y)
+    close(model.summary()[["time ratio", "z"]], [[np.exp(0.5), 2.5], [np.exp(-1), -2]], 1e-12)
+    close(model.contrast({"x": 2, "z": 1})[["coef", "se"]], [0, np.sqrt(0.16 + 0.04 + 0.25)], 1e-12)
+    close(model.test_terms()["Wald"], [6.25, 4], 1e-12)
+    assert model.plot().get_xlabel() == "time ratio (log scale)"
+    assert model.capabilities.standard_errors

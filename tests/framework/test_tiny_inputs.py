@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import riskset as rs
+from riskset.models.base import summaries_of
 
 MODELS = {
     "cox": {},
@@ -67,7 +68,7 @@ def calls_of_a_model(model, X, y, t):
     yield lambda: model.fit(X, y)
     if not hasattr(model, "training_"):
         return
-    yield model.summaries
+    yield lambda: summaries_of(model)
     yield lambda: model.score(X, y)
     yield lambda: model.predict(X, cause)
     yield lambda: model.predict_survival(X).quantile(0.5)

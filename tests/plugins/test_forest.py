@@ -171,8 +171,7 @@ def test_both_routes_to_incidence_sum_to_one_and_find_the_truth():
         # A leaf has about 200 rows, so an incidence has a standard error of up to 0.04.
         close(incidences, [-np.expm1(-rate * TIMES) / 2] * 2, 0.1)
         assert event_free(new, TIMES).name == "event-free survival"
-    with pytest.raises(rs.EstimandError, match="predict_event_free"):
-        direct.predict_survival(new)
+    close(direct.predict_survival(new, TIMES).values, direct.predict_event_free(new, TIMES).values, 0)
 
 
 def test_size_is_linear_in_the_rows():
@@ -192,7 +191,7 @@ def test_predicting_allocates_rows_times_the_times_asked_for():
     tracemalloc.stop()
     assert peak < 1.5 * values.nbytes
     with pytest.raises(rs.DataError, match="times="):
-        forest.predict_survival(X)
+        _ = forest.predict_survival(X).values
 
 
 def test_an_interrupt_stops_the_fit_and_leaves_no_half_forest(monkeypatch):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from riskset_validation.peers.plain import Plain
 
 import riskset as rs
 from riskset.backend import PartialLikelihood, RiskSets
@@ -13,7 +14,6 @@ from riskset_plugins.lasso.groups import Groups, bounds_of
 from riskset_plugins.lasso.inactive_gradient import InactiveGradient
 from riskset_validation import Sample
 from riskset_validation.agreement.lasso_optimality import residuals, score
-from riskset_validation.peers.plain import Plain
 from riskset_validation.speed.data import simulate
 from support import close, survival_data
 

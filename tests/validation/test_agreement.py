@@ -9,8 +9,8 @@ from riskset_validation import Verdict, run_check
 
 
 class BreslowAsEfron(Cox):
-    def _prepare(self, design, y):
-        return Cox(ties="breslow")._prepare(design, y)
+    def centred_rows(self, design, y):
+        return Cox(ties="breslow").centred_rows(design, y)
 
 
 class IgnoresEntry(Cox):

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 import riskset as rs
+from riskset.models.hook_methods import CURVE_METHODS, writes
 from riskset.plugin.registry import Origin, registry
 
 
@@ -38,13 +39,8 @@ def load_plugin_file(path: str | os.PathLike[str]) -> list[rs.ModelSpec]:
 
 def _is_only_a_base(kind: type[rs.Model]) -> bool:
     """Whether the class has subclasses, and leaves its fit or its curves to them."""
-    owners = {
-        name: getattr(kind, name).__module__
-        for name in ("_fit", "_cumulative_hazard", "_survival", "_incidence")
-        if hasattr(kind, name)
-    }
-    written = [name for name, module in owners.items() if not module.startswith("riskset.models.")]
-    return bool(kind.__subclasses__()) and ("_fit" not in written or len(written) < 2)
+    is_complete = writes(kind, "_fit") and any(writes(kind, method) for method in CURVE_METHODS)
+    return bool(kind.__subclasses__()) and not is_complete
 
 
 def _run(path: Path) -> ModuleType:

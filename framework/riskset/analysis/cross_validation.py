@@ -17,7 +17,7 @@ from riskset.errors import DataError, DataWarning, listing, warn
 from riskset.metrics.catalog import Predictions, default_horizon
 from riskset.metrics.result import Metric
 from riskset.models.base import Model
-from riskset.models.prediction import restore_rows
+from riskset.models.inputs import inputs_of, restore_rows
 from riskset.numerics.arrays import Bools, Floats, Ints
 from riskset.numerics.threads import map_in_threads
 
@@ -96,9 +96,9 @@ def cross_validate(
     whole = as_outcome(y)
     table, cause = (
         as_table(X, whole),
-        find_cause(getattr(model, "cause", None) if cause is None else cause, whole.causes),
+        find_cause(model.get_params(deep=False).get("cause") if cause is None else cause, whole.causes),
     )
-    used = model.usable(table, whole)
+    used = inputs_of(model).usable(table, whole)
     splits, scored, sets = _plan(Strata.of(model, table, whole, used), folds, whole, used, random_state)
     if unscored := int((used & ~scored).sum()):
         warn(_describe_unscored(unscored, sets is not None), DataWarning)
@@ -136,7 +136,9 @@ def cross_validate(
         values = restore_rows(
             np.concatenate([part.curves.values for part in parts if part.curves is not None])[order], scored
         )
-        curves = replace(curves, values=values, labels=range(len(whole)) if table.index is None else table.index)
+        labels = range(len(whole)) if table.index is None else table.index
+        tags = {"quantity": curves.quantity, "estimand": curves.estimand, "cause": curves.cause}
+        curves = Curves(**tags, times=curves.times, values=values, labels=labels)
     everyone = Predictions(restore_rows(risk, scored), curves, cause, horizon, fold if sets is None else sets)
     within = "folds" if sets is None else "strata"
     scores = {spec.name: _pooled_within(within, spec.compute(y, everyone[scored])) for spec in specs}

@@ -7,14 +7,16 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from riskset.analysis.cross_validation import cross_validate
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.display.page import Page
 from riskset.errors import DataError, EstimandError, RisksetWarning
+from riskset.estimands import Quantity
 from riskset.metrics.calibration import calibration
-from riskset.models.base import Model
+from riskset.models.base import Model, models_by_cause, summaries_of
 from riskset.nonparametric.aalen_johansen import aalen_johansen
 from riskset.nonparametric.survival import kaplan_meier, nelson_aalen
 
@@ -29,14 +31,13 @@ def write_fit_report(
     page.paragraph(f"Estimand: {model.estimand_}. {model.training_}.")
     for note in notes:
         page.paragraph(note, "notice")
-    by_cause = getattr(model, "models_", {}) if len(model.causes_) > 1 else {}
-    parts = {f" for cause {cause}": part for cause, part in by_cause.items()} or {"": model}
+    parts = {f" for cause {cause}": part for cause, part in models_by_cause(model).items()} or {"": model}
     with _section(page, "Summary"):
         _summary(page, model, parts)
     with _section(page, "Curves"):
         _curves(page, model, X, y)
     for suffix, part in parts.items():
-        if hasattr(part, "plot_schoenfeld"):
+        if part.capabilities.residuals:
             with _section(page, f"Diagnostics{suffix}"):
                 _diagnostics(page, part, X, y)
     for cause in model.causes_:
@@ -62,27 +63,28 @@ def _section(page: Page, heading: str) -> Iterator[None]:
 
 def _summary(page: Page, model: Model, parts: dict[str, Any]) -> None:
     page.code(repr(model))
-    for summary in model.summaries():
-        page.frame(summary) if hasattr(summary, "itertuples") else page.code(repr(summary))
+    for summary in summaries_of(model):
+        if isinstance(summary, pd.DataFrame):
+            page.frame(summary)
+        else:
+            page.code(repr(summary))
     for suffix, part in parts.items():
-        if part.has_standard_errors() and hasattr(part, "plot") and 0 < len(part.columns_) <= MAX_RATIOS:
+        can = part.capabilities
+        if can.ratios and can.standard_errors and 0 < len(part.columns_) <= MAX_RATIOS:
             with page.figure(f"Ratios with 95% intervals{suffix}.", height=1.3 + 0.32 * len(part.columns_)) as ax:
                 part.plot(ax)
 
 
 def _curves(page: Page, model: Model, X: Table, y: Outcome) -> None:
     """For each cause: what happened, and what the model predicts across its range of risk."""
-    only_hazard = bool(y.competing) or y.is_recurrent
-    one_event = len(y.causes) == 1 and hasattr(model, "_survival")
-    predict = (
-        model.predict_cumulative_hazard
-        if only_hazard
-        else model.predict_survival
-        if one_event
-        else model.predict_incidence
-    )
+    quantities = model.capabilities.quantities
     for cause in model.causes_:
-        observed = nelson_aalen(y) if only_hazard else kaplan_meier(y) if one_event else aalen_johansen(y, cause)
+        if Quantity.INCIDENCE not in quantities:
+            observed, predict = nelson_aalen(y), model.predict_cumulative_hazard
+        elif Quantity.SURVIVAL in quantities and len(y.causes) == 1:
+            observed, predict = kaplan_meier(y), model.predict_survival
+        else:
+            observed, predict = aalen_johansen(y, cause), model.predict_incidence
         with page.figure(f"Observed {observed.name}, without a model, with a 95% band.") as ax:
             observed.plot(ax)
         rows = np.argsort(model.predict(X, cause=cause))[(np.array([0.1, 0.5, 0.9]) * (len(y) - 1)).astype(int)]
@@ -94,7 +96,7 @@ def _curves(page: Page, model: Model, X: Table, y: Outcome) -> None:
 
 def _diagnostics(page: Page, model: Any, X: Table, y: Outcome) -> None:
     terms = [term for term in model.encoder_.terms.values() if np.nan_to_num(model.coef_[term.columns]).any()]
-    if terms and hasattr(model, "test_ph"):
+    if terms and model.capabilities.standard_errors:
         test = model.test_ph(X, y)
         page.frame(test.summary())
         terms.sort(key=lambda term: test.p_value[test.names.index(term.name)])

@@ -9,6 +9,8 @@ from riskset.data.folds import Split
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.models.base import Model
+from riskset.models.inputs import inputs_of
+from riskset.models.interface import interface_of
 from riskset.numerics.arrays import Bools, Floats, Ints
 
 EVENTS_IN_A_SET = 2
@@ -31,10 +33,10 @@ class Strata:
     @classmethod
     def of(cls, model: Model, table: Table, y: Outcome, used: Bools) -> "Strata":
         codes = []
-        for names in model._strata_columns(table, y):
+        for names in inputs_of(model).strata_columns(table, y):
             codes.append(np.full(len(table), -1))
             codes[-1][used] = combine_labels([table.column(name)[used] for name in names])[1]
-        return cls(codes, len(codes) == 1 and hasattr(model, "_risk") and len(y.causes) == 1)
+        return cls(codes, len(codes) == 1 and model.capabilities.own_risk and len(y.causes) == 1)
 
     def are_matched_sets(self, y: Outcome, folds: int) -> bool:
         """Whether there is a stratum for every fold, and most rows lie in small strata with hardly any events.
@@ -64,4 +66,4 @@ def risk_without_baseline(model: Model, table: Table) -> Floats:
     """A fitted model's own risk score for complete rows, whose strata it need not have seen."""
     encoder = model.encoder_
     unstratified = replace(encoder, roles=replace(encoder.roles, strata=()), strata_levels=())
-    return model._own_risk(unstratified.encode(encoder.match(table)))
+    return interface_of(model).own_risk(unstratified.encode(encoder.match(table)))

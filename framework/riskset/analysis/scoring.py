@@ -9,6 +9,7 @@ from riskset.errors import DataError
 from riskset.metrics.catalog import MetricSpec, Predictions, default_horizon, time_grid
 from riskset.models.base import Model
 from riskset.models.convergence import convergence_already_reported
+from riskset.models.inputs import inputs_of
 from riskset.plugin.registry import registry
 
 if TYPE_CHECKING:
@@ -45,9 +46,9 @@ class Scorer:
                 model, X = model.estimator_, model.transform(X)
             else:  # A scikit-learn Pipeline.
                 model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
-        spec, y = find_metric(self.metric), model.outcome_to_score(y)
+        spec, y = find_metric(self.metric), inputs_of(model).outcome_to_score(y)
         table = as_table(X, y)
-        complete = model.complete_rows(table)
+        complete = inputs_of(model).encode(table)[1]
         X, y = (table, y) if complete.all() else (table[complete], y[complete])
         horizon = None if not spec.needs_curves else default_horizon(y) if self.horizon is None else self.horizon
         value = float(spec.compute(y, predict_for_scoring(model, X, find_cause(self.cause, model.causes_), horizon)))

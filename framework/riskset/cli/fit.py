@@ -15,7 +15,7 @@ from riskset.compose.cause_specific import CauseSpecific
 from riskset.data.outcome import Outcome, find_cause
 from riskset.errors import DataError, listing
 from riskset.io.model_files import save
-from riskset.models.base import Model
+from riskset.models.base import Model, models_by_cause, summaries_of
 from riskset.models.hazard import HazardModel
 from riskset.plugin.registry import create
 
@@ -110,25 +110,19 @@ def _describe(model: Model, study: "Study") -> str:
         f"Events:     {', '.join(events) if len(events) > 1 or training.competing else events[0].split()[0]}",
         f"Predictors: {listing(study.predictors, limit=100) or 'none'}",
     ]
-    return "\n".join([*lines, *(f"\n{summary!r}" for summary in model.summaries())])
-
-
-def _cause_models(model: Model) -> dict[Any, Model]:
-    return getattr(model, "models_", {})
+    return "\n".join([*lines, *(f"\n{summary!r}" for summary in summaries_of(model))])
 
 
 def _facts(model: Model, name: str, study: "Study", warned: list[str]) -> dict[str, Any]:
-    parts = {f"{cause}:": part for cause, part in _cause_models(model).items()} if len(model.causes_) > 1 else {}
-
-    def by_column(attribute: str) -> dict[str, float | None]:
-        return {
-            prefix + column: float(value) if math.isfinite(value) else None
-            for prefix, part in (parts or {"": model}).items()
-            if attribute != "se_" or part.has_standard_errors()
-            if getattr(getattr(part, attribute, None), "shape", None) == (len(part.columns_),)
-            for column, value in zip(part.columns_, getattr(part, attribute), strict=True)
-        }
-
+    parts: dict[str, Any] = {f"{cause}:": part for cause, part in models_by_cause(model).items()} or {"": model}
+    coefficients: dict[str, float | None] = {}
+    errors: dict[str, float | None] = {}
+    for prefix, part in parts.items():
+        can, names = part.capabilities, [prefix + column for column in part.columns_]
+        if can.coefficients:
+            coefficients |= _by_name(names, part.coef_)
+        if can.standard_errors:
+            errors |= _by_name(names, part.se_)
     return {
         "model": name,
         "estimand": str(model.estimand_),
@@ -139,9 +133,12 @@ def _facts(model: Model, name: str, study: "Study", warned: list[str]) -> dict[s
         "missing": dict(study.missing),
         "predictors": study.predictors,
         "unused": dict(study.unused),
-        "coefficients": by_column("coef_"),
-        "standard_errors": by_column("se_"),
-        # A model that does not iterate, such as a forest, cannot fail to converge.
-        "converged": all(getattr(part, "converged_", True) for part in [model, *_cause_models(model).values()]),
+        "coefficients": coefficients,
+        "standard_errors": errors,
+        "converged": bool(model.converged_),
         "warnings": warned,
     }
+
+
+def _by_name(names: list[str], values: Any) -> dict[str, float | None]:
+    return {name: float(value) if math.isfinite(value) else None for name, value in zip(names, values, strict=True)}

@@ -23,7 +23,7 @@ def plugins(as_json: bool) -> None:
         {
             "name": name,
             "estimand": str(entry.item.estimand),
-            "supports": [str(support.name).lower() for support in entry.item.model.supports],
+            "supports": [str(support.name).lower() for support in entry.item.capabilities.supports],
             "implements": list(entry.item.estimators),
             "package": entry.origin.package,
             "version": entry.origin.version,

@@ -14,7 +14,7 @@ from riskset.errors import FitWarning, warn
 from riskset.estimands import Estimand
 from riskset.io.model_files import load
 from riskset.models.base import Model
-from riskset.models.prediction import restore_rows
+from riskset.models.inputs import inputs_of, restore_rows
 from riskset.models.training import incomplete_rows, warn_of_gaps
 from riskset.numerics.arrays import Floats
 
@@ -67,7 +67,7 @@ def predict(
     table = Table(read_inputs(sheet, model.inputs_))
     for note in sheet.notes:
         click.echo(note, err=True)
-    gaps = model.gaps(table)
+    gaps = inputs_of(model).gaps(table)
     warn_of_gaps(gaps, "get empty cells")
     complete = ~incomplete_rows(gaps, len(table))
 

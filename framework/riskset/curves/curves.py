@@ -2,57 +2,73 @@
 
 import html
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.data.timeline import LAST_DIGITS, ROUNDING, is_past, read_times
-from riskset.errors import DataError, EstimandError, FollowUpWarning, listing, warn
+from riskset.curves.areas import areas
+from riskset.curves.evaluator import Evaluator, SampledSteps, Surfaces
+from riskset.curves.life_table_steps import Estimator, LifeTableSteps
+from riskset.curves.limits import check_size, warn_past_follow_up
+from riskset.curves.quantiles import Crossing
+from riskset.data.columns import read_column
+from riskset.data.timeline import LAST_DIGITS, column_of_times, is_past, read_times
+from riskset.errors import DataError, EstimandError, listing
 from riskset.estimands import Estimand, Quantity
-from riskset.numerics.arrays import Array, Bools, Floats, row_blocks
+from riskset.numerics.arrays import Array, Floats
 from riskset.numerics.intervals import normal_quantile
-from riskset.numerics.steps import step_values
+from riskset.numerics.lazy import lazy, without_lazy_values
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from riskset.curves.estimator import Estimator
 
-MAX_CELLS = 250_000_000
-SURFACES = ("values", "se", "lower", "upper")
-FEWER_TIMES = "Ask for the times that you need with times=, or for fewer curves."
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Curves:
-    """One curve per row: `values`, and any `se`, `lower` and `upper`, are rows × times.
+    """One curve for each row: survival, a cumulative incidence, a cumulative hazard or a hazard rate.
 
-    Whole curves are right-continuous steps. Curves made at chosen times know only those times, and refuse
-    any question that needs others.
+    *Whole* curves can be asked about any time. They hold an `evaluator`, so `at`, `quantile` and `restricted_mean` are
+    exact for step and smooth curves alike, and need no array of rows × times. Curves made at chosen times hold only
+    their arrays, and refuse any question that needs other times.
 
-    Attributes:
+    Args:
+        times: The times of `values`. For whole curves they rise, and include every jump.
+        values, se, lower, upper: Rows × times. Given with `end`, they are taken as right-continuous steps.
+        evaluator: In place of those arrays, what computes them.
         labels: What each row is: a group, or the index of a predicted row.
         cause: The cause that the curves are about, where there are several.
-        end: For whole curves, the time after which each is unknown; None for curves at chosen times.
+        level: That of the intervals.
+        end: For whole curves, the time after which each is unknown, or NaN if all of it is. None at chosen times.
         given: The time already survived by each row, if the curves are conditional on it.
-        estimator: The counts behind Kaplan-Meier and similar curves.
     """
 
-    quantity: Quantity
-    estimand: Estimand
-    times: Floats
-    values: Floats
-    labels: Sequence[Any]
-    cause: Any = None
-    se: Floats | None = None
-    lower: Floats | None = None
-    upper: Floats | None = None
-    level: float | None = None
-    end: Floats | None = None
-    given: Floats | None = None
-    estimator: "Estimator | None" = field(default=None)
+    def __init__(
+        self,
+        *,
+        quantity: Quantity,
+        estimand: Estimand,
+        times: Floats,
+        labels: Sequence[Any],
+        values: Floats | None = None,
+        se: Floats | None = None,
+        lower: Floats | None = None,
+        upper: Floats | None = None,
+        evaluator: Evaluator | None = None,
+        cause: Any = None,
+        level: float | None = None,
+        end: Floats | None = None,
+        given: Floats | None = None,
+    ) -> None:
+        self.quantity, self.estimand, self.cause, self.labels = quantity, estimand, cause, labels
+        self.level, self.end, self.given = level, end, given
+        if evaluator is None:
+            arrays = {"values": values, "se": se, "lower": lower, "upper": upper}
+            evaluator = SampledSteps(times, {k: v for k, v in arrays.items() if v is not None}, quantity.start)
+        self.evaluator = evaluator
+        self._grid = times
+        # For `remaining` curves: each row's time 0, on the time scale of `evaluator`, `_grid`, `end` and `given`.
+        self._origin: Floats | None = None
 
     @classmethod
     def survival(cls, times: Any, values: Any, *, whole: bool = False) -> "Curves":
@@ -63,6 +79,38 @@ class Curves:
     def incidence(cls, times: Any, values: Any, cause: Any = None, *, whole: bool = False) -> "Curves":
         """Wrap the cumulative incidence of one cause, made elsewhere."""
         return _wrap(Quantity.INCIDENCE, Estimand.CUMULATIVE_INCIDENCE, times, values, cause, whole)
+
+    @lazy
+    def times(self) -> Floats:
+        """The times of `values`."""
+        if self._origin is None:
+            return self._grid
+        since = self._grid - np.nanmin(self._origin, initial=self._grid.max())
+        return since if self.end is None else since[since >= 0]
+
+    @lazy
+    def values(self) -> Floats:
+        """Rows × `times`, with NaN past follow-up. Whole curves make this array only when it is asked for."""
+        return self._on_own_times(intervals=False)["values"]
+
+    @property
+    def se(self) -> Floats | None:
+        """The standard errors of `values`; None without `level`."""
+        return self._intervals.get("se")
+
+    @property
+    def lower(self) -> Floats | None:
+        return self._intervals.get("lower")
+
+    @property
+    def upper(self) -> Floats | None:
+        return self._intervals.get("upper")
+
+    @property
+    def estimator(self) -> Estimator | None:
+        """The counts behind curves that come straight from `rs.kaplan_meier` and the like."""
+        is_whole_table = isinstance(self.evaluator, LifeTableSteps) and self.evaluator.groups is None
+        return self.evaluator.estimator if is_whole_table else None  # type: ignore[attr-defined]
 
     @property
     def name(self) -> str:
@@ -75,58 +123,100 @@ class Curves:
             name += f" of {self.cause}" if isinstance(self.cause, str) else f" of cause {self.cause}"
         return name if self.given is None else f"conditional {name}"
 
+    @property
+    def time_name(self) -> str:
+        """What the times are, for an axis."""
+        return "time" if self._origin is None else "further time"
+
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.evaluator)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.values, dtype=dtype, copy=copy)
 
     def __getitem__(self, rows: Any) -> "Curves":
         """The curves of some rows, by position or mask."""
         rows = np.atleast_1d(np.arange(len(self))[rows])
-        by_row = {name: getattr(self, name) for name in (*SURFACES, "end", "given")}
-        chosen: dict[str, Any] = {name: value[rows] for name, value in by_row.items() if value is not None}
         labels: Any = self.labels
-        labels = labels[rows] if hasattr(labels, "take") else [labels[row] for row in rows.tolist()]
-        return replace(self, labels=labels, estimator=None, **chosen)
+        chosen = without_lazy_values(self)
+        chosen.evaluator = self.evaluator[rows]
+        chosen.labels = labels[rows] if hasattr(labels, "take") else [labels[row] for row in rows.tolist()]
+        chosen.end, chosen.given, chosen._origin = (
+            None if by_row is None else by_row[rows] for by_row in (self.end, self.given, self._origin)
+        )
+        return chosen
 
     def at(self, times: Any, *, extend: bool = False) -> Floats:
-        """Rows × times of the values. Past follow-up they are NaN, or with `extend` the last value."""
-        return self._look_up(read_times(times), extend, ("values",))["values"]
+        """Rows × times of the values. Past follow-up they are NaN; with `extend`, steps hold and slopes go on."""
+        return self._look_up(read_times(times), extend, intervals=False)["values"]
 
     def select(self, times: Any, *, extend: bool = False) -> "Curves":
         """As `at`, but keeping the tags, standard errors and intervals."""
         times = read_times(times)
-        return replace(self, times=times, end=None, estimator=None, **self._look_up(times, extend, SURFACES))
+        tags: dict[str, Any] = {
+            name: getattr(self, name) for name in ("quantity", "estimand", "cause", "level", "given")
+        }
+        chosen = Curves(times=times, labels=self.labels, **tags, **self._look_up(times, extend, intervals=True))
+        if self._origin is not None:
+            chosen._origin = np.zeros(len(self))
+        return chosen
+
+    def remaining(self) -> "Curves":
+        """For curves made with `given=`: the same curves, with time counted from each row's `given`."""
+        if self.given is None:
+            raise DataError("remaining() counts from the time already survived, so make the curves with given=.")
+        if self._origin is not None:
+            return self
+        known = self.given[~np.isnan(self.given)]
+        if self.end is None and ((known != known[:1]).any() or (known[:1] > self._grid.min()).any()):
+            raise DataError("remaining() needs whole curves, unless all rows have one `given` that precedes all times.")
+        later = without_lazy_values(self)
+        later._origin = self.given
+        return later
+
+    def median(self) -> Floats:
+        """For each row, the time by which half have had the event; NaN if that is not reached."""
+        return self.quantile(0.5)
 
     def quantile(self, p: float) -> Floats:
-        """For each row, the time by which a share `p` has had the event; NaN if that is not reached.
+        """For each row, the time by which a share `p` has had the event; NaN if that is not reached in follow-up.
 
-        Where a curve is flat at exactly `p`, this is the middle of the flat part, as in R.
+        Where a step curve is flat at exactly `p`, this is the middle of the flat part, as in R.
         """
-        return self._crossing(self.values, p)
+        return self._crossing("values", p)
 
     def quantile_interval(self, p: float) -> tuple[Floats, Floats]:
         """The times at which the ends of the curves' intervals reach `p` (Brookmeyer and Crowley)."""
-        if self.lower is None or self.upper is None:
+        if self.level is None:
             raise DataError("These curves have no intervals. Make them with level=0.95.")
-        early, late = (self.lower, self.upper) if self.quantity is Quantity.SURVIVAL else (self.upper, self.lower)
+        early, late = ("lower", "upper") if self.quantity is Quantity.SURVIVAL else ("upper", "lower")
         return self._crossing(early, p), self._crossing(late, p)
 
-    def restricted_mean(self, t: float) -> Floats:
-        """The area under each curve up to `t`: the mean time lived, or for an incidence the mean time lost."""
+    def restricted_mean(self, t: Any) -> Floats:
+        """The area under each curve up to `t`: the mean time lived, or for an incidence the mean time lost.
+
+        Args:
+            t: One time, or one for each row. With curves made by `extend=True` it may be `np.inf`, which gives the
+                mean itself. That is infinite for a curve that does not fall to 0 quickly enough.
+        """
         end = self._whole_probabilities("A restricted mean")
-        (t,) = read_times([t], "t")
-        inside = int(np.searchsorted(self.times, t))
-        widths = np.diff(self.times[:inside], append=t)
-        area = self.values[:, :inside] @ widths + self.quantity.start * (t - widths.sum())
-        past = warn_past_follow_up(np.array([t]), end, self.times, remedy="")[:, 0]
-        return np.where(past | np.isnan(end), np.nan, area)
+        origin = np.zeros(len(self)) if self._origin is None else self._origin
+        limit = origin + _read_horizons(t, len(self))
+        past = warn_past_follow_up(limit[:, None], end, self._grid, " Curves made with extend=True go on.")[:, 0]
+        rows = np.flatnonzero(~past & ~np.isnan(end))
+        # A conditional curve keeps its starting value until `given`.
+        start = origin if self.given is None else np.minimum(self.given, limit)
+        means = np.full(len(self), np.nan)
+        means[rows] = areas(self.evaluator[rows], start[rows], limit[rows], self._grid[-1])
+        return means + self.quantity.start * (start - origin)
 
     def restricted_mean_se(self, t: float) -> Floats:
         """The standard error of `restricted_mean`, for Kaplan-Meier and Aalen-Johansen curves."""
-        if self.estimator is None:
-            raise DataError("Only curves straight from rs.kaplan_meier or rs.aalen_johansen have this error.")
         end = self._whole_probabilities("A restricted mean")
+        if not isinstance(self.evaluator, LifeTableSteps):
+            raise DataError("Only curves from rs.kaplan_meier or rs.aalen_johansen have this error.")
         (t,) = read_times([t], "t")
-        return np.where(is_past(t, end, self.times), np.nan, np.sqrt(self.estimator.area_variance(t)))
+        return np.where(is_past(t, end, self._grid), np.nan, np.sqrt(self.evaluator.area_variance(t)))
 
     def restricted_mean_interval(self, t: float) -> tuple[Floats, Floats]:
         """A normal interval for `restricted_mean`, at the curves' own level."""
@@ -134,21 +224,39 @@ class Curves:
         mean = self.restricted_mean(t)
         return mean - half, mean + half
 
+    def influence(self, t: float, *, of_area: bool = False) -> Floats:
+        """Subjects × curves: how far each subject, or cluster, moves each curve's value at `t`.
+
+        It is the derivative in the subject's weight, times that weight (the infinitesimal jackknife). So
+        `influence.T @ influence` is the robust covariance of the curves, also when they share clusters.
+
+        Args:
+            of_area: Give the influence on `restricted_mean(t)` instead.
+        """
+        (t,) = read_times([t], "t")
+        if of_area:
+            self._whole_probabilities("A restricted mean")
+        influence = self.evaluator.area_influence(t) if of_area else self.evaluator.influence(t)
+        assert self.end is not None
+        return np.where(warn_past_follow_up(np.array([t]), self.end, self._grid, remedy="")[:, 0], np.nan, influence)
+
     def to_frame(self) -> "pd.DataFrame":
         """A long table with one line for each curve and time."""
         import pandas as pd
 
-        row, column = np.divmod(np.arange(self.values.size), len(self.times))
         counts = {}
-        if self.estimator is not None:
-            table = self.estimator.table
-            row, column = table.steps.strata, np.searchsorted(self.times, table.steps.times)
-            counts = {"at risk": table.at_risk, "events": self.estimator.events, "censored": table.censored}
-        surfaces = {self.name: self.values, "se": self.se, "lower": self.lower, "upper": self.upper}
+        if (estimator := self.estimator) is not None:
+            table = estimator.table
+            assert isinstance(self.evaluator, LifeTableSteps)
+            row, times, found = table.steps.strata, table.steps.times, self.evaluator.by_slot
+            counts = {"at risk": table.at_risk, "events": estimator.events, "censored": table.censored}
+        else:
+            found = {name: surface.ravel() for name, surface in {"values": self.values, **self._intervals}.items()}
+            row, times = np.arange(len(self)).repeat(len(self.times)), np.tile(self.times, len(self))
         return pd.DataFrame(
-            {"label": pd.Series(list(self.labels)).to_numpy()[row], "time": self.times[column]}
+            {"label": pd.Series(list(self.labels)).to_numpy()[row], "time": times}
             | counts
-            | {name: surface[row, column] for name, surface in surfaces.items() if surface is not None}
+            | {self.name if name == "values" else name: surface for name, surface in found.items()}
         )
 
     def plot(
@@ -182,34 +290,54 @@ class Curves:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
     def __repr__(self) -> str:
-        shown = np.arange(len(self.times))
-        if len(shown) > 7:
-            shown = np.linspace(0, len(shown) - 1, 7).round().astype(np.intp)
-        lines = [["time", *(f"{time:.5g}" for time in self.times[shown])]]
-        lines += [[str(self.labels[i]), *(f"{v:.4f}" for v in self.values[i, shown])] for i in range(len(self))[:10]]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        body = ["  ".join(map(str.rjust, line, widths)) for line in lines] + ["..."] * (len(self) > 10)
-        interval = f", with {100 * self.level:g}% intervals" if self.level else ""
-        title = f"Curves of {self.name}: {len(self):,} rows × {len(self.times):,} times{interval}"
-        return "\n".join([title, *body])
-
-    def _look_up(self, times: Floats, extend: bool, names: Sequence[str]) -> dict[str, Any]:
-        surfaces = {name: surface for name in names if (surface := getattr(self, name)) is not None}
+        shown = np.unique(np.linspace(0, len(self.times) - 1, 7).round().astype(np.intp))
+        first = self[:10]
         if self.end is None:
-            columns = self._known_columns(times)
-            return {name: surface[:, columns] for name, surface in surfaces.items()}
-        check_size(len(self), len(times), intervals=len(surfaces) > 1)
-        if extend:
-            past = is_past(times, self.end[:, None], self.times)
+            values = first.values[:, shown]
         else:
-            past = warn_past_follow_up(times, self.end, self.times)
-        last = np.searchsorted(self.times, self.end, side="right") - 1
-        found = {}
-        for name, surface in surfaces.items():
-            values = step_values(self.times, surface, times, 0.0 if name == "se" else self.quantity.start)
-            found[name] = np.where(past, surface[np.arange(len(self)), last, None] if extend else np.nan, values)
-            found[name][np.isnan(self.end)] = np.nan  # A row that was left out.
-        return found
+            values = first._evaluate(self.times[shown], intervals=False, warn=False)["values"]
+        lines = [["time", *(f"{time:.5g}" for time in self.times[shown])]]
+        lines += [[str(label), *(f"{v:.4f}" for v in row)] for label, row in zip(first.labels, values, strict=True)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        body = ["  ".join(map(str.rjust, line, widths)) for line in lines]
+        interval = f", with {100 * self.level:g}% intervals" if self.level else ""
+        counted = "" if self._origin is None else ", counted from the given time"
+        title = f"Curves of {self.name}: {len(self):,} rows × {len(self.times):,} times{counted}{interval}"
+        return "\n".join([title, *body, *(["..."] if len(self) > 10 else [])])
+
+    @lazy
+    def _intervals(self) -> Surfaces:
+        is_sampled = isinstance(self.evaluator, SampledSteps)
+        return self._on_own_times(intervals=True) if self.level is not None or is_sampled else {}
+
+    def _on_own_times(self, intervals: bool) -> Surfaces:
+        if isinstance(self.evaluator, SampledSteps) and (self.end is None or self._origin is None):
+            return self.evaluator.sampled
+        return self._evaluate(self.times, intervals, warn=False)
+
+    def _look_up(self, times: Floats, extend: bool, intervals: bool) -> dict[str, Any]:
+        if self.end is not None:
+            return self._evaluate(times, intervals, extend)
+        columns = self._known_columns(times)
+        surfaces = self._intervals if intervals else {"values": self.values}
+        return {name: surface[:, columns] for name, surface in surfaces.items()}
+
+    def _evaluate(self, times: Floats, intervals: bool, extend: bool = False, warn: bool = True) -> dict[str, Floats]:
+        """Whole curves at any times, with NaN wherever they are unknown."""
+        assert self.end is not None
+        intervals = intervals and self.level is not None
+        check_size(len(self), len(times), intervals)
+        if self._origin is not None:
+            times = np.nan_to_num(self._origin)[:, None] + times
+        unknown = np.isnan(self.end)[:, None]
+        if not extend:
+            if is_past(times.max(initial=0), self.end, self._grid).any():
+                past = warn_past_follow_up if warn else lambda t, end, grid: is_past(t, end[:, None], grid)
+                unknown = unknown | past(times, self.end, self._grid)
+            # What is unknown anyway is not asked of the model.
+            times = np.minimum(times, np.nanmax(self.end, initial=0))
+        found = self.evaluator.surfaces_at(times, intervals)
+        return {name: np.where(unknown, np.nan, each) if unknown.any() else each for name, each in found.items()}
 
     def _known_columns(self, times: Floats) -> Array:
         order = np.argsort(self.times)
@@ -223,7 +351,7 @@ class Curves:
         return columns
 
     def _whole_probabilities(self, question: str) -> Floats:
-        if self.quantity is Quantity.CUMULATIVE_HAZARD:
+        if not self.quantity.is_probability:
             raise EstimandError(f"{question} needs a survival or incidence curve, and this is a {self.name}.")
         if self.end is None:
             raise DataError(
@@ -231,41 +359,23 @@ class Curves:
             )
         return self.end
 
-    def _crossing(self, surface: Floats, p: float) -> Floats:
-        end = np.minimum(self._whole_probabilities("A quantile"), self.times[-1])
+    def _crossing(self, surface: str, p: float) -> Floats:
+        end = self._whole_probabilities("A quantile")
         if not isinstance(p, Real) or not 0 < p < 1:
             raise DataError(f"p must be one number between 0 and 1, such as 0.5 for the median, but is {p!r}.")
-        result = np.empty(len(self))
-        for rows in row_blocks(len(surface), surface.shape[1]):
-            share = 1 - surface[rows] if self.quantity is Quantity.SURVIVAL else surface[rows]
-            reached, passed = share >= p - ROUNDING, share >= p + ROUNDING
-            leaves = np.where(passed.any(axis=1), self.times[passed.argmax(axis=1)], end[rows])
-            result[rows] = np.where(reached.any(axis=1), (self.times[reached.argmax(axis=1)] + leaves) / 2, np.nan)
-        return result
+        falls = self.quantity is Quantity.SURVIVAL
+        crossing = Crossing(self.evaluator, self._grid, surface, lambda values: 1 - values if falls else values, p)
+        return crossing.times(end) - (0 if self._origin is None else self._origin)
 
 
-def warn_past_follow_up(
-    times: Floats, end: Floats, grid: Floats, remedy: str = " Pass extend=True to carry the curves on."
-) -> Bools:
-    """Rows × times: mark the times after each row's end of follow-up, and warn once if there are any."""
-    past = is_past(times, end[:, None], grid)
-    if past.any():
-        warn(
-            f"Follow-up ends at {end[past.any(axis=1)].min():g}, so the result for "
-            f"{listing([f'{time:g}' for time in times[past.any(axis=0)]], limit=4)} is unknown, and is NaN.{remedy}",
-            FollowUpWarning,
-        )
-    return past
-
-
-def check_size(rows: int, times: int, intervals: bool = False, remedy: str = FEWER_TIMES) -> None:
-    """Refuse curves of more than `MAX_CELLS` numbers. With intervals, each value comes with three more."""
-    cells = rows * times * (len(SURFACES) if intervals else 1)
-    if cells > MAX_CELLS:
-        what = f"{rows:,} curves at {times:,} times" + (", with their intervals," if intervals else "")
-        raise DataError(
-            f"{what} would take {cells * 8 / 1e9:.1f} GB, and the limit is {MAX_CELLS * 8 / 1e9:g} GB. {remedy}"
-        )
+def _read_horizons(t: Any, rows: int) -> Floats:
+    """A time for each row, which may be infinite."""
+    column = read_column(np.reshape(t, 1) if np.ndim(t) == 0 else t, "t")
+    if len(column) not in (1, rows):
+        raise DataError(f"t must be one time, or one for each of the {rows:,} curves, but has {len(column):,}.")
+    endless = np.isposinf(column.values) if column.levels is None else np.zeros(len(column), dtype=bool)
+    finite = replace(column, values=np.where(endless, 0, column.values))
+    return np.broadcast_to(np.where(endless, np.inf, column_of_times(finite)), rows)
 
 
 def _wrap(quantity: Quantity, estimand: Estimand, times: Any, values: Any, cause: Any, whole: bool) -> Curves:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from riskset.curves.curves import Curves
+from riskset.curves.evaluator import SURFACES, Surfaces
 from riskset.display.plot_style import COLORS, axes, line_style, literal
 from riskset.errors import DataError, EstimandError, FitWarning, warn
 from riskset.estimands import Quantity
@@ -14,6 +15,7 @@ from riskset.numerics.arrays import Floats
 MAX_CURVES = 200
 MAX_LEGEND = 12
 MAX_MARKS = 1_000
+SMOOTH_POINTS = 200
 
 
 def plot_curves(curves: Curves, ax: Any, band: bool, marks: bool, at_risk: bool | None, label: str | None) -> Any:
@@ -27,20 +29,21 @@ def plot_curves(curves: Curves, ax: Any, band: bool, marks: bool, at_risk: bool 
         )
     if at_risk is None:
         at_risk = curves.estimator is not None and len(curves) <= 6 and not (ax and ax.lines)
-    ax = axes(ax, "time", curves.name, 4.0 + 0.25 * (len(curves) + 1) * at_risk)
+    ax = axes(ax, curves.time_name, curves.name, 4.0 + 0.25 * (len(curves) + 1) if at_risk else 4.0)
     drawn = sum(line.get_gid() == "curve" for line in ax.lines)
     styles = [line_style(drawn + row) for row in range(len(curves))]
     for row, style in enumerate(styles):
         name = curves.labels[row] if label is None else label if len(curves) == 1 else f"{label}: {curves.labels[row]}"
-        times, values = _points(curves, curves.values, row)
-        shape = (
-            {"marker": "o", "markersize": 4, "linestyle": ":"} if curves.end is None else {"drawstyle": "steps-post"}
-        )
-        ax.plot(times, values, label=literal(name), gid="curve", **style | shape)
-        if band and curves.lower is not None and curves.upper is not None:
-            lower, upper = (_points(curves, bound, row)[1] for bound in (curves.lower, curves.upper))
-            step = None if curves.end is None else "post"
-            ax.fill_between(times, lower, upper, step=step, color=style["color"], alpha=0.15, linewidth=0)
+        times, points = _points(curves, row)
+        shape: dict[str, Any] = {"drawstyle": "steps-post"} if _has_steps(curves) else {}
+        if curves.end is None:
+            shape = {"marker": "o", "markersize": 4, "linestyle": ":"}
+        ax.plot(times, points["values"], label=literal(name), gid="curve", **style | shape)
+        if band and "lower" in points:
+            step = "post" if _has_steps(curves) else None
+            ax.fill_between(
+                times, points["lower"], points["upper"], step=step, color=style["color"], alpha=0.15, linewidth=0
+            )
         if marks and curves.estimator is not None:
             _mark_censorings(ax, curves, row, style["color"])
     ax.set_xlim(0, max(ax.get_xlim()[1] if drawn else 0, 1.02 * curves.times.max()) or 1)
@@ -53,17 +56,21 @@ def plot_curves(curves: Curves, ax: Any, band: bool, marks: bool, at_risk: bool 
 
 
 def plot_log_minus_log(curves: Curves, ax: Any) -> Any:
+    if curves.quantity is Quantity.HAZARD:
+        raise EstimandError("This plot needs a cumulative hazard, survival or incidence, and these are hazard rates.")
     name = "subdistribution hazard" if curves.quantity is Quantity.INCIDENCE else str(curves.estimand)
     name = "all-cause hazard" if curves.name.endswith("event-free survival") else name
     ax = axes(ax, "time (log scale)", f"log cumulative {name}")
     for row in range(len(curves)):
         with np.errstate(divide="ignore"):
-            times, values = _points(curves, curves.values, row)
-            if curves.quantity is not Quantity.CUMULATIVE_HAZARD:
+            times, points = _points(curves, row)
+            values = points["values"]
+            if curves.quantity.is_probability:
                 values = -np.log(values if curves.quantity is Quantity.SURVIVAL else 1 - values)
             values = np.log(values)
         shown = np.isfinite(values) & (times > 0)
-        ax.step(times[shown], values[shown], where="post", label=literal(curves.labels[row]), **line_style(row))
+        drawstyle = "steps-post" if curves.evaluator.is_step else "default"
+        ax.plot(times[shown], values[shown], drawstyle=drawstyle, label=literal(curves.labels[row]), **line_style(row))
     ax.set_xscale("log")
     if 1 < len(curves) <= MAX_LEGEND:
         ax.legend(frameon=False)
@@ -78,9 +85,9 @@ def plot_stacked(incidences: Sequence[Curves], ax: Any = None) -> Any:
     if any(len(curves) != 1 or not np.array_equal(curves.times, first.times) for curves in incidences):
         raise DataError("Stack one curve for each cause, all at the same times. Pick a group or row with curves[i].")
     ax = axes(ax, "time", "cumulative incidence, stacked")
-    times, stack = _points(first, first.values, 0)[0], [_points(curves, curves.values, 0)[1] for curves in incidences]
+    times, stack = _points(first, 0)[0], [_points(curves, 0)[1]["values"] for curves in incidences]
     labels = [literal(curves.name.partition(" of ")[2] or "event") for curves in incidences]
-    step = None if first.end is None else "post"
+    step = "post" if _has_steps(first) else None
     ax.stackplot(times, *stack, labels=labels, colors=COLORS, alpha=0.85, step=step)
     if (top := np.sum(stack, axis=0).max()) > 1 + 1e-9:
         warn(
@@ -93,13 +100,25 @@ def plot_stacked(incidences: Sequence[Curves], ax: Any = None) -> Any:
     return ax
 
 
-def _points(curves: Curves, surface: Floats, row: int) -> tuple[Floats, Floats]:
-    """One row's known values in time order; a whole curve from its start."""
-    order = np.argsort(curves.times)
-    order = order[~np.isnan(curves.values[row, order])]
-    if curves.end is None:
-        return curves.times[order], surface[row, order]
-    return np.append(0, curves.times[order]), np.append(curves.quantity.start, surface[row, order])
+def _points(curves: Curves, row: int) -> tuple[Floats, Surfaces]:
+    """One row's known times in order, and its values and intervals there. A whole curve is drawn from time 0."""
+    one = curves[row]
+    times = np.sort(one.times)
+    if one.end is not None and not one.evaluator.is_step:
+        times = np.union1d(times, np.linspace(0, times[-1], SMOOTH_POINTS))
+    known = ~np.isnan(one.values[0, np.argsort(one.times)])
+    times = times[times <= np.sort(one.times)[known].max(initial=-1)] if one.end is not None else times[known]
+    if len(times) == 0:
+        return times, dict.fromkeys(SURFACES, times)
+    chosen = one.select(times)
+    surfaces = {name: surface[0] for name in SURFACES if (surface := getattr(chosen, name)) is not None}
+    if one.end is None:
+        return times, surfaces
+    return np.append(0, times), {name: np.append(one.quantity.start, each) for name, each in surfaces.items()}
+
+
+def _has_steps(curves: Curves) -> bool:
+    return curves.end is not None and curves.evaluator.is_step
 
 
 def _mark_censorings(ax: Any, curves: Curves, row: int, color: str) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.errors import DataError
-from riskset.numerics.arrays import Array, Floats, Ints
+from riskset.numerics.arrays import Array, Floats, Ints, read_only
 
 if TYPE_CHECKING:
     from riskset.data.encoding import Encoder
@@ -72,11 +72,15 @@ class Design:
     def __getitem__(self, rows: Array | slice) -> "Design":
         return replace(
             self,
-            matrix=self.matrix[rows],
+            matrix=read_only(self.matrix[rows]),
             strata=None if self.strata is None else self.strata[rows],
             offset=None if self.offset is None else self.offset[rows],
             table=self.table[rows],
         )
+
+    def detached(self) -> "Design":
+        """The same rows, in memory of their own. A matrix of plain numbers may be a view of the user's array."""
+        return replace(self, matrix=read_only(self.matrix.copy(order="K")))
 
     def fingerprint(self) -> int:
         """A checksum of up to 2,048 evenly spread rows, which tells other or reordered predictors apart."""

@@ -109,7 +109,7 @@ def needs_all_causes(y: Outcome) -> EstimandError:
 
 def _cause_of_curves(curves: Curves, y: Outcome, cause: Any) -> Any:
     causes = y.all_causes().causes
-    if curves.quantity is Quantity.CUMULATIVE_HAZARD:
+    if not curves.quantity.is_probability:
         raise EstimandError(f"A {curves.name} is no probability. Score predict_survival or predict_incidence.")
     if curves.given is not None:
         raise EstimandError(

@@ -1,4 +1,4 @@
-"""The interface for models of every cause's hazard, from which survival and incidence follow."""
+"""Models of every cause's hazard, from which event-free survival and the incidences follow."""
 
 from functools import partial
 from typing import Any
@@ -7,61 +7,94 @@ import numpy as np
 
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome
-from riskset.errors import EstimandError
 from riskset.estimands import Estimand, Quantity
 from riskset.models.base import Model
 from riskset.models.hazard import hazard_since
-from riskset.numerics.arrays import Array, Floats, row_blocks
+from riskset.models.hook_methods import not_written, placeholder
+from riskset.models.inputs import inputs_of
+from riskset.models.interface import Interface, require_all_causes
+from riskset.numerics.arrays import Floats, Ints, row_blocks
+from riskset.numerics.differences import derivative
 from riskset.numerics.threads import map_in_threads
 
+# Smooth hazards are integrated over the event times and this many even steps; past follow-up, over steps of 2%.
+EVEN_STEPS, GROWTH = 128, 1.02
 
-class CauseSpecificModel(Model):
-    """A model of the hazards of all causes at once. Write `_fit` and `_cumulative_hazard`.
 
-    Event-free survival and the incidences are derived from the hazards. They sum to 1, and do not depend on
-    which times are asked for.
-    """
+class CauseSpecificInterface(Interface):
+    """Takes the causes' hazards through the product integral. State 0 is event-free, and state k is cause k."""
 
-    def _cumulative_hazard(self, X: Any, times: Floats, cause: Any) -> Any:
-        """Rows × sorted times for the cause with that label in `y.causes`; or a pair, as for `HazardModel`."""
-        raise self._not_written("_cumulative_hazard(X, times, cause)")
-
-    def _estimand_of(self, y: Outcome) -> Estimand:
-        require_all_causes(self, y)
+    def estimand_of(self, y: Outcome) -> Estimand:
+        require_all_causes(self.model, y)
         return Estimand.CAUSE_SPECIFIC_HAZARD if len(y.causes) > 1 else Estimand.HAZARD
 
-    def _values_of_quantity(
-        self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None
-    ) -> Floats:
+    def values(self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None) -> Floats:
+        if quantity is Quantity.HAZARD:
+            return self.hazard_rate(design, times, cause)
         if quantity is Quantity.CUMULATIVE_HAZARD:
-            return self._hazard_after(design, times, given, cause, of_survival=False)
-        state, grid = self._number_of_state(quantity, cause), self._step_times(times[-1])
+            return self.hazard(design, times, given, cause, of_survival=False)
+        if quantity is Quantity.SURVIVAL and self.model.smooth:
+            return np.exp(-sum(self.hazard(design, times, given, each, True) for each in self.model.causes_))
+        state, grid = self.number_of_state(quantity, cause), self.step_times(times[-1])
         values = np.empty((len(design), len(times)))
         for group in self._rows_by_baseline(design):
             since = None if given is None else given[group]
             values[group] = self._state_values(design[group], state, grid, times, since).T
         return values
 
-    def _number_of_state(self, quantity: Quantity, cause: Any) -> int:
-        return 0 if quantity is Quantity.SURVIVAL else 1 if cause is None else self.causes_.index(cause) + 1
+    def knots(self, quantity: Quantity, design: Design, cause: Any) -> Floats:
+        if quantity is Quantity.INCIDENCE and self.model.smooth:
+            return self.step_times(self.model.training_.times[-1])
+        return super().knots(quantity, design, cause)
 
-    def _is_exponential(self) -> bool:
-        return self.smooth
+    # What a model made of other models does in its own way.
 
-    def _rows_by_baseline(self, design: Design) -> list[Array]:
-        """The rows, split so that those with the same baselines stay together."""
-        return [np.arange(len(design))] if len(design) else []
+    def hazard(self, design: Design, times: Floats, given: Floats | None, cause: Any, of_survival: bool) -> Floats:
+        """One cause's hazard, gathered after each row's `given` time or else from the start."""
+        return hazard_since(lambda rows, at: self.ask("_cumulative_hazard", 0.0, rows, at, cause), design, times, given)
 
-    def _proportional_factors(self, design: Design, grid: Floats) -> tuple[Floats, Floats] | None:
+    def hazard_rate(self, design: Design, times: Floats, cause: Any) -> Floats:
+        if self.has_shortcut("_hazard_rate"):
+            return self.ask("_hazard_rate", 0.0, design, times, cause)
+        cumulative = partial(self.hazard, design, given=None, cause=cause, of_survival=False)
+        return derivative(cumulative, times, self.model.training_.times[-1])
+
+    @property
+    def is_exponential(self) -> bool:
+        """Whether the causes compete throughout a step, as they do in continuous time."""
+        return bool(self.model.smooth)
+
+    def proportional_factors(self, design: Design, grid: Floats) -> tuple[Floats, Floats] | None:
         """If all hazards are proportional: the baselines' steps × causes × 1, and the risks, causes × rows."""
         return None
 
+    # The step from hazards to probabilities.
+
+    def number_of_state(self, quantity: Quantity, cause: Any) -> int:
+        return 0 if quantity is Quantity.SURVIVAL else self.model.causes_.index(cause) + 1
+
+    def step_times(self, until: float) -> Floats:
+        """The grid of the product integral, up to its first time at or after `until`. No time asked for changes it."""
+        times = self.model.training_.times
+        if self.model.smooth:
+            beyond = np.log(max(until / times[-1], 1)) / np.log(GROWTH) if times[-1] > 0 else 0
+            multiples = np.append(np.linspace(0, 1, EVEN_STEPS + 1), GROWTH ** np.arange(beyond + 2))
+            times = np.union1d(times, times[-1] * multiples)
+        return times[: np.searchsorted(times, until) + 1]
+
+    def hazards_by_cause(self, design: Design, times: Floats, given: Floats | None) -> Floats:
+        """Causes × rows × (1 + times) of −log S, starting with 0."""
+        hazards = np.zeros((len(self.model.causes_), len(design), len(times) + 1))
+        for k, cause in enumerate(self.model.causes_):
+            hazards[k, :, 1:] = self.hazard(design, times, given, cause, of_survival=True)
+        return hazards
+
     def _state_values(self, design: Design, state: int, grid: Floats, times: Floats, given: Floats | None) -> Floats:
-        """Times × rows of survival (state 0) or of an incidence. The cost is rows × steps, taken in blocks."""
+        """Times × rows of one state's probability. The cost is rows × steps, taken in blocks."""
         from riskset.counting.product_integral import step_through
 
-        passed, exponential = np.searchsorted(grid, times, side="right"), self._is_exponential()
-        if (given is None or np.ptp(given) == 0) and (factors := self._proportional_factors(design, grid)):
+        passed, exponential = np.searchsorted(grid, times, side="right"), self.is_exponential
+        if (given is None or np.ptp(given) == 0) and (factors := self.proportional_factors(design, grid)):
             steps, risks = factors
             steps[: 0 if given is None else np.searchsorted(grid, given[0], side="right")] = 0
             parts = map_in_threads(
@@ -71,57 +104,54 @@ class CauseSpecificModel(Model):
             return np.concatenate(parts, axis=1)
 
         values = np.empty((len(times), len(design)))
-        for rows in row_blocks(len(design), (len(grid) + len(times)) * len(self.causes_), 2**20):
+        for rows in row_blocks(len(design), (len(grid) + len(times)) * len(self.model.causes_), 2**20):
             since = None if given is None else given[rows]
-            hazards = self._hazards_by_cause(design[rows], grid, since)
-            advance = partial(step_through, self._steps_by_cause(hazards), np.ones(hazards.shape[:2]), exponential)
+            hazards = self.hazards_by_cause(design[rows], grid, since)
+            advance = partial(step_through, steps_by_cause(hazards), np.ones(hazards.shape[:2]), exponential)
             values[:, rows] = advance(passed)[:, state]
-            if self.smooth:
+            if self.model.smooth:
                 # Between steps, every state moves by the share of the step's events that have come by then.
                 following, total = np.minimum(passed + 1, len(grid)), hazards.sum(axis=0).T
-                so_far = _gained(self._hazards_by_cause(design[rows], times, since).sum(axis=0).T[1:], total[passed])
+                so_far = _gained(self.hazards_by_cause(design[rows], times, since).sum(axis=0).T[1:], total[passed])
                 whole = np.expm1(-_gained(total[following], total[passed]))
                 share = np.minimum(np.divide(np.expm1(-so_far), whole, out=np.zeros(whole.shape), where=whole < 0), 1)
                 values[:, rows] += share * (advance(following)[:, state] - values[:, rows])
         return values
 
-    @staticmethod
-    def _steps_by_cause(hazards: Floats) -> Floats:
-        """Steps × causes × rows, from the result of `_hazards`."""
-        return np.ascontiguousarray(_gained(hazards[..., 1:], hazards[..., :-1]).transpose(2, 0, 1))
+    def _rows_by_baseline(self, design: Design) -> list[Ints]:
+        """The rows, split so that those with the same baselines stay together."""
+        strata = inputs_of(self.model).strata(design)
+        if strata is None or len(design) == 0:
+            return [np.arange(len(design))] if len(design) else []
+        order = np.argsort(strata, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
 
-    def _hazard_after(
-        self, design: Design, times: Floats, given: Floats | None, cause: Any, of_survival: bool
-    ) -> Floats:
-        """Rows × times of one cause's hazard, gathered after each row's `given` time or else from the start."""
-        return hazard_since(
-            lambda rows, at: self._ask_backend("_cumulative_hazard", 0.0, rows, at, cause), design, times, given
-        )
 
-    def _step_times(self, until: float) -> Floats:
-        times = self.training_.times
-        if self.smooth:
-            # Finer steps where events are sparse, and more for extrapolating. None depends on the times asked for.
-            beyond = np.log(max(until / times[-1], 1)) / np.log(1.02) if times[-1] > 0 else 0
-            times = np.union1d(times, times[-1] * np.append(np.linspace(0, 1, 129), 1.02 ** np.arange(beyond + 2)))
-        return times[: np.searchsorted(times, until) + 1]
+class CauseSpecificModel(Model):
+    """A model of the hazards of all causes at once. Write `_fit` and `_cumulative_hazard`.
 
-    def _hazards_by_cause(self, design: Design, times: Floats, given: Floats | None) -> Floats:
-        """Causes × rows × (1 + times) of −log S, starting with 0."""
-        hazards = np.zeros((len(self.causes_), len(design), len(times) + 1))
-        for k, cause in enumerate(self.causes_):
-            hazards[k, :, 1:] = self._hazard_after(design, times, given, cause, of_survival=True)
-        return hazards
+    Event-free survival and the incidences are derived from the hazards. They sum to 1, and do not depend on
+    which times are asked for.
+    """
+
+    __interface__ = CauseSpecificInterface
+
+    @placeholder
+    def _cumulative_hazard(self, X: Any, times: Floats, cause: Any) -> Any:
+        """Rows × rising times for the cause with that label in `y.causes`; or a pair, as for `HazardModel`."""
+        raise not_written(self, "_cumulative_hazard(X, times, cause)")
+
+    @placeholder
+    def _hazard_rate(self, X: Any, times: Floats, cause: Any) -> Any:
+        """For a smooth model, that cause's hazard rate. Without it, its cumulative hazard is differentiated."""
+        raise not_written(self, "_hazard_rate(X, times, cause)")
+
+
+def steps_by_cause(hazards: Floats) -> Floats:
+    """Steps × causes × rows, from the result of `hazards_by_cause`."""
+    return np.ascontiguousarray(_gained(hazards[..., 1:], hazards[..., :-1]).transpose(2, 0, 1))
 
 
 def _gained(after: Floats, before: Floats) -> Floats:
     with np.errstate(invalid="ignore"):  # Once survival is 0, both are infinite.
         return np.fmax(after - before, 0)
-
-
-def require_all_causes(model: Model, y: Outcome) -> None:
-    if y.competing:
-        raise EstimandError(
-            f"{type(model).__name__} needs all causes, because the chance of one depends on the others. Fit it "
-            f"on y, not on y.for_cause({y.causes[0]!r}), and choose the cause when predicting."
-        )

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
 from riskset.errors import FitWarning, warn
+
+if TYPE_CHECKING:
+    from riskset.models.base import Model
 
 # Unlike a warning filter, a context variable belongs to one thread.
 _is_reported: ContextVar[bool] = ContextVar("convergence_is_reported", default=False)
 
 
-def warn_if_not_converged(model: object) -> None:
-    """Warn if the model has `converged_` and it is false. The fit warned too, but may have been made long ago."""
-    if not _is_reported.get() and not getattr(model, "converged_", True):
+def warn_if_not_converged(model: "Model") -> None:
+    """Warn if `converged_` is false. The fit warned too, but may have been made long ago."""
+    if not _is_reported.get() and not model.converged_:
         warn(
             f"This {type(model).__name__} did not converge when it was fitted, so its predictions may be far too "
             "extreme. Fit it again to see why, or look at its summary().",

@@ -31,14 +31,13 @@ class Parameterised:
 
     @classmethod
     def parameter_names(cls) -> list[str]:
-        return [field.name for field in cls._parameter_fields()]
+        return [field.name for field in _parameter_fields(cls)]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters by name. With `deep`, an inner model's appear too, as `outer__inner`."""
+        """The parameters by name. With `deep`, those of a model within it appear too, as `part__parameter`."""
         parameters = {name: getattr(self, name) for name in self.parameter_names()}
-        for outer, value in list(parameters.items()) if deep else ():
-            if hasattr(value, "get_params") and not isinstance(value, type):
-                parameters |= {f"{outer}__{name}": inner for name, inner in value.get_params().items()}
+        for outer, value in inner_estimators(self).items() if deep else ():
+            parameters |= {f"{outer}__{name}": inner for name, inner in value.get_params().items()}
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
@@ -48,11 +47,12 @@ class Parameterised:
                     f"{type(self).__name__} has no parameter {name!r}.{suggest(name, known)} "
                     f"Its parameters are: {listing(known, limit=30)}."
                 )
-            outer, _, inner = name.partition("__")
-            if inner:
-                getattr(self, outer).set_params(**{inner: parameters[name]})
-            else:
+            if name in self.parameter_names():
                 setattr(self, name, parameters[name])
+                continue
+            for outer, estimator in inner_estimators(self).items():
+                if name.startswith(f"{outer}__"):
+                    estimator.set_params(**{name.removeprefix(f"{outer}__"): parameters[name]})
         return self
 
     def clone(self, **changes: Any) -> Self:
@@ -60,14 +60,8 @@ class Parameterised:
         parameters = {name: _clone(value) for name, value in self.get_params(deep=False).items()}
         return type(self)(**parameters).set_params(**changes)
 
-    def _check_parameter_types(self) -> None:
-        """Hold each parameter that is annotated as a number, flag or text to that."""
-        for name, (kinds, wording) in _simple_types(type(self)).items():  # type: ignore[arg-type]
-            if not isinstance(value := getattr(self, name), kinds):
-                raise DataError(f"{name} must be {wording}, not {value!r}.")
-
     def __repr__(self) -> str:
-        values = ((field, repr(getattr(self, field.name))) for field in self._parameter_fields())
+        values = ((field, repr(getattr(self, field.name))) for field in _parameter_fields(type(self)))
         changed = [f"{field.name}={value}" for field, value in values if value != repr(field.default)]
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -86,15 +80,33 @@ class Parameterised:
         request.score.add_request(param="sample_weight", alias=None)
         return request
 
-    @classmethod
-    def _parameter_fields(cls) -> list[dataclasses.Field[Any]]:
-        return [field for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]
+
+def inner_estimators(model: Parameterised) -> dict[str, Any]:
+    """The parameters that have parameters of their own: by their name or, within a mapping, by their label."""
+    found = {}
+    for name in model.parameter_names():
+        value = getattr(model, name)
+        for label, item in value.items() if isinstance(value, Mapping) else [(name, value)]:
+            if hasattr(item, "get_params") and not isinstance(item, type):  # scikit-learn's convention.
+                found[str(label)] = item
+    return found
+
+
+def check_parameter_types(model: Parameterised) -> None:
+    """Hold each parameter that is annotated as a number, flag or text to that."""
+    for name, (kinds, wording) in _simple_types(type(model)).items():  # type: ignore[arg-type]
+        if not isinstance(value := getattr(model, name), kinds):
+            raise DataError(f"{name} must be {wording}, not {value!r}.")
+
+
+def _parameter_fields(kind: type[Parameterised]) -> list[dataclasses.Field[Any]]:
+    return [field for field in dataclasses.fields(kind) if field.init]  # type: ignore[arg-type]
 
 
 @cache
 def _simple_types(model: type[Parameterised]) -> dict[str, tuple[tuple[Any, ...], str]]:
     found = {}
-    for field in model._parameter_fields():
+    for field in _parameter_fields(model):
         parts = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
         if all(isinstance(part, type) and part in SIMPLE_TYPES for part in parts):
             # `depth: int = None` is a common way to write an optional parameter.

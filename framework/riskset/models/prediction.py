@@ -1,85 +1,134 @@
-"""From a model's values at sorted times to the `Curves` that were asked for."""
+"""From a question about a fitted model to the `Curves` that answer it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.curves.curves import SURFACES, Curves, check_size, warn_past_follow_up
+from riskset.curves.curves import Curves
+from riskset.curves.evaluator import SURFACES, Evaluator, SampledSteps, Surfaces
+from riskset.curves.limits import check_size, warn_past_follow_up
+from riskset.data.design import Design
 from riskset.data.frames import index_of, shared_index
 from riskset.data.table import Table, as_table
 from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError
 from riskset.estimands import Quantity
 from riskset.models.convergence import warn_if_not_converged
-from riskset.numerics.arrays import Bools, Floats
+from riskset.models.inputs import inputs_of, restore_rows
+from riskset.models.interface import Interface, interface_of
+from riskset.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from riskset.models.base import Model
 
 
+@dataclass(frozen=True)
+class PredictedCurves(Evaluator):
+    """A model's curves for some encoded rows. The model is asked whenever values are needed."""
+
+    interface: Interface
+    quantity: Quantity
+    design: Design
+    cause: Any
+    given: Floats | None
+    level: float | None
+    is_step: bool
+    knots: Floats
+
+    def __len__(self) -> int:
+        return len(self.design)
+
+    def __getitem__(self, rows: Ints) -> "PredictedCurves":
+        return replace(self, design=self.design[rows], given=None if self.given is None else self.given[rows])
+
+    def values(self, times: Floats) -> Floats:
+        return self.interface.values(self.quantity, self.design, times, self.cause, self.given)
+
+    def surfaces(self, times: Floats) -> Surfaces:
+        values = self.values(times)
+        if self.level is None or len(self) == 0:
+            return dict.fromkeys(SURFACES[:1] if self.level is None else SURFACES, values)
+        question = (self.quantity, self.design, times, self.cause, self.given)
+        return {"values": values, **self.interface.intervals(*question, values, self.level)}
+
+    def surfaces_at(self, times: Floats, intervals: bool) -> Surfaces:
+        # Past the end of follow-up a step curve holds its last value, whatever the backend would say.
+        last = self.interface.model.training_.follow_up.max()
+        return super().surfaces_at(np.minimum(times, last) if self.is_step else times, intervals)
+
+    def values_by_row(self, times: Floats, surface: str = "values") -> Floats:
+        if surface != "values":
+            return super().values_by_row(times, surface)
+        return self.interface.values_by_row(self.quantity, self.design, times, self.cause, self.given)
+
+
 def predict_curves(
     model: "Model", quantity: Quantity, X: Any, times: Any, cause: Any, level: float | None, given: Any, extend: bool
 ) -> Curves:
-    cause, table, training = model._check_question(quantity, cause, level), as_table(X), model.training_
-    asked = training.times if times is None else read_times(times)
-    check_size(len(table), len(asked), intervals=level is not None)
-    design, complete = model._encode_complete_rows(table)
+    """Check the question, encode the rows, and make curves that are whole or at the chosen `times`."""
+    interface, inputs, training = interface_of(model), inputs_of(model), model.training_
+    cause, table = interface.check_question(quantity, cause, level), as_table(X)
+    if times is not None:
+        times = read_times(times)
+        check_size(len(table), len(times), intervals=level is not None)
+    design, complete = inputs.encode(table)
     warn_if_not_converged(model)
-    end, since = model._follow_up(design), None if given is None else _read_given(given, table)[complete]
+    end, since = inputs.follow_up(design), None if given is None else _read_given(given, table)[complete]
     if since is not None and not extend and (late := is_past(since, end, training.event_times)).any():
         raise DataError(f"given is past the end of follow-up in {design.table.name_rows(late)}.")
+    if extend:
+        end = np.full(len(design), np.inf)
+    elif quantity.is_probability and (times is None or is_past(times.max(), end, training.event_times).any()):
+        end = np.where(interface.has_ended(design), np.inf, end)
 
-    grid, column = asked if extend and model.smooth else np.minimum(asked, training.follow_up.max()), None
-    if (grid[1:] <= grid[:-1]).any():
-        grid, column = np.unique(grid, return_inverse=True)
-    curves = Curves(
+    is_step = interface.is_step(quantity, cause)
+    predicted = PredictedCurves(interface, quantity, design, cause, since, level, is_step, np.empty(0))
+    content = _whole(predicted, end, complete) if times is None else _at_chosen_times(predicted, times, end, complete)
+    return Curves(
         quantity=quantity,
-        estimand=model.estimand_,
+        estimand=interface.estimand_of_curves(quantity),
         cause=cause if len(training.causes) > 1 or training.competing else None,
-        times=grid,
-        values=model._values_of_quantity(quantity, design, grid, cause, since),
         labels=range(len(table)) if table.index is None else table.index,
-        given=since,
-        level=level,
-    )
-    if level is not None and len(design) == 0:
-        curves = replace(curves, se=curves.values, lower=curves.values, upper=curves.values)
-    elif level is not None:
-        curves = model._with_intervals(curves, design, level)
-
-    past, goes_past = None, bool(is_past(asked.max(), end, training.event_times).any())
-    if extend and (times is not None or not model.smooth):
-        end, goes_past = np.full(len(design), np.inf), False
-    elif quantity is not Quantity.CUMULATIVE_HAZARD and (times is None or goes_past):
-        end = np.where(model._has_ended(design), np.inf, end)
-    if goes_past:
-        past = (
-            is_past(asked, end[:, None], training.event_times)
-            if times is None
-            else warn_past_follow_up(asked, end, training.event_times)
-        )
-
-    def arrange(surface: Floats) -> Any:
-        surface = surface if column is None else surface[:, column]
-        return restore_rows(surface if past is None else np.where(past, np.nan, surface), complete)
-
-    return replace(
-        curves,
-        times=asked.copy(),
-        end=restore_rows(end, complete) if times is None else None,
         given=None if since is None else restore_rows(since, complete),
-        **{name: arrange(surface) for name in SURFACES if (surface := getattr(curves, name)) is not None},
+        level=level,
+        **content,
     )
 
 
-def restore_rows(values: Floats, complete: Bools) -> Floats:
-    """Put the results for complete rows back among all rows, with NaN for the others."""
-    if len(values) == len(complete):
-        return values
-    restored = np.full((len(complete), *values.shape[1:]), np.nan)
-    restored[complete] = values
-    return restored
+def _at_chosen_times(predicted: PredictedCurves, times: Floats, end: Floats, complete: Bools) -> dict[str, Any]:
+    grid = predicted.interface.model.training_.event_times
+    surfaces = predicted.surfaces_at(np.minimum(times, end.max(initial=0)), intervals=True)
+    if is_past(times.max(), end, grid).any():
+        past = warn_past_follow_up(times, end, grid)
+        surfaces = {name: np.where(past, np.nan, surface) for name, surface in surfaces.items()}
+    return {"times": times.copy()} | {name: restore_rows(surface, complete) for name, surface in surfaces.items()}
+
+
+def _whole(predicted: PredictedCurves, end: Floats, complete: Bools) -> dict[str, Any]:
+    """An evaluator with its own copies of the model and the rows, so that later changes to either leave it alone."""
+    interface = interface_of(predicted.interface.snapshot())
+    predicted = replace(predicted, interface=interface, design=predicted.design.detached())
+    times = interface.model.training_.times
+    evaluator: Evaluator
+    if len(predicted) == 0:
+        unknown = np.broadcast_to(np.nan, (len(complete), len(times)))
+        evaluator = SampledSteps(times, dict.fromkeys(predicted.surfaces(times[-1:]), unknown), np.nan)
+        return {"times": times, "evaluator": evaluator, "end": restore_rows(end, complete)}
+
+    # One small question now raises what is wrong with the model or the request, and shows any grid of its own.
+    predicted[np.arange(1)].surfaces(times[-1:])
+    if predicted.given is not None:
+        predicted.values(times[-1:])
+    knots = interface.knots(predicted.quantity, predicted.design, predicted.cause)
+    evaluator = replace(predicted, knots=knots[knots <= times[-1]] if predicted.is_step else knots)
+    if not complete.all():
+        evaluator = evaluator[np.maximum(np.cumsum(complete) - 1, 0)]  # A row that was left out is masked by its `end`.
+    return {
+        "times": evaluator.knots if evaluator.is_step else times,
+        "evaluator": evaluator,
+        "end": restore_rows(end, complete),
+    }
 
 
 def _read_given(given: Any, table: Table) -> Floats:

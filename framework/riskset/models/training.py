@@ -10,10 +10,14 @@ from riskset.data.design import Design
 from riskset.data.encoding import Encoder, Roles
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
-from riskset.errors import DataError, DataWarning, listing, warn
+from riskset.errors import DataError, DataWarning, EstimandError, listing, warn
 from riskset.numerics.arrays import Bools, Floats
 
 SUMMARY_TIMES = 128
+NO_ERRORS_AFTER_IMPUTING = (
+    'After missing="impute" there are no standard errors or tests, since they would treat the imputed values as '
+    'known. Use missing="drop", or multiple imputation.'
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,10 @@ class Training:
     @property
     def causes(self) -> tuple[Any, ...]:
         return tuple(self.events)
+
+    def refuse_errors_after_imputing(self) -> None:
+        if self.imputed:
+            raise EstimandError(NO_ERRORS_AFTER_IMPUTING)
 
     def check_against(self, encoder: Encoder) -> None:
         if self.follow_up.shape != (max(len(encoder.strata_levels), 1),) or self.event_times.ndim != 1:

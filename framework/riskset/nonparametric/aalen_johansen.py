@@ -7,10 +7,11 @@ import numpy as np
 from riskset.counting.influence import curve_variance
 from riskset.counting.life_table import LifeTable
 from riskset.curves.curves import Curves
-from riskset.curves.estimator import Estimator
+from riskset.curves.life_table_steps import Estimator
 from riskset.data.outcome import as_outcome, find_cause
 from riskset.data.refusals import recurrent_events_have_no_survival
 from riskset.estimands import Estimand, Quantity
+from riskset.nonparametric.estimation import curves_of
 from riskset.numerics.arrays import Floats
 from riskset.numerics.lazy import lazy
 
@@ -33,7 +34,7 @@ def aalen_johansen(
     cause = find_cause(y.causes[0] if cause is None and y.competing else cause, y.all_causes().causes)
     if y.is_recurrent:
         raise recurrent_events_have_no_survival("rs.nelson_aalen(y.for_cause(...))")
-    return Incidence(LifeTable.by(y.all_causes(), by), cause).curves(level, transform, extend)
+    return curves_of(Incidence(LifeTable.by(y.all_causes(), by), cause), level, transform, extend)
 
 
 class Incidence(Estimator):
@@ -55,7 +56,16 @@ class Incidence(Estimator):
         return np.minimum(table.risk_sets.accumulate(table.survival_before * self.events / table.at_risk), 1)
 
     def variance(self) -> Floats:
-        # An event of this cause adds S(u−) / at risk. An event of any cause shrinks all later gains, F(t) − F(u).
+        """The infinitesimal jackknife, which is R's standard error.
+
+        With Y at risk and d events of any cause at the time u, a row's influence on F(t) is
+
+            Σ over u ≤ t of S(u−) / Y × dMₖ(u) − (F(t) − F(u)) / (Y − d) × dM(u),
+
+        where dM is its event of any cause less the hazard while it is at risk, and dMₖ the same for this cause. An
+        event of this cause adds to F, and an event of any cause shrinks all later gains. `curve_variance` takes
+        this as two parts: what does not depend on t, and what is multiplied by F(t).
+        """
         table, slot = self.table, self.table.risk_sets.stop - 1
         gain = table.survival_before / table.at_risk
         shrink = [self.values * table.inverse_survivors, -table.inverse_survivors]
@@ -65,10 +75,8 @@ class Incidence(Estimator):
         return curve_variance(table.risk_sets, table.y.cluster_codes, jump, drift, [np.ones(len(gain)), self.values])
 
     def influence_at(self, t: float) -> Floats:
-        """Each row's weighted influence on its own group's incidence at `t`."""
-        steps = self.table.steps
-        reached = steps.table(self.values, np.arange(steps.n_strata), np.array([t]))[:, 0]
-        return self._influence((steps.times <= t).astype(float), reached[steps.strata] * (steps.times <= t))
+        up_to_t = (self.table.steps.times <= t).astype(float)
+        return self._influence(up_to_t, self.value_at(t) * up_to_t)
 
     def area_influence(self, t: float) -> Floats:
         return self._influence(np.maximum(t - self.table.steps.times, 0), self.table.area_after(self.values, t))

@@ -7,10 +7,11 @@ import numpy as np
 from riskset.counting.influence import curve_variance
 from riskset.counting.life_table import LifeTable
 from riskset.curves.curves import Curves
-from riskset.curves.estimator import Estimator
+from riskset.curves.life_table_steps import Estimator
 from riskset.data.outcome import as_outcome
 from riskset.data.refusals import one_cause_is_no_probability, recurrent_events_have_no_survival, require_one_cause
 from riskset.estimands import Estimand, Quantity
+from riskset.nonparametric.estimation import curves_of
 from riskset.numerics.arrays import Floats, sum_by
 from riskset.numerics.lazy import lazy
 
@@ -42,7 +43,7 @@ def kaplan_meier(
         raise one_cause_is_no_probability(y.causes[0], y.competing, incidence_call)
     if y.is_recurrent:
         raise recurrent_events_have_no_survival("rs.nelson_aalen(y)")
-    return ProductLimit(LifeTable.by(y, by), robust).curves(level, transform, extend)
+    return curves_of(ProductLimit(LifeTable.by(y, by), robust), level, transform, extend)
 
 
 def nelson_aalen(
@@ -61,7 +62,7 @@ def nelson_aalen(
     """
     y = as_outcome(y)
     require_one_cause(y, "rs.nelson_aalen({y})", f"rs.aalen_johansen(y, cause={y.causes[0]!r})")
-    return HazardSum(LifeTable.by(y, by), robust).curves(level, transform, extend)
+    return curves_of(HazardSum(LifeTable.by(y, by), robust), level, transform, extend)
 
 
 class ProductLimit(Estimator):
@@ -77,10 +78,19 @@ class ProductLimit(Estimator):
     def log_variance(self) -> Floats:
         return _log_scale_variance(self.table, self.table.inverse_survivors, self.robust)
 
+    def influence_at(self, t: float) -> Floats:
+        return self._influence(self.value_at(t) * (self.table.steps.times <= t))
+
     def area_influence(self, t: float) -> Floats:
+        return self._influence(self.table.area_after(self.table.survival, t))
+
+    def _influence(self, later: Floats) -> Floats:
+        """The influence on a sum of values of S, given the part of that sum which lies at or after each slot.
+
+        That part has the factor 1 − h for the slot's hazard h, so its derivative in h is −part / (1 − h).
+        """
         table = self.table
-        sensitivity = -table.area_after(table.survival, t) * table.at_risk * table.inverse_survivors
-        return table.influence(table.y.event, sensitivity)
+        return table.influence(table.y.event, -later * table.at_risk * table.inverse_survivors)
 
     def area_variance(self, t: float) -> Floats:
         if self.robust:
@@ -104,6 +114,9 @@ class HazardSum(Estimator):
 
     def variance(self) -> Floats:
         return _log_scale_variance(self.table, 1 / self.table.at_risk, self.robust)
+
+    def influence_at(self, t: float) -> Floats:
+        return self.table.influence(self.table.y.event, (self.table.steps.times <= t).astype(float))
 
 
 def _log_scale_variance(table: LifeTable, per_event: Floats, robust: bool) -> Floats:

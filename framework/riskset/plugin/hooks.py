@@ -9,6 +9,7 @@ import pluggy
 from riskset.errors import PluginError
 from riskset.estimands import Estimand
 from riskset.models.base import Model
+from riskset.models.capabilities import Capabilities
 from riskset.models.cause_specific import CauseSpecificModel
 from riskset.models.hazard import HazardModel
 from riskset.models.incidence import IncidenceModel
@@ -64,6 +65,11 @@ class ModelSpec:
     @property
     def estimand(self) -> Estimand:
         return next(estimand for kind, estimand in INTERFACES.items() if issubclass(self.model, kind))
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """What the model takes, with the parameters that the harness gives it."""
+        return self.model(**self.check_params).capabilities
 
     @property
     def estimators(self) -> Mapping[str, Mapping[str, Any]]:

@@ -92,8 +92,13 @@ class BaselineHazard:
     def cumulative_hazard(
         self, linear_predictor: Floats, strata: Ints | None, times: Floats, since: Floats | None = None
     ) -> Floats:
-        """Rows × times of exp(η) H₀(t); or, at sorted times, of the part gathered after each row's `since`."""
-        if since is None:
+        """Rows × m of exp(η) H₀(t), or of the part gathered after each row's `since`.
+
+        `times` rise and are common to all rows, or are rows × m of each row's own.
+        """
+        if times.ndim == 2:
+            baseline = self._by_row(np.zeros(len(times), dtype=np.intp) if strata is None else strata, times, since)
+        elif since is None:
             baseline = self.steps.table(self._running_sum, strata, times)
         else:
             baseline = np.zeros((len(since), len(times)))
@@ -143,6 +148,14 @@ class BaselineHazard:
         np.maximum(result, 0, out=result)
         result *= self.relative_risk(linear_predictor)[:, None] ** 2
         return result
+
+    def _by_row(self, strata: Ints, times: Floats, since: Floats | None) -> Floats:
+        last = self.steps.locate(strata[:, None], times)
+        if since is None:
+            return take_steps(self._running_sum, last)
+        first = np.maximum(self.steps.locate(strata, since) + 1, self.steps.bounds[strata])
+        jumps = np.concatenate([self.hazard_jumps(stratum) for stratum in range(self.steps.n_strata)])
+        return Spans(first.repeat(times.shape[1]), last.ravel() + 1, len(jumps)).sum_slots(jumps).reshape(times.shape)
 
     def _split_sums(
         self, jumps: Floats, stratum: int, since: Floats, times: Floats

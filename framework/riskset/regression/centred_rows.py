@@ -9,7 +9,9 @@ from riskset.data.design import Design
 from riskset.data.outcome import Outcome
 from riskset.data.refusals import require_events
 from riskset.numerics.arrays import Floats, Ints, row_blocks
-from riskset.regression.partial_likelihood import PartialLikelihood
+from riskset.regression.baseline_hazard import BaselineHazard
+from riskset.regression.partial_likelihood import Evaluation, PartialLikelihood
+from riskset.regression.proportional_curves import ProportionalCurves
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,11 @@ class CentredRows:
         offset_centre = 0.0 if design.offset is None else float(design.offset.mean())
         offset = None if design.offset is None else design.offset[order] - offset_centre
         return cls(PartialLikelihood(risk_sets, ties), X, offset, order, centre, offset_centre)
+
+    def at(self, coef: Floats) -> Evaluation:
+        """The likelihood at these coefficients. NaN, for a column that could not be estimated, counts as 0."""
+        return self.likelihood.at(self.X @ np.nan_to_num(coef) + (0 if self.offset is None else self.offset))
+
+    def curves(self, coef: Floats, baseline: BaselineHazard) -> ProportionalCurves:
+        """The predictions of a fit to these rows."""
+        return ProportionalCurves(coef, self.centre, self.offset_centre, baseline)

@@ -1,4 +1,4 @@
-"""Wald inference on the coefficients of a regression, for any estimand."""
+"""The coefficients of any regression: their table, Wald tests, contrasts and ratios."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,14 @@ import numpy as np
 
 from riskset.counting.influence import cluster_scores
 from riskset.display.tables import summary_table
-from riskset.errors import DataError, FitWarning, check_choice, listing, suggest, warn
+from riskset.errors import DataError, EstimandError, FitWarning, check_choice, listing, suggest, warn
 from riskset.estimands import Estimand
 from riskset.numerics.arrays import Floats, Ints
 from riskset.numerics.intervals import normal_quantile
 from riskset.numerics.linear_algebra import quadratic_form
 from riskset.numerics.significance import ChiSquareTest, two_sided_p
 from riskset.regression.maximum import Optimum
+from riskset.regression.plots import plot_ratios
 
 if TYPE_CHECKING:
     from riskset.display.summary import Summary
@@ -41,20 +42,31 @@ MEANING = {
 }
 
 
-@dataclass(frozen=True)
+IMPUTED = "Missing values were imputed, so there are no standard errors."
+
+
+@dataclass(frozen=True, kw_only=True)
 class Coefficients:
-    """Estimates and their covariance, both NaN for a column that could not be estimated."""
+    """Log ratios and their covariance, both NaN for a column that could not be estimated.
+
+    Attributes:
+        terms: The positions of each term's coefficients.
+        covariance: None for a fit with no standard errors; `why_no_errors` then gives the reason.
+        ratio_name: What exp(coefficient) is, such as "hazard ratio" or "time ratio".
+        meaning: Sentences that say how to read such a ratio. They stand under every table.
+    """
 
     names: tuple[str, ...]
     terms: Mapping[str, Sequence[int]]
     estimate: Floats
-    covariance: Floats
-    estimand: Estimand
-    recurrent: bool = False
+    covariance: Floats | None
+    ratio_name: str
+    meaning: tuple[str, ...] = ()
+    why_no_errors: str = ""
 
     @property
     def se(self) -> Floats:
-        return np.sqrt(np.diag(self.covariance))
+        return np.sqrt(np.diag(self._required_covariance()))
 
     def positions(self, names: str | Sequence[str]) -> Ints:
         """The columns of the named terms or columns."""
@@ -67,9 +79,11 @@ class Coefficients:
         return np.array(list(dict.fromkeys(found)), dtype=np.intp)
 
     def wald_test(self, names: str | Sequence[str] | None = None) -> ChiSquareTest:
+        """βᵀV⁻β for the coefficients β of some terms or columns, by default all, and their covariance V."""
+        covariance = self._required_covariance()
         at = np.arange(len(self.names)) if names is None else self.positions(names)
         at = at[~np.isnan(self.estimate[at])]
-        return ChiSquareTest("Wald test", *quadratic_form(self.estimate[at], self.covariance[np.ix_(at, at)]))
+        return ChiSquareTest("Wald test", *quadratic_form(self.estimate[at], covariance[np.ix_(at, at)]))
 
     def contrast(self, weights: Mapping[str, float], level: float) -> "Summary":
         if not isinstance(weights, Mapping):
@@ -83,51 +97,59 @@ class Coefficients:
     def combine(self, labels: Any, weights: Floats, level: float, offset: Floats | float = 0.0) -> "Summary":
         """The ratio for each row of weights. It is NaN where a weight falls on a column that was not estimated."""
         unknown = np.where((weights[:, np.isnan(self.estimate)] != 0).any(axis=1), np.nan, 0)
-        variance = np.einsum("ij,ij->i", weights @ np.nan_to_num(self.covariance), weights)
-        estimate, se = weights @ np.nan_to_num(self.estimate) + offset, np.sqrt(np.maximum(variance, 0))
-        return ratio_table(labels, estimate + unknown, se + unknown, self.estimand, level, "", recurrent=self.recurrent)
+        estimate, se = weights @ np.nan_to_num(self.estimate) + offset + unknown, None
+        if self.covariance is not None:
+            variance = np.einsum("ij,ij->i", weights @ np.nan_to_num(self.covariance), weights)
+            se = np.sqrt(np.maximum(variance, 0)) + unknown
+        return self._table(labels, estimate, se, level, "", ())
 
-    def table(self, title: str, notes: Sequence[str], level: float) -> "Summary":
-        return ratio_table(self.names, self.estimate, self.se, self.estimand, level, title, notes, self.recurrent)
+    def summary(self, level: float, title: str, notes: Sequence[str], rows: Ints | None = None) -> "Summary":
+        """A row for each coefficient, or for those at the positions `rows`."""
+        rows = np.arange(len(self.names)) if rows is None else rows
+        se = None if self.covariance is None else self.se[rows]
+        return self._table([self.names[j] for j in rows], self.estimate[rows], se, level, title, notes)
+
+    def plot(self, ax: Any, level: float) -> Any:
+        """Draw each ratio, with its interval if it has one."""
+        return plot_ratios(self.summary(level, "", ()), self.ratio_name, ax)
+
+    def _table(
+        self, labels: Any, estimate: Floats, se: Floats | None, level: float, title: str, notes: Sequence[str]
+    ) -> "Summary":
+        """Each log ratio with its ratio and, given `se`, the ratio's interval and the Wald test."""
+        with np.errstate(all="ignore"):
+            columns = {"coef": estimate, self.ratio_name: np.exp(estimate)}
+            if se is not None:
+                half, z = normal_quantile(level) * se, estimate / se
+                interval = {"lower": np.exp(estimate - half), "upper": np.exp(estimate + half)}
+                columns = {"coef": estimate, "se": se} | columns | interval | {"z": z, "p": two_sided_p(z)}
+                notes = [f"lower and upper bound a {100 * level:g}% interval for the ratio.", *notes]
+        return summary_table(columns, list(labels), title, [*notes, *self.meaning])
+
+    def _required_covariance(self) -> Floats:
+        if self.covariance is None:
+            raise EstimandError(self.why_no_errors)
+        return self.covariance
 
 
-def ratio_table(
-    names: Sequence[str],
-    estimate: Floats,
-    se: Floats | None,
-    estimand: Estimand,
-    level: float,
-    title: str,
-    notes: Sequence[str] = (),
-    recurrent: bool = False,
-) -> "Summary":
-    """A row for each log ratio: the ratio under its proper name and, given `se`, its interval and Wald test.
-
-    Args:
-        recurrent: Whether some of the fitted rows follow an event of their own subject.
-    """
-    with np.errstate(all="ignore"):
-        columns = {"coef": estimate, estimand.ratio_name: np.exp(estimate)}
-        if se is not None:
-            half, z = normal_quantile(level) * se, estimate / se
-            interval = {"lower": np.exp(estimate - half), "upper": np.exp(estimate + half)}
-            columns = {"coef": estimate, "se": se} | columns | interval | {"z": z, "p": two_sided_p(z)}
-            notes = [f"lower and upper bound a {100 * level:g}% interval for the ratio.", *notes]
-    meaning = [MEANING[estimand]] if estimand in MEANING else []
+def meaning_of_ratios(estimand: Estimand, recurrent: bool) -> tuple[str, ...]:
+    """How to read the ratios of a fit. `recurrent` says that some of its rows follow an event of their own subject."""
     if recurrent and estimand is Estimand.CAUSE_SPECIFIC_HAZARD:
-        meaning = [POOLED_TRANSITIONS]
-    return summary_table(columns, list(names), title, [*notes, *meaning])
+        return (POOLED_TRANSITIONS,)
+    return (MEANING[estimand],) if estimand in MEANING else ()
 
 
-def side_by_side(tables: Mapping[Any, "Summary"], estimand: Estimand, title: str) -> "Summary":
+def side_by_side(tables: Mapping[Any, "Summary"], title: str) -> "Summary":
     """One table with a group of columns for each cause."""
     import pandas as pd
 
-    shown = (estimand.ratio_name, "lower", "upper", "p")
-    joined = pd.concat(
-        {cause: table[[name for name in shown if name in table] or list(table)] for cause, table in tables.items()},
-        axis=1,
-    )
+    def shown(table: "Summary") -> list[str]:
+        """The ratio, its interval and p; or all columns of a table that is laid out in some other way."""
+        return [name for name in table if str(name).endswith(" ratio") or name in ("lower", "upper", "p")] or list(
+            table
+        )
+
+    joined = pd.concat({cause: table[shown(table)] for cause, table in tables.items()}, axis=1)
     notes = [
         note
         for table in tables.values()

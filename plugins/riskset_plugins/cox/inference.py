@@ -1,19 +1,16 @@
 """What can be said about the coefficients of an unpenalised Cox fit."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import riskset as rs
-from riskset.backend import NOT_CONVERGED, WEIGHTS_ARE_COUNTS, Coefficients, Floats, plot_ratios, ratio_table, warn
+from riskset.backend import WEIGHTS_ARE_COUNTS, Floats, inputs_of, warn
 from riskset_plugins.cox.estimation import Estimates
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-class CoxInference(rs.HazardModel):
+class CoxInference(rs.Regression, rs.HazardModel):
     """The results that `Cox` and `TimeVaryingCox` share. Their `_fit` sets `estimates_`.
 
     Args:
@@ -27,38 +24,33 @@ class CoxInference(rs.HazardModel):
     robust: bool | None = None
     max_iter: int = 100
 
-    @property
-    def _estimates(self) -> Estimates:
-        return self.estimates_  # type: ignore[attr-defined]
+    if TYPE_CHECKING:
+        estimates_: Estimates = field(init=False)
 
     @property
     def coef_(self) -> Floats:
         """The log hazard ratios, in the order of `columns_`; NaN for a column that cannot be estimated."""
-        return self._estimates.coef
+        return self.estimates_.coef
 
     @property
-    def robust_(self) -> bool:
-        return self._estimates.robust_covariance is not None
+    def robust_(self) -> bool:  # type: ignore[override]
+        return self.estimates_.robust_covariance is not None
 
     @property
     def covariance_(self) -> Floats:
-        model, robust = self.model_covariance_, self._estimates.robust_covariance
+        model, robust = self.model_covariance_, self.estimates_.robust_covariance
         return model if robust is None else robust
 
     @property
     def model_covariance_(self) -> Floats:
         """The inverse of the information, also when `covariance_` is robust."""
-        self._refuse_errors_after_imputing()
-        return self._estimates.model_covariance
-
-    @property
-    def se_(self) -> Floats:
-        return np.sqrt(np.diag(self.covariance_))
+        self.require_errors()
+        return self.estimates_.model_covariance
 
     @property
     def loglik_(self) -> float:
         """The log partial likelihood at the estimate."""
-        return self._estimates.loglik
+        return self.estimates_.loglik
 
     @property
     def df_(self) -> int:
@@ -70,49 +62,18 @@ class CoxInference(rs.HazardModel):
         return 2 * (self.df_ - self.loglik_)
 
     @property
-    def converged_(self) -> bool:
+    def converged_(self) -> bool:  # type: ignore[override]
         """False if a coefficient may be infinite, or was still moving."""
-        return self._estimates.converged
-
-    def summary(self, level: float = 0.95) -> "pd.DataFrame":
-        """A row per coefficient: its estimate, standard error, ratio, the ratio's interval, z and p."""
-        cause = f" of {self.causes_[0]}" if self.training_.competing else ""
-        title = f"Cox model of the {self.estimand_}{cause}, {self.ties.title()} ties: {self.training_}"
-        notes = [] if self.converged_ else [NOT_CONVERGED]
-        if self.training_.imputed:
-            notes.append("Missing values were imputed, so there are no standard errors.")
-            return ratio_table(
-                self.columns_, self.coef_, None, self.estimand_, level, title, notes, self.training_.recurrent
-            )
-        if self.robust_:
-            notes.append("Standard errors are robust.")
-        elif self.training_.weighted:
-            notes.append(WEIGHTS_ARE_COUNTS)
-        if self.df_:
-            likelihood_ratio = [] if self.robust_ else [self.likelihood_ratio_test()]
-            notes += map(str, [*likelihood_ratio, self.wald_test(), self.score_test()])
-        return self._coefficients().table(title, notes, level)
-
-    def plot(self, ax: Any = None, level: float = 0.95) -> Any:
-        """Plot each ratio with its interval."""
-        return plot_ratios(self.summary(level), self.estimand_.ratio_name, ax)
-
-    def contrast(self, weights: Mapping[str, float], level: float = 0.95) -> "pd.DataFrame":
-        """The ratio for a weighted sum of coefficients, such as {"age": 10} or {"g[T.b]": 1, "g[T.c]": -1}."""
-        return self._coefficients().contrast(weights, level)
-
-    def wald_test(self, terms: str | Sequence[str] | None = None) -> rs.ChiSquareTest:
-        """Test that the coefficients of some terms or columns, by default all, are 0."""
-        return self._coefficients().wald_test(terms)
+        return self.estimates_.converged
 
     def score_test(self, robust: bool | None = None) -> rs.ChiSquareTest:
         """Test that all coefficients are 0, from the slope there. By default it is robust if the variance is."""
-        self._refuse_errors_after_imputing()
+        self.require_errors()
         if not (self.robust_ if robust is None else robust):
-            return rs.ChiSquareTest("Score test", self._estimates.score_statistic, self.df_)
-        if self._estimates.robust_score_statistic is None:
+            return rs.ChiSquareTest("Score test", self.estimates_.score_statistic, self.df_)
+        if self.estimates_.robust_score_statistic is None:
             raise rs.DataError("A robust score test needs a fit with robust=True.")
-        return rs.ChiSquareTest("Robust score test", self._estimates.robust_score_statistic, self.df_)
+        return rs.ChiSquareTest("Robust score test", self.estimates_.robust_score_statistic, self.df_)
 
     def likelihood_ratio_test(self, other: "CoxInference | None" = None, X: Any = None) -> rs.ChiSquareTest:
         """Test that all coefficients are 0; or compare with `other`, when one of the two is nested in the other.
@@ -121,26 +82,25 @@ class CoxInference(rs.HazardModel):
             X: The training table. It is needed to confirm nesting that the column names do not show, such as a
                 straight line within a spline.
         """
-        self._require_independent_rows("A likelihood-ratio test")
+        require_independent_rows(self, "A likelihood-ratio test")
         if other is None:
-            return rs.ChiSquareTest("Likelihood-ratio test", 2 * (self.loglik_ - self._estimates.null_loglik), self.df_)
+            return rs.ChiSquareTest("Likelihood-ratio test", 2 * (self.loglik_ - self.estimates_.null_loglik), self.df_)
         if not isinstance(other, CoxInference):
             raise rs.DataError(f"A Cox model can be compared only with another, not with {other!r}.")
         small, large = sorted([self, other], key=lambda model: model.df_)
         large._require_nested(small, X)
         return rs.ChiSquareTest("Likelihood-ratio test", 2 * (large.loglik_ - small.loglik_), large.df_ - small.df_)
 
-    def _coefficients(self) -> Coefficients:
-        terms = {name: term.columns for name, term in self.encoder_.terms.items()}
-        return Coefficients(
-            self.columns_, terms, self.coef_, self.covariance_, self.estimand_, self.training_.recurrent
-        )
+    def _summary_title(self) -> str:
+        cause = f" of {self.causes_[0]}" if self.training_.competing else ""
+        return f"Cox model of the {self.estimand_}{cause}, {self.ties.title()} ties"
 
-    def _require_independent_rows(self, what: str) -> None:
-        self._refuse_errors_after_imputing()
+    def _summary_notes(self) -> list[str]:
+        tests = [str(self.wald_test()), str(self.score_test())]
         if self.robust_:
-            message = f"{what} takes the rows to be independent, and this fit's variance is robust. Prefer wald_test."
-            warn(message, rs.FitWarning)
+            return tests
+        tests.insert(0, str(self.likelihood_ratio_test()))
+        return [WEIGHTS_ARE_COUNTS, *tests] if self.training_.weighted else tests
 
     def _require_nested(self, small: "CoxInference", X: Any) -> None:
         if small.training_.fingerprint != self.training_.fingerprint:
@@ -157,7 +117,7 @@ class CoxInference(rs.HazardModel):
             return
         if X is None:
             raise rs.DataError("The column names do not show that one model is nested in the other. Pass X to check.")
-        inner, outer = (model._encode_complete_rows(X)[0].matrix for model in (small, self))
+        inner, outer = (inputs_of(model).encode(X)[0].matrix for model in (small, self))
         is_nested = len(inner) == len(outer) and len(small.columns_) == inner.shape[1]
         if is_nested:
             inner, outer = inner - inner.mean(axis=0), outer - outer.mean(axis=0)
@@ -165,3 +125,11 @@ class CoxInference(rs.HazardModel):
             is_nested = bool((np.linalg.norm(unexplained, axis=0) <= 1e-7 * np.linalg.norm(inner, axis=0)).all())
         if not is_nested:
             raise rs.DataError("Neither model is nested in the other, so this test does not apply. Compare aic_.")
+
+
+def require_independent_rows(fit: CoxInference, what: str) -> None:
+    """Warn that `what` rests on the likelihood itself, if the fit's own variance does not trust that."""
+    fit.require_errors()
+    if fit.robust_:
+        message = f"{what} takes the rows to be independent, and this fit's variance is robust. Prefer wald_test."
+        warn(message, rs.FitWarning)

@@ -79,12 +79,13 @@ class TimeVaryingCox(CoxInference):
         weights = np.zeros((len(times), len(self.coef_)))
         weights[:, j] = 1
         weights[:, len(self.centre_) :] = np.outer(self._scale(times), self.varying_ == j)
-        return self._coefficients().combine([f"{column} at {time:g}" for time in times], weights, level)
+        return self.coefficients_.combine([f"{column} at {time:g}" for time in times], weights, level)
 
-    def _coefficients(self) -> Coefficients:
+    @property
+    def coefficients_(self) -> Coefficients:
         """A term's test covers its change with time too."""
         extra = {j: len(self.centre_) + position for position, j in enumerate(self.varying_)}
-        plain = super()._coefficients()
+        plain = super().coefficients_
         terms = {name: [*at, *(extra[j] for j in at if j in extra)] for name, at in plain.terms.items()}
         return replace(plain, terms=terms)
 
@@ -103,27 +104,23 @@ class TimeVaryingCox(CoxInference):
         return scale.astype(float)
 
     def _cumulative_hazard(self, X: rs.Design, times: Floats) -> Floats:
-        return self._sum_hazard(X, times, None)
+        return self._hazard_since(X, times, None)
 
-    def _hazard_after(self, design: rs.Design, times: Floats, given: Floats | None, of_survival: bool) -> Floats:
-        if given is None:
-            return super()._hazard_after(design, times, given, of_survival)
-        return self._sum_hazard(design, times, given)
-
-    def _sum_hazard(self, X: rs.Design, times: Floats, since: Floats | None) -> Floats:
+    def _hazard_since(self, X: rs.Design, times: Floats, since: Floats | None) -> Floats:
         """Rows × times of Σ exp(xβ + zγ g(u)) dH₀(u), over the event times u in (since, t]."""
         coef, centred = np.split(np.nan_to_num(self.coef_), [len(self.centre_)]), X.matrix - self.centre_
         level = centred @ coef[0] - self.origin_ + (0 if X.offset is None else X.offset)
         trend, strata = centred[:, self.varying_] @ coef[1], np.zeros(len(X), int) if X.strata is None else X.strata
-        hazard = np.empty((len(X), len(times)))
+        hazard = np.empty((len(X), times.shape[-1]))
         for stratum in np.unique(strata):
             slots, rows = self.steps_.of(stratum), np.flatnonzero(strata == stratum)
-            passed = np.searchsorted(self.steps_.times[slots], times, side="right")
+            passed = np.searchsorted(self.steps_.times[slots], times[rows] if times.ndim == 2 else times, side="right")
+            passed = np.broadcast_to(passed, (len(rows), times.shape[-1]))
             scale, steps = np.append(0, self.scale_[slots]), np.append(0, self.hazard_[slots])
             for block in row_blocks(len(rows), len(steps)):
                 risk = np.exp(np.minimum(level[rows[block], None] + trend[rows[block], None] * scale, 600))
                 if since is not None:
                     risk[:, 1:] *= self.steps_.times[slots] > since[rows[block], None]
                 with np.errstate(over="ignore"):  # An infinite hazard is a survival of 0.
-                    hazard[rows[block]] = (risk * steps).cumsum(axis=1)[:, passed]
+                    hazard[rows[block]] = np.take_along_axis((risk * steps).cumsum(axis=1), passed[block], axis=1)
         return hazard

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from riskset.backend import (
     blas_for,
     check_choice,
     count_threads,
-    ratio_table,
+    inputs_of,
     require_events,
+    start_fit,
 )
 from riskset_plugins.lasso import options, plots, summary_notes
 from riskset_plugins.lasso.coding import STANDARDIZE, subject_weights
@@ -35,10 +36,6 @@ PATH_TOLERANCE = 1e-4
 POLISHED = 1e-10
 # Up to this many numbers in X, a polished path takes hundredths of a second.
 SMALL_CELLS = 5_000
-
-
-class NoInference(rs.EstimandError, AttributeError):
-    """Also an `AttributeError`, so that `hasattr(model, "se_")` is false."""
 
 
 class CoxLasso(ProportionalHazards):
@@ -83,12 +80,14 @@ class CoxLasso(ProportionalHazards):
     n_jobs: int | None = None
     random_state: int | None = 0
 
+    why_no_errors = summary_notes.NO_INFERENCE
+
     def fit_path(self, X: Any, y: Any, penalties: Any = None) -> Path:
         """Solve for each of `penalties`, in the order given, or along an automatic path. The model is not changed.
 
         Unless `tolerance` is set, a small table's path is polished to 1e-10, which costs next to nothing.
         """
-        design, y = self.clone()._read_training(X, y)
+        design, y = start_fit(self.clone(), X, y)
         wanted = options.read_penalties(self.penalties if penalties is None else penalties)
         tolerance = options.read_tolerance(
             self.tolerance, POLISHED if design.matrix.size <= SMALL_CELLS else PATH_TOLERANCE
@@ -115,13 +114,12 @@ class CoxLasso(ProportionalHazards):
     def summary(self, level: float | None = None, *, zeros: bool = False) -> "pd.DataFrame":
         """A row for each column of a selected predictor, or with `zeros` for every column, and how it was fitted."""
         if level is not None:
-            self._refuse_inference()
-        layout, names = self.path_.layout, self.columns_
+            self.require_errors()
+        layout = self.path_.layout
         in_model = layout.selected(self.coef_) | (layout.factor == 0)
         at = np.flatnonzero(np.repeat(in_model | zeros, np.diff(layout.bounds)))
         title, notes = summary_notes.title(self), summary_notes.notes(self)
-        shown, recurrent = [names[j] for j in at], self.training_.recurrent
-        table = ratio_table(shown, self.coef_[at], None, self.estimand_, 0.95, title, notes, recurrent)
+        table = self.coefficients_.summary(0.95, title, notes, rows=at)
         if self.cv_ is not None:
             table["share of folds"] = np.repeat(self._fold_shares(), np.diff(layout.bounds))[at]
         return table
@@ -136,7 +134,7 @@ class CoxLasso(ProportionalHazards):
         if X is None and y is None:
             self._cross_validation("selection_frequency without X and y")
         else:
-            count, (design, y, _) = options.read_count("resamples", resamples), self._training_rows(X, y)
+            count, (design, y, _) = options.read_count("resamples", resamples), inputs_of(self).training_rows(X, y)
             with blas_for(design.matrix.size):
                 problem = self._problem(design, y, report=False)
                 settings = (self.l1_ratio_, self.penalty_, options.read_tolerance(self.tolerance, PATH_TOLERANCE))
@@ -166,18 +164,16 @@ class CoxLasso(ProportionalHazards):
     def _is_saturated(self) -> bool:
         return bool(np.count_nonzero(self.coef_) >= sum(self.training_.events.values()))
 
-    def _free_columns(self) -> Bools:
+    @property
+    def free_columns_(self) -> Bools:
         """A plotted column is scaled together with the selected ones; or alone, if those are too many."""
-        return super()._free_columns() & (not self._is_saturated())
+        return (np.nan_to_num(self.coef_) != 0) & (not self._is_saturated())
 
-    def _refuse_inference(self, *_: Any, **__: Any) -> NoReturn:
-        raise self._has_no_intervals()
+    def _refuse_inference(self, *_: Any, **__: Any) -> None:
+        self.require_errors()
 
-    se_ = covariance_ = property(_refuse_inference)
-    wald_test = score_test = likelihood_ratio_test = _refuse_inference
-
-    def _has_no_intervals(self) -> rs.EstimandError:
-        return NoInference(summary_notes.NO_INFERENCE)
+    covariance_ = property(_refuse_inference)
+    score_test = likelihood_ratio_test = _refuse_inference
 
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
         check_choice("rule", self.rule, RULES)

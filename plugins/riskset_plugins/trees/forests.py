@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Floats, count_threads, find_cause, require_intact, require_tree_array
+from riskset.backend import Array, Floats, count_threads, find_cause, inputs_of, require_intact, require_tree_array
 from riskset_plugins.trees.base import HazardTrees, TreeModel, whole_number
 from riskset_plugins.trees.ensemble import Bags
 from riskset_plugins.trees.out_of_bag import OutOfBag, checksum
@@ -29,7 +29,7 @@ class Forest(TreeModel):
         """
         if self.seeds_ is None:
             raise rs.DataError("With bootstrap=False every tree has every row, so none is out of bag.")
-        design, outcome, used = self._training_rows(X, y)
+        design, outcome, used = inputs_of(self).training_rows(X, y)
         if checksum(outcome) != self.checksum_:
             raise rs.DataError("This needs the very causes and clusters of the fit. These differ.")
         return OutOfBag(self, self.seeds_, X, design, outcome, used)
@@ -95,23 +95,6 @@ class IncidenceForest(Forest, rs.IncidenceModel):
     """
 
     split_cause: Any = None
-
-    def predict_event_free(self, X: Any, times: Any = None, *, given: Any = None, extend: bool = False) -> rs.Curves:
-        """The probability of no event of any cause. The arguments are as for `predict_survival`."""
-        values: Any = 1.0
-        for cause in self.causes_:
-            curves = self.predict_incidence(X, times, cause=cause, given=given, extend=extend)
-            values = values - curves.values
-        estimand = rs.Estimand.CAUSE_SPECIFIC_HAZARD if len(self.causes_) > 1 else rs.Estimand.HAZARD
-        return replace(curves, quantity=rs.Quantity.SURVIVAL, estimand=estimand, cause=None, values=values.clip(0))
-
-    def _refuse_question(self, quantity: rs.Quantity) -> None:
-        if quantity is rs.Quantity.SURVIVAL:
-            raise rs.EstimandError(
-                "IncidenceForest estimates cumulative incidence, and no cause has a survival curve of its own. Use "
-                "predict_incidence, or predict_event_free for the probability of no event of any cause."
-            )
-        super()._refuse_question(quantity)
 
     def _focus(self, y: rs.Outcome) -> int:
         if self.split_cause is None:

@@ -47,7 +47,7 @@ class OutOfBag:
         return self._forest.predict_incidence(self._X, times, **options)
 
     def predict_event_free(self, times: Any = None, **options: Any) -> rs.Curves:
-        return getattr(self._forest, "predict_event_free", self._forest.predict_survival)(self._X, times, **options)
+        return self._forest.predict_event_free(self._X, times, **options)
 
     def score(self, metric: str | None = None, cause: Any = None, horizon: float | None = None) -> float:
         """By default the concordance, averaged over causes. Otherwise as `rs.scorer`, which negates errors."""

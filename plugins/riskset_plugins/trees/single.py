@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, require_intact, require_tree_array, sum_by, summary_table
+from riskset.backend import Floats, inputs_of, require_intact, require_tree_array, sum_by, summary_table
 from riskset_plugins.trees.base import HazardTrees, whole_number
 from riskset_plugins.trees.drawing import MAX_LEAVES, draw_tree
 from riskset_plugins.trees.layout import END_STEP, FIRST_STEP
@@ -38,7 +38,7 @@ class SurvivalTree(HazardTrees):
 
     def apply(self, X: Any) -> Floats:
         """The number of each row's leaf; NaN for a row that `missing="drop"` leaves out."""
-        design, complete = self._encode_complete_rows(X)
+        design, complete = inputs_of(self).encode(X)
         numbers, found = np.zeros(len(self.sizes_)), np.full(len(complete), np.nan)
         for number, leaf in enumerate(self._leaves(), start=1):
             numbers[leaf.node] = number
@@ -106,7 +106,7 @@ class SurvivalTree(HazardTrees):
 
     @property
     def _gives_survival(self) -> bool:
-        return not (self.training_.competing or self.training_.recurrent)
+        return rs.Quantity.SURVIVAL in self.capabilities.quantities
 
     @property
     def _title(self) -> str:

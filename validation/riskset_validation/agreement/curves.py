@@ -23,7 +23,7 @@ def measure(context: CheckContext, sample: Sample) -> Getters:
     X = sample.X.iloc[probe_rows(len(sample), 4 if sample.strata else 1)]
 
     def hazard(level: float | None = None) -> rs.Curves:
-        if not model.writes("_cumulative_hazard"):
+        if not model.capabilities.own_cumulative_hazard:
             raise Unsupported("The model has no cumulative hazard of its own, only −log S.")
         return model.predict_cumulative_hazard(X, times, level=level, extend=True)
 

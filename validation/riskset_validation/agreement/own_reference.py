@@ -19,7 +19,7 @@ def matches_reference(context: CheckContext) -> Iterator[Finding]:
     if reason := context.lacks(sample.needs):
         yield Finding.skipped(reason, peer=name)
         return
-    if sample.needs & ~theirs.supports:
+    if sample.needs & ~theirs().capabilities.supports:
         yield Finding.skipped(f"{name} cannot take these data.", peer=name)
         return
     X, times = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y)

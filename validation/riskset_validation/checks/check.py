@@ -49,7 +49,7 @@ class CheckContext:
 
     def lacks(self, needs: rs.Supports) -> str:
         """Why the model cannot take data with these needs, or "" if it can."""
-        lacking = [str(support.name).lower() for support in needs & ~self.spec.model.supports]
+        lacking = [str(support.name).lower() for support in needs & ~self.spec.capabilities.supports]
         return f"The model does not declare support for {' or '.join(lacking)}." if lacking else ""
 
     def create(self, draw: int = 0, **parameters: Any) -> rs.Model:

@@ -161,7 +161,7 @@ def cause_labels(context: CheckContext) -> Finding:
 
 def _if_supported(support: rs.Supports) -> Callable[..., list[str]]:
     def datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
-        return usual_datasets(spec, known, full) if support in spec.model.supports else []
+        return usual_datasets(spec, known, full) if support in spec.capabilities.supports else []
 
     return datasets
 

@@ -39,7 +39,7 @@ def curves_are_valid(context: CheckContext) -> Iterator[Finding]:
 
 
 def incidences_sum_to_at_most_one(context: CheckContext) -> Finding:
-    if not getattr(context.spec.model, "joint", True):
+    if not context.spec.capabilities.joint:
         return Finding.skipped("The model declares that it fits each cause on its own.")
     sample = context.sample
     answers = predict_all_curves(context.fit(sample), sample.X, _all_times(sample.y), hazards=False)
@@ -156,7 +156,7 @@ def survival_follows_the_hazard(context: CheckContext) -> Finding:
     """The two may differ as Kaplan-Meier and Nelson-Aalen do, or as the means of an ensemble, but no more."""
     sample = context.sample
     model, times = context.fit(sample), probe_times(sample.y)
-    if not (model.writes("_survival") and model.writes("_cumulative_hazard")):
+    if not (model.capabilities.own_survival and model.capabilities.own_cumulative_hazard):
         return Finding(Verdict.AGREES, "One is derived from the other.")
     answers = predict_all_curves(model, sample.X, times)
     gap = np.abs(answers["survival"] - np.exp(-answers["cumulative hazard"])).mean()

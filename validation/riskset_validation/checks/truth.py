@@ -133,7 +133,7 @@ def _diagnose(
 
 def steps_come_on_time(context: CheckContext) -> Finding:
     """With events only at times 1 to 5, a step that is looked up one place off is far from the truth."""
-    if context.spec.model.smooth:
+    if context.spec.capabilities.smooth:
         return Finding.skipped("A smooth model has no steps.")
     u, *_ = _uniforms(context)
     period = np.ceil(-np.log(u) / 0.3)
@@ -153,7 +153,7 @@ def steps_come_on_time(context: CheckContext) -> Finding:
 
 def tied_rows_are_at_risk(context: CheckContext) -> Finding:
     """With events and censorings only at times 1 to 4, a wrong risk set is far from the truth."""
-    if context.spec.model.smooth:
+    if context.spec.capabilities.smooth:
         return Finding.skipped("A smooth model has no risk sets.")
     u, v, *_ = _uniforms(context)
     period, censoring = np.ceil(-np.log(u) / 0.4), np.select([v < 0.4, v < 0.5], [1, 2], 4)
@@ -202,9 +202,9 @@ def _simulations(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) ->
     names = ["censored"]
     if spec.estimand is rs.Estimand.HAZARD:
         names.append("competing-causes")
-    if rs.Supports.ENTRY in spec.model.supports:
+    if rs.Supports.ENTRY in spec.capabilities.supports:
         names.append("delayed-entry")
-    if rs.Supports.WEIGHTS in spec.model.supports:
+    if rs.Supports.WEIGHTS in spec.capabilities.supports:
         names.append("biased-sample")
     return names
 

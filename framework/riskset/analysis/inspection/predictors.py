@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from riskset.compose.cause_specific import CauseSpecific
 from riskset.data.columns import Column
-from riskset.data.table import Table, as_table
+from riskset.data.table import Table
 from riskset.errors import DataError, listing, suggest
 from riskset.models.base import Model
+from riskset.models.inputs import inputs_of
 from riskset.models.training import incomplete_rows, warn_of_gaps
 from riskset.numerics.arrays import Bools, Floats, Ints
 
@@ -31,17 +31,13 @@ class Predictors:
                 f"This needs a fitted riskset model, not a {type(model).__name__}. Of a search pass its "
                 "best_estimator_, and of a pipeline its last step with the transformed X."
             )
-        parts = model.models_.values() if isinstance(model, CauseSpecific) else [model]
-        encoders = [part.encoder_ for part in parts if part.encoder_.roles.used]
+        encoders = [encoder for encoder in inputs_of(model).encoders if encoder.roles.used]
         if not encoders:
             raise DataError(f"{type(model).__name__} uses no column of X, so there is nothing to inspect.")
         self.used = tuple(dict.fromkeys(name for encoder in encoders for name in encoder.roles.used))
         self.levels = {name: levels for encoder in encoders for name, levels in encoder.levels.items()}
-        self._named, table = encoders[0].named, as_table(X)
-        gaps: dict[str, Bools] = {}
-        for encoder in encoders:
-            table = encoder.match(table)
-            gaps |= encoder.roles.gaps(table)
+        self._named = encoders[0].named
+        table, gaps = inputs_of(model).match(X)
         warn_of_gaps(gaps, "were left out")
         self.kept: Bools = ~incomplete_rows(gaps, len(table))
         if not self.kept.any():

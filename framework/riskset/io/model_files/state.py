@@ -16,6 +16,7 @@ import numpy as np
 from riskset.compose.cause_specific import CauseSpecific, NoEvents
 from riskset.errors import DataError, PluginError
 from riskset.models.base import Model
+from riskset.models.hook_methods import writes
 from riskset.numerics.arrays import Array
 from riskset.plugin.registry import registry
 
@@ -82,7 +83,7 @@ class Packer:
         _refuse_code_in_formula(parameters["formula"])
         state = {key: value for key, value in vars(model).items() if key not in parameters}
         converted = None
-        if state and hasattr(model, "_get_state"):
+        if state and writes(kind, "_get_state"):
             state, converted = {key: state[key] for key in FRAMEWORK_STATE}, model._get_state()
         return {
             "name": name,
@@ -159,7 +160,7 @@ class Unpacker:
             raise ValueError(f"its state would replace {kind.__name__}.{shadowing[0]}")
         vars(model).update({key: self.unpack(value) for key, value in state.items()})
         if converted is not None:
-            model._set_state(self.unpack(converted))  # type: ignore[union-attr]
+            model._set_state(self.unpack(converted))
         if state:
             model.training_.check_against(model.encoder_)
             model._check_state()

@@ -1,0 +1,200 @@
+"""The base of models that are made of other models."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import and_
+from typing import Any
+
+import numpy as np
+
+from riskset.data.columns import plain
+from riskset.data.design import Design
+from riskset.data.encoding import Encoder, Roles
+from riskset.data.outcome import Outcome
+from riskset.data.table import Table
+from riskset.errors import DataError
+from riskset.estimands import Quantity, Supports
+from riskset.models.base import Model
+from riskset.models.inputs import Inputs, inputs_of
+from riskset.models.interface import Interface, interface_of
+from riskset.models.training import Training, warn_of_gaps
+from riskset.numerics.arrays import Array, Bools, Floats, Ints
+
+SHARED_OPTIONS = ("formula", "strata", "offset", "missing")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One fitted part of a composed model, ready to answer for some rows. Each curve is rows × rising times.
+
+    Attributes:
+        hazard_only: Whether the composed model describes one cause's hazard, or recurrent events. Its `_survival` is
+            then only exp(−hazard), which no user sees, and so is that of its parts.
+    """
+
+    interface: Interface
+    design: Design
+    hazard_only: bool = False
+
+    @property
+    def model(self) -> Model:
+        return self.interface.model
+
+    def survival(self, times: Floats) -> Floats:
+        if self.hazard_only:
+            return self.interface.values(Quantity.SURVIVAL, self.design, times, None, None)
+        return self._values(Quantity.SURVIVAL, times, None)
+
+    def cumulative_hazard(self, times: Floats, cause: Any = None) -> Floats:
+        return self._values(Quantity.CUMULATIVE_HAZARD, times, cause)
+
+    def incidence(self, times: Floats, cause: Any = None) -> Floats:
+        return self._values(Quantity.INCIDENCE, times, cause)
+
+    def _values(self, quantity: Quantity, times: Floats, cause: Any) -> Floats:
+        cause = self.interface.check_question(quantity, cause, None)
+        return self.interface.values(quantity, self.design, times, cause, None)
+
+
+@dataclass(frozen=True)
+class PartDesigns(Design):
+    """The X that a composed model's curve methods receive. `parts` has a `Part` for each of `models_`."""
+
+    parts: Mapping[Any, Part] = field(default_factory=dict)
+
+    def __getitem__(self, rows: Array | slice) -> "PartDesigns":
+        parts = {label: replace(part, design=part.design[rows]) for label, part in self.parts.items()}
+        return replace(self, matrix=self.matrix[rows], table=self.table[rows], parts=parts)
+
+    def detached(self) -> "PartDesigns":
+        parts = {
+            label: replace(part, interface=interface_of(part.interface.snapshot()), design=part.design.detached())
+            for label, part in self.parts.items()
+        }
+        return replace(self, parts=parts)
+
+
+class PartInputs(Inputs):
+    """Leaves the encoding to the parts, and uses the rows that all of them can use."""
+
+    model: "ComposedModel"
+
+    def learn(self, table: Table, y: Outcome) -> tuple[Table, Outcome]:
+        used, gaps = self.usable_rows(table, y)
+        warn_of_gaps(gaps, "were left out of the fit")
+        if not used.all():
+            table, y = table[used], y[used]
+        encoder = Encoder.learn(table, Roles((), None, (), (), "raise"), level_codes=False)
+        parts = self.model.unfitted_parts(y).values()
+        imputed = any(part.missing == "impute" and not part.ignores_predictors for part in parts)
+        self.model.encoder_ = encoder
+        self.model.training_ = replace(Training.describe(encoder.encode(table), y, gaps), imputed=imputed)
+        return table, y
+
+    def usable_rows(self, table: Table, y: Outcome) -> tuple[Bools, dict[str, Bools]]:
+        found = [inputs_of(part).usable_rows(table, y) for part in self.model.unfitted_parts(y).values()]
+        return np.all([used for used, _ in found], axis=0), {k: v for _, gaps in found for k, v in gaps.items()}
+
+    def strata_columns(self, table: Table, y: Outcome) -> list[tuple[str, ...]]:
+        parts = self.model.unfitted_parts(y).values()
+        return [names for part in parts for names in inputs_of(part).strata_columns(table, y)]
+
+    def for_backend(self, design: Design) -> Design:
+        return design
+
+    @property
+    def encoders(self) -> list[Encoder]:
+        return [encoder for part in self.model.models_.values() for encoder in inputs_of(part).encoders]
+
+    def encode_complete(self, table: Table) -> PartDesigns:
+        hazard_only = self.model.training_.competing or self.model.training_.recurrent
+        parts = {
+            label: Part(interface_of(part), inputs_of(part).encode_complete(table), bool(hazard_only))
+            for label, part in self.model.models_.items()
+        }
+        return PartDesigns(np.empty((len(table), 0)), None, None, self.model.encoder_, table, parts)
+
+    def strata(self, design: Any) -> Ints | None:
+        each = [inputs_of(part.model).strata(part.design) for part in design.parts.values()]
+        stratified = [strata for strata in each if strata is not None]
+        return np.unique(np.column_stack(stratified), axis=0, return_inverse=True)[1].ravel() if stratified else None
+
+    def knots(self, design: Any, quantity: Quantity, cause: Any) -> list[Floats]:
+        return [part.interface.knots(quantity, part.design, cause) for part in design.parts.values()]
+
+    def follow_up(self, design: Any) -> Floats:
+        return np.min([inputs_of(part.model).follow_up(part.design) for part in design.parts.values()], axis=0)
+
+
+class ComposedModel(Model):
+    """A model made of other models. List it first among the bases, beside one of the three kinds of model.
+
+    Its parts are the parameters that hold a model, or a mapping from labels to models. They can be tuned as
+    `name__parameter` or `label__parameter`. Each part encodes the user's table in its own way, and all are fitted on
+    the rows that all can use. `formula`, `strata`, `offset` and `missing` may be set here for all parts.
+
+    `_fit` receives the user's table, and by default fits each part to it. The curve methods receive an X whose
+    `parts` maps each label to a `Part`.
+
+    Attributes:
+        models_: The fitted parts, by label.
+        supports, smooth, joint, converged_: What holds for every part.
+    """
+
+    __inputs__ = PartInputs
+
+    @property
+    def parts(self) -> dict[Any, Model]:
+        """The models among the parameters, by name or label, as the user gave them."""
+        found: dict[Any, Model] = {}
+        for name, value in self.get_params(deep=False).items():
+            labelled = value if isinstance(value, Mapping) else {name: value}
+            found |= {plain(label): part for label, part in labelled.items() if isinstance(part, Model)}
+        return found
+
+    def unfitted_parts(self, y: Outcome) -> dict[Any, Model]:
+        """The copies to fit to this outcome, with the shared options set. Override it to choose other parts."""
+        return {label: self.with_shared_options(part) for label, part in self.parts.items()}
+
+    def with_shared_options(self, part: Model) -> Model:
+        """An unfitted copy of a part, with the options that were set on this model."""
+        shared = {name: getattr(self, name) for name in SHARED_OPTIONS if getattr(self, name) != getattr(Model, name)}
+        for name, value in shared.items():
+            if getattr(part, name) not in (value, getattr(Model, name)):
+                raise DataError(f"{name}= is set both on {type(self).__name__} and on {part!r}. Set it in one place.")
+        return part.clone(**shared)
+
+    @property
+    def supports(self) -> Supports:  # type: ignore[override]
+        return reduce(and_, (part.supports for part in self.parts.values()), ~Supports.NOTHING)
+
+    @property
+    def smooth(self) -> bool:  # type: ignore[override]
+        return all(part.smooth for part in self.current_parts.values())
+
+    @property
+    def joint(self) -> bool:  # type: ignore[override]
+        return all(part.joint for part in self.current_parts.values())
+
+    @property
+    def converged_(self) -> bool:  # type: ignore[override]
+        return all(part.converged_ for part in self.models_.values())
+
+    @property
+    def current_parts(self) -> dict[Any, Model]:
+        """The fitted parts, or before a fit the given ones."""
+        return vars(self).get("models_") or self.parts
+
+    def _fit(self, X: Table, y: Outcome) -> None:
+        self.models_: dict[Any, Model] = {label: part.fit(X, y) for label, part in self.unfitted_parts(y).items()}
+
+    def _drop_patients(self) -> None:
+        self.models_ = {label: copy.copy(part) for label, part in self.models_.items()}
+        for part in self.models_.values():
+            part._drop_patients()
+
+    def _check_state(self) -> None:
+        if not self.models_ or not all(isinstance(part, Model) for part in self.models_.values()):
+            raise ValueError("its parts are no models")
