@@ -41,8 +41,8 @@ def test_scaling_learned_outside_the_folds_fails_on_the_folds_alone(monkeypatch)
 
 
 def test_scoring_folds_by_the_wrong_tie_method_fails(monkeypatch):
-    rows = tuning.Rows
-    monkeypatch.setattr(tuning, "Rows", lambda design, y, ties, chosen: rows(design, y, "breslow", chosen))
+    rows = tuning.SubsetLikelihood
+    monkeypatch.setattr(tuning, "SubsetLikelihood", lambda design, y, ties, chosen: rows(design, y, "breslow", chosen))
     assert ("fold deviances", "R") in failures("lasso-efron", "veteran+strata")
 
 
