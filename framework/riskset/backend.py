@@ -76,7 +76,8 @@ else:
     def __getattr__(name: str) -> Any:
         for module, names in _COMPILED.items():
             if name in names:
-                return getattr(import_module(module), name)
+                globals()[name] = getattr(import_module(module), name)
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

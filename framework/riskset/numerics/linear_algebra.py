@@ -16,9 +16,9 @@ def independent_columns(matrix: Floats, scale: Floats | float | None = None) -> 
 
     `scale` is the size of the terms whose difference each diagonal entry is; by default the diagonal.
     """
-    floor = REDUNDANT * (np.diag(matrix) if scale is None else np.broadcast_to(scale, len(matrix)))
+    floor = REDUNDANT * (matrix.diagonal() if scale is None else np.full(len(matrix), scale))
     try:
-        if (np.diag(np.linalg.cholesky(matrix)) ** 2 > floor).all():
+        if (np.linalg.cholesky(matrix).diagonal() ** 2 > floor).all():
             return np.ones(len(matrix), dtype=bool)
     except np.linalg.LinAlgError:
         pass

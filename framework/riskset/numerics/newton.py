@@ -177,7 +177,7 @@ def climb(
 ) -> Maximum[Point]:
     """Take Newton steps in the `estimable` parameters, from a point whose penalised `curvature` is known."""
     objective, free = penalised.objective, None if estimable.all() else estimable
-    spread = np.sqrt(np.abs(np.diag(curvature)))
+    spread = np.sqrt(np.abs(curvature.diagonal()))
     covariance, escape = _inverse(curvature, free)
     gradient = penalised.gradient(point, parameters)
     start_score = float(gradient @ covariance @ gradient)
@@ -186,8 +186,8 @@ def climb(
     # `drift` is the summed size of the steps since the curvature was computed.
     drift, last_size, stalls, iterations, moved = 0.0, np.inf, 0, 0, np.zeros(len(parameters))
     while True:
-        step = covariance @ gradient
-        gain = float(step @ gradient)
+        step = covariance.dot(gradient)
+        gain = float(step.dot(gradient))
         is_flat = gain < FLAT * objective.scale(point)
         if is_flat and escape is not None and escape.any():  # A saddle or a minimum, which the gradient cannot leave.
             step, is_flat = escape if escape @ gradient >= 0 else -escape, False
@@ -240,8 +240,11 @@ def climb(
             covariance = inverse
     if escape is not None and not objective.steady:
         covariance = np.full_like(covariance, np.nan)
-    pace = np.abs(moved if iterations else step) * spread
-    unsettled = (pace >= NEGLIGIBLE * pace.max(initial=0)) & estimable & (status != "converged")
+    if status == "converged":
+        unsettled = np.zeros(len(parameters), dtype=bool)
+    else:
+        pace = np.abs(moved if iterations else step) * spread
+        unsettled = (pace >= NEGLIGIBLE * pace.max(initial=0)) & estimable
     return Maximum(parameters, point, value, covariance, estimable, status, unsettled, iterations, start_score)
 
 
@@ -300,7 +303,7 @@ def _uphill_inverse(curvature: Floats) -> tuple[Floats, Floats]:
 
 def _eigenvectors(curvature: Floats) -> tuple[Floats, Floats, Floats]:
     """The rising eigenvalues and the eigenvectors of Cᵢⱼ / (uᵢ uⱼ), and u = √|diag C|, which removes the units."""
-    unit = np.sqrt(np.abs(np.diag(curvature)))
+    unit = np.sqrt(np.abs(curvature.diagonal()))
     unit[unit == 0] = 1
     values, vectors = np.linalg.eigh(np.nan_to_num(curvature / unit / unit[:, None], posinf=0, neginf=0))
     return values, vectors, unit
@@ -321,9 +324,10 @@ def _estimable(penalised: Penalised[Point], parameters: Floats, point: Point, cu
 
 def _secant_update(covariance: Floats, step: Floats, gradient_drop: Floats) -> Floats:
     """The BFGS update of an inverse curvature, after a step over which the gradient fell by `gradient_drop`."""
-    curvature = step @ gradient_drop
+    curvature = float(step.dot(gradient_drop))
     if curvature <= 0:
         return covariance
-    predicted = covariance @ gradient_drop
-    correction = step[:, None] / curvature * ((1 + predicted @ gradient_drop / curvature) / 2 * step - predicted)
+    predicted = covariance.dot(gradient_drop)
+    stretch = (1 + float(predicted.dot(gradient_drop)) / curvature) / 2
+    correction = step[:, None] / curvature * (stretch * step - predicted)
     return covariance + correction + correction.T

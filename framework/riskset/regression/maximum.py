@@ -123,7 +123,7 @@ class PartialLikelihoodObjective(Objective[Evaluation]):
         def point_after(share: float) -> Evaluation:
             return self.likelihood.at(point.linear_predictor + (change if share == 1 else share * change))
 
-        return max(change.max(), -change.min()), point_after
+        return float(np.abs(change).max()), point_after
 
 
 def maximise(

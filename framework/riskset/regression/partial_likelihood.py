@@ -26,6 +26,7 @@ from riskset.numerics.linear_algebra import gram
 TIES = ("efron", "breslow")
 LARGEST_EXPONENT = 300.0
 UNDERFLOW = 1e-290
+TINY = np.finfo(np.float64).tiny
 
 
 class PartialLikelihood:
@@ -54,9 +55,9 @@ class PartialLikelihood:
         self.tied_slots = np.flatnonzero(is_tied)
         tied_events = is_tied[risk_sets.event_slot]
         self.tied_rows = risk_sets.event_rows[tied_events]
-        self.tie_of_row: Ints = (np.cumsum(is_tied, dtype=np.intp) - 1)[risk_sets.event_slot[tied_events]]
+        self.tie_of_row: Ints = (is_tied.cumsum(dtype=np.intp) - 1)[risk_sets.event_slot[tied_events]]
         self.tie_size = counts[self.tied_slots]
-        self.tie_start = np.cumsum(self.tie_size) - self.tie_size
+        self.tie_start = self.tie_size.cumsum() - self.tie_size
         term = np.arange(len(self.tied_rows)) - self.for_terms(self.tie_start)
         self.fraction = term / self.for_terms(self.tie_size)
         self.term_weight = risk_sets.events[self.tied_slots] / self.tie_size
@@ -76,7 +77,7 @@ class PartialLikelihood:
 
     def for_terms(self, by_tie: np.ndarray) -> np.ndarray:
         """Each tie's value, repeated for each of its terms."""
-        return np.repeat(by_tie, self.tie_size)
+        return by_tie.repeat(self.tie_size)
 
     def sum_terms(self, by_term: Floats) -> Floats:
         """(W / d) Σⱼ, for each tied slot."""
@@ -130,7 +131,7 @@ class Evaluation:
             self._tied_risk = sum_by(likelihood.tie_of_row, self._risk[likelihood.tied_rows], ties)
             with np.errstate(divide="ignore", invalid="ignore"):
                 self._removed_share = likelihood.fraction * likelihood.for_terms(self._tied_risk / self._tied_total)
-                self._inflation = 1 / (1 - self._removed_share)
+                self._inflation = 1.0 / (1.0 - self._removed_share)
 
     def weighted(self, by_slot: Floats) -> "Evaluation":
         """The same point of `likelihood.weighted(by_slot)`. The risk-set sums and means carry over."""
@@ -218,7 +219,8 @@ class Evaluation:
 
     def raw_moments(self, X: Floats) -> Floats:
         """The diagonal of the information before the means are taken out, which sets its rounding error."""
-        return np.sum([self.expected[block] @ X[block] ** 2 for block in row_blocks(len(X), X.shape[1])], axis=0)
+        parts = (self.expected[block] @ X[block] ** 2 for block in row_blocks(len(X), X.shape[1]))
+        return sum(parts, np.zeros(X.shape[1]))
 
     def means(self, X: Floats) -> RiskSetMeans:
         """The risk-set means of X. They are kept for as long as the same X is passed."""
@@ -236,7 +238,7 @@ class Evaluation:
         own = scatter_rows(
             likelihood.tie_of_row[:, None], self._risk[rows], self._at_event_time(X), len(self._tied_risk), rows
         )
-        own /= np.maximum(self._tied_risk, np.finfo(np.float64).tiny)[:, None]
+        own /= np.maximum(self._tied_risk, TINY)[:, None]
         return RiskSetMeans(at_risk, at_risk[likelihood.tied_slots] - own)
 
     def event_means(self, X: Floats) -> Floats:
