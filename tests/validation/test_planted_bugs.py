@@ -128,6 +128,16 @@ class Interpolated(Steps):
         return np.interp(times, np.append(0, self.times_), self.hazard_)
 
 
+@planted("whole-curves", "must return (grid, values)")
+class HidesItsOwnGrid(Steps):
+    def _fit(self, X, y):
+        super()._fit(X, y)
+        self.grid_ = np.linspace(0, y.time.max(), 21)
+
+    def curve(self, times):
+        return super().curve(self.grid_[np.searchsorted(self.grid_, times, side="right") - 1])
+
+
 @planted("steps", "one step late")
 class LeftContinuous(Steps):
     def curve(self, times):
@@ -355,6 +365,30 @@ class Network:
 )
 def test_a_correct_model_passes_however_simple_or_random(model):
     assert failures(model, precision=1e-5 if model.__name__ in ("Network", "SinglePrecision") else 1e-9) == []
+
+
+def test_a_step_model_that_returns_its_own_grid_has_exact_whole_curves():
+    class ReturnsItsOwnGrid(HidesItsOwnGrid):
+        def _cumulative_hazard(self, X, times):
+            return self.grid_, super()._cumulative_hazard(X, self.grid_)
+
+    assert failures(ReturnsItsOwnGrid, "whole-curves") == []
+
+
+@pytest.mark.parametrize("model", [Steps, Rayleigh], ids=lambda m: m.__name__)
+@pytest.mark.parametrize(
+    ("method", "quantity"),
+    [("at", "at"), ("quantile", "quantile"), ("median", "quantile"), ("restricted_mean", "restricted mean")],
+)
+def test_whole_curves_that_are_off_by_a_millionth_fail(model, method, quantity, monkeypatch):
+    right = getattr(rs.Curves, method)
+    monkeypatch.setattr(rs.Curves, method, lambda *args, **options: right(*args, **options) * (1 - 1e-6))
+    assert f"whole-curves/{quantity}" in {failure.check for failure in failures(model, "whole-curves")}
+
+
+def test_remaining_time_that_still_counts_from_zero_fails(monkeypatch):
+    monkeypatch.setattr(rs.Curves, "remaining", lambda curves: curves)
+    assert {failure.check for failure in failures(Rayleigh, "whole-curves")} == {"whole-curves/remaining"}
 
 
 def test_a_wrapped_pipeline_shares_nothing_between_fits():
