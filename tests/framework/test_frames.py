@@ -147,3 +147,11 @@ def test_indicators_that_would_fill_the_memory_are_refused_first(formula):
     X, y = {"x": rows % 7, "g": pd.Categorical(rows % 1000)}, rs.Outcome(rows % 99 + 1, rows % 3 > 0)
     with pytest.raises(rs.DataError, match="1,000 columns.* 2.4 GB.*strata"):
         Cox(formula=formula).fit(X, y)
+
+
+@pytest.mark.parametrize("index_name", [None, "patient"])
+def test_a_pandas_index_is_no_predictor_in_arrow(A, y, index_name):
+    table = pa.Table.from_pandas(A[["x"]].set_axis(pd.Index([3, 1, 4, 15, 9, 2, 6, 5, 35, 8], name=index_name)))
+    cox = Cox().fit(table, y)
+    assert cox.columns_ == ("x",)
+    close(cox.coef_, 0.962967)

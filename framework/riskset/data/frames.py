@@ -4,6 +4,7 @@ narwhals says what an object is, and reads polars and Arrow. pandas' columns are
 directly. narwhals is imported only when something other than an array or a plain Python value arrives.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any
@@ -84,7 +85,18 @@ def as_frame(source: Any) -> PandasFrame | NarwhalsFrame | None:
         frame = frame.collect()
     if isinstance(frame, nw.Series):
         frame = frame.to_frame()
-    return NarwhalsFrame(frame) if isinstance(frame, nw.DataFrame) else None
+    return NarwhalsFrame(_without_pandas_index(frame)) if isinstance(frame, nw.DataFrame) else None
+
+
+def _without_pandas_index(frame: Any) -> Any:
+    """Arrow stores the row labels of a pandas frame as columns. They are no more predictors than they were in pandas.
+
+    Arrow's schema says which they are. polars forgets that, but keeps the name that an unnamed index was given.
+    """
+    declared = frame.to_native().schema.pandas_metadata if frame.implementation.is_pyarrow() else None
+    index = declared.get("index_columns", []) if declared else []
+    labels = [name for name in frame.columns if name in index or re.fullmatch(r"__index_level_\d+__", str(name))]
+    return frame.drop(labels) if labels else frame
 
 
 def is_pandas_index(value: Any) -> bool:
