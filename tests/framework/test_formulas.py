@@ -78,7 +78,26 @@ def test_an_unseen_level_is_an_error(A, y, formula, new):
         ("relevel(g, ref='b')", "contr.treatment"),
         ("pspline(x)", "ns"),
         ("I(x > 0 & z > 0)", "needs brackets"),
-        ("I(!x > 0)", "needs brackets"),
+        ("I(~x > 0)", "needs brackets"),
+        ("I((x > 0) & (z > 0) == 0)", "needs brackets"),
+        ("log(x) / log(2)", r"uses no column.*inside I\(\)"),
+        ("x:2019", r"backquotes: `2019`.*I\(2019 \* x\)"),
+        ("x + 2019", "backquotes: `2019`"),
+        ("x:1", "backquotes: `1`"),
+        ("z %in% 1:2", r"I\(x %in% c\(1, 2\)\)"),
+        ("z %% 2", r"inside I\(\)"),
+        ("I(z %in% 1:2)", r"write c\(1, 2, 3\)"),
+        ("factor(z, labels=c('no', 'yes'))", r"factor\(\) has no option labels="),
+        ("sqrt(x, 2)", r"do not fit sqrt\(\)"),
+        ("ns(x, dof=2)", r"ns\(\) has no option dof="),
+        ("I(x + contr.sum)", r"belong inside C\(\)"),
+        ("as.character(z)", r"write C\(column\)"),
+        ("as.integer(z)", "no function 'as.integer'"),
+        ("I(x - median(x))", r"Use center\(\)"),
+        ("I(g >= 'b')", "List the levels"),
+        ("I(g in ['a', 'B'])", r"'B' is not among the levels 'a', 'b'. Did you mean 'b'\?$"),
+        ("ifelse(2 != g, x, 0)", "2 is not among the levels"),
+        ("I(ifelse(x > 0, 'up', 'down') == 'Up')", "'Up' is not among the levels"),
         ("I((x > 0) ^ (z > 0))", "!= between them"),
         ("I(g * 2)", "category as a number"),
         ("I(g > 'a')", "no order"),
@@ -259,3 +278,30 @@ def test_threads_leave_the_warning_filters_alone(monkeypatch):
     rs.cross_validate(model, sample.X, sample.y, n_jobs=2)
     rs.permutation_importance(model, sample.X, sample.y, n_jobs=2)
     assert callers <= {threading.main_thread()}
+
+
+@pytest.mark.parametrize("number", range(5))
+def test_a_file_of_format_1_opens_and_predicts_as_it_did_whatever_its_style(number, tmp_path):
+    folder = Path(__file__).parent / "stored/version-1/refused-formulas"
+    expected = json.loads((folder / "expected.json").read_text())
+    X, model = pd.DataFrame(expected["data"]).astype({"dose": "float32"}), rs.load(folder / f"{number}.model")
+    close(model.predict(X), expected["risks"][number], 1e-10)
+    rs.save(model, tmp_path / "again")
+    close(rs.load(tmp_path / "again").predict(X), expected["risks"][number], 1e-10)
+
+
+def test_a_level_that_only_these_rows_lack_may_be_named(A, y):
+    declared = A.assign(g=pd.Categorical(A.g, ["a", "b", "c"]))
+    close(Cox(formula="x + I(g in ['b', 'c'])").fit(declared, y).coef_, [0.829610, 0.431030])
+    rare = A.assign(g=["c", *A.g[1:]])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rs.FitWarning)
+        validated = rs.cross_validate(Cox(formula="I(g in ['b', 'c'])"), rare, y, folds=2, metrics=["concordance"])
+    assert np.isfinite(validated.risk).all()
+
+
+def test_single_precision_counts_as_it_prints_in_a_formula():
+    X = {"dose": np.array([0.1, 0.2, 0.3], dtype=np.float32)}
+    close(matrix("I(dose <= 0.2) + I(dose == 0.3)", X, X), [[1, 0], [1, 0], [0, 1]])
+    close(matrix("C(dose, contr.treatment(0.2))", X, {"dose": [0.1, 0.2, 0.3]}), [[1, 0], [0, 0], [0, 1]])
+    assert matrix(None, X)[:, 0].tolist() == X["dose"].tolist()

@@ -8,8 +8,9 @@ import numpy as np
 
 from riskset.data.columns import Column, as_level, combine_labels, is_number
 from riskset.data.design import Design, Term, check_design_size
-from riskset.data.levels import learn_levels, recode
+from riskset.data.levels import learn_levels, possible_levels, recode
 from riskset.data.table import Table
+from riskset.data.timeline import column_as_written
 from riskset.errors import DataError, DataWarning, check_choice, listing, warn
 from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only
 from riskset.numerics.lazy import lazy
@@ -92,14 +93,17 @@ class Encoder:
         declared = roles.formula.categorical if roles.formula else set()
         levels = {name: learn_levels(table, name, name in declared) for name in sorted(categorical | declared)}
         strata = _find_strata(table, roles.strata)[0] if roles.strata else ()
-        plain_roles = replace(roles, formula=None)
-        encoder = cls(plain_roles, table.names, table.named, levels, strata, level_codes, {}, None).relearn(table)
+        encoder = cls(roles, table.names, table.named, levels, strata, level_codes, {}, None).relearn(table)
         if roles.formula is None:
             return encoder
         from riskset.data.formula import Formula
+        from riskset.data.formula.named_levels import refuse_unknown_levels
 
         formula = Formula.learn(roles.formula, encoder._variables(table), levels, table.positions)
-        return replace(encoder, formula=formula)
+        possible = {name: possible_levels(table, name) for name in categorical}
+        for factor in formula.factors:
+            refuse_unknown_levels(factor, possible)
+        return replace(encoder, roles=replace(roles, formula=None), formula=formula)
 
     @property
     def learns_from_values(self) -> bool:
@@ -214,8 +218,15 @@ class Encoder:
                 return np.where(missing, self.fill[name], values)
         return values
 
+    @property
+    def _reads_as_written(self) -> bool:
+        """Only a formula has thresholds and named levels, where the last digits of a float32 matter."""
+        if self.formula:
+            return self.formula.reads_as_written
+        return self.roles.formula is not None  # It is about to be learned.
+
     def _raw_variable(self, table: Table, name: str) -> Array:
-        column = table.column(name)
+        column = column_as_written(table.column(name)) if self._reads_as_written else table.column(name)
         if name in self.levels:
             found, codes = column.labelled()
             return recode(f"Column {name!r}", list(map(as_level, found)), codes, self.levels[name], table.positions)

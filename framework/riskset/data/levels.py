@@ -7,6 +7,7 @@ import numpy as np
 
 from riskset.data.columns import Column, as_level, looks_numeric
 from riskset.data.table import Table
+from riskset.data.timeline import column_as_written
 from riskset.errors import DataError, listing, name_rows
 from riskset.numerics.arrays import Ints
 
@@ -16,7 +17,7 @@ MAX_LEVELS = 1_000
 def learn_levels(table: Table, name: str, declared: bool) -> tuple[Any, ...]:
     """The levels that occur. `declared` says that a formula asks for categories, whatever the column looks like."""
     column = table.whole_column(name) if table.keeps_levels else table.column(name)
-    levels = tuple(map(as_level, column.labelled()[0]))
+    levels = tuple(map(as_level, column_as_written(column).labelled()[0]))
     if not (declared or column.declared):
         _refuse_numbers_as_text(table.whole_column(name))
     if len(levels) > MAX_LEVELS:
@@ -27,6 +28,13 @@ def learn_levels(table: Table, name: str, declared: bool) -> tuple[Any, ...]:
     if not levels:
         raise DataError(f"Column {name!r} is missing in every row. Remove it.")
     return levels
+
+
+def possible_levels(table: Table, name: str) -> tuple[Any, ...]:
+    """A text or categorical column's levels, with those that it only declares or has only outside this subset."""
+    levels = table.whole_column(name).levels
+    assert levels is not None
+    return tuple(map(as_level, levels))
 
 
 def _refuse_numbers_as_text(column: Column) -> None:

@@ -1,5 +1,6 @@
 """Times as ranks on one sorted grid, with times that differ only by rounding made equal."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,11 @@ def as_written(times: Array) -> Floats:
         result[pending[fits]] = decimal[fits]
         pending, places_before_point = pending[~fits], places_before_point[~fits]
     return result
+
+
+def column_as_written(column: Column) -> Column:
+    """The column with any float32 or float16 values read by `as_written`."""
+    return replace(column, values=as_written(column.values)) if _is_short_float(column.values) else column
 
 
 def _is_short_float(values: Array) -> bool:

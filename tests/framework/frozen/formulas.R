@@ -19,7 +19,11 @@ formulas <- c(
   "C(factor(k), contr.SAS)", "ns(a, df = 3)", "ns(a, 4):h", "bs(a, df = 5)", "bs(a, df = 3, degree = 1)",
   "ns(a, knots = c(-0.5, 0.5), Boundary.knots = c(-1, 1.2))", "ns(a, df = 3, Boundary.knots = c(-1, 1))",
   "ns(log(meal.cal), knots = log(c(3, 5)))", "ns(nodes, df = 3)", "ns(nodes, df = 5)", "ns(full, df = 3)",
-  "bs(nodes, df = 5)"
+  "bs(nodes, df = 5)", "I((a > 0) + k %in% c(1, 2))", "I(a * k %in% c(1, 2))", "I(-k %in% c(-1, 2))",
+  "I(k^2 %in% c(1, 4))", "I(k %in% c(1, 2) == 0)", "I(!(a > 0) * (k > 2))", "I(!a > 0)", "I(!k %in% c(1, 2) & (a > 0))",
+  "I(2 * !(a > 0) + (k > 2))", "ifelse(!a > 0, a, k)", "I(k %% 2) + I(k %/% 2)", "I(a * k %% 3) + I(-k %/% 3 * a)",
+  "I(k %% 3 %in% c(0, 1)) + I(2^k %% 3)", "pmax(a, k - 2, 0.5) + pmin(a, k, 0) + round(a / 7, digits = 1)",
+  "I(((a > 0) & (meal.cal > 2) & (k > 1)) == 0)", "I(((a > 0) & !(k > 2)) == 0)", "I((!((a > 0) & (k > 2))) == 1)"
 )
 columns <- function(text) {
   fitted <- terms(model.frame(reformulate(text), data))

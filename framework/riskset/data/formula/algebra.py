@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from riskset.data.formula.expressions import PLAIN_COLUMN, Expression, dotted_name
-from riskset.data.formula.scanning import scan, unreadable
+from riskset.data.formula.scanning import TOKEN, scan, unreadable
 from riskset.numerics.lazy import lazy
 
 MAX_TERMS = 250_000
@@ -16,7 +16,11 @@ MAX_TERMS = 250_000
 
 @dataclass(frozen=True)
 class ParsedTerm:
-    """A product of expressions, given by their positions in `ParsedFormula.expressions`, and a number."""
+    """A product of expressions, given by their positions in `ParsedFormula.expressions`.
+
+    Attributes:
+        multiplier: The 2 of 2:x, which only a model file of format 1 can have.
+    """
 
     name: str
     factors: tuple[int, ...]
@@ -62,9 +66,13 @@ def categories_in(text: str) -> set[str]:
 
 
 def refuse_code(text: str) -> None:
-    """Raise `DataError` if fitting with this formula would leave any part of it to Python."""
-    for expression in _expressions_in(text):
-        expression.refuse_code()
+    """Raise `DataError` if fitting with this formula would leave any part of it to Python.
+
+    Its style is not judged, so that a model file opens whichever release accepted its formula.
+    """
+    for part in scan(text, check_style=False):
+        if isinstance(part, Expression):
+            part.refuse_code()
 
 
 def parse_formula(text: str, others: tuple[str, ...]) -> ParsedFormula:
@@ -81,25 +89,25 @@ def parse_formula(text: str, others: tuple[str, ...]) -> ParsedFormula:
 
     algebra = " ".join(part if isinstance(part, str) else alias(part) for part in parts)
     try:
+        _refuse_arithmetic(algebra)
         products = _expand(algebra, tuple(map(alias, dotted)))
     except SyntaxError as error:
         reason = re.sub(r"\be\d+\b", lambda found: by_alias[found[0]].name if found[0] in by_alias else "", error.msg)
         raise unreadable(text, reason) from None
 
-    used = dict.fromkeys(factor for product in products for factor in product if factor in by_alias)
+    used = dict.fromkeys(factor for product in products for factor in product)
     position, terms = {name: at for at, name in enumerate(used)}, dict[str, ParsedTerm]()
     for product in products:
-        name = ":".join(_name_in_term(by_alias[factor]) if factor in used else factor for factor in product)
+        name = ":".join(_name_in_term(by_alias[factor]) for factor in product)
         while name in terms:  # A column may be named like another term, such as "log(x)".
             name = f"`{name}`"
-        multiplier = math.prod(float(factor) for factor in product if factor not in used)
-        terms[name] = ParsedTerm(name, tuple(position[factor] for factor in product if factor in used), multiplier)
+        terms[name] = ParsedTerm(name, tuple(position[factor] for factor in product), multiplier=1.0)
     return ParsedFormula(text, tuple(by_alias[name] for name in used), tuple(terms.values()))
 
 
 @lru_cache(maxsize=32)
 def _expand(algebra: str, others: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
-    """Each term's aliases and numbers, without the intercept."""
+    """Each term's aliases, without the intercept."""
     if re.fullmatch(r"e\d+( \+ e\d+)*", algebra):
         # A plain sum needs no algebra, and importing formulaic takes longer than most fits.
         return tuple((name,) for name in dict.fromkeys(algebra.split(" + ")))
@@ -121,9 +129,31 @@ def _expand(algebra: str, others: tuple[str, ...]) -> tuple[tuple[str, ...], ...
         raise SyntaxError(
             "it removes the intercept, but the baseline hazard always stands in for one. Leave out the '- 1' or '0 +'"
         )
-    if not all(any(factor.startswith("e") for factor in product) for product in products if product != ("1",)):
-        raise SyntaxError("one of its terms uses no column")
-    return tuple(product for product in products if product != ("1",))
+    products = [product for product in products if product != ("1",)]
+    if numbers := [factor for product in products for factor in product if not factor.startswith("e")]:
+        raise _bare_number(numbers[0])
+    return tuple(products)
+
+
+def _refuse_arithmetic(algebra: str) -> None:
+    """Between terms, a number can only be the order in (a + b)^2, or the 0 or 1 that stands for the intercept."""
+    before = ""
+    for token in TOKEN.finditer(algebra):
+        if token[0] in ("%%", "%/%"):
+            raise SyntaxError(f"arithmetic goes inside I(), as in I(x {token[0]} 2)")
+        if token.lastgroup == "number" and before == "%in%":
+            raise SyntaxError("a condition goes inside I(), with its values listed, as in I(x %in% c(1, 2))")
+        if token.lastgroup == "number" and token[0] not in ("0", "1") and before not in ("^", "**"):
+            raise _bare_number(token[0])
+        if token[0] != "(":
+            before = token[0]
+
+
+def _bare_number(number: str) -> SyntaxError:
+    return SyntaxError(
+        f"the number {number} stands where a column should. If it names a column, put it between backquotes: "
+        f"`{number}`. For arithmetic, use I(), as in I({number} * x)"
+    )
 
 
 def _most_terms(tree: Any, dotted: int) -> float:

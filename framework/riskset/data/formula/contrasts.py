@@ -101,7 +101,7 @@ def polynomial(levels: Levels, scores: Any = None) -> Coding:
     return Coding(levels, suffixes, contrasts=poly(scores, count - 1).apply(scores))
 
 
-def custom(levels: Levels, contrasts: Any, names: Sequence[Any] | None = None) -> Coding:
+def custom(levels: Levels, contrasts: Any = (), names: Sequence[Any] | None = None) -> Coding:
     """The user's own columns: a row of numbers for each level, or a mapping from each column's name to its numbers."""
     if isinstance(contrasts, Mapping):
         names, contrasts = names or list(contrasts), np.transpose(list(contrasts.values()))

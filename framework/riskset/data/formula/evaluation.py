@@ -2,7 +2,8 @@
 
 import ast
 import copy
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -14,6 +15,7 @@ from riskset.data.formula.expressions import ALIAS, CATEGORY_FUNCTIONS, TRANSFOR
 from riskset.data.formula.functions import CONSTANTS, FUNCTIONS, LOGIC, UNARY, arithmetic, both, compare
 from riskset.data.formula.transforms import Transform
 from riskset.data.formula.values import Condition, Labels
+from riskset.errors import listing
 
 
 class Evaluator:
@@ -58,7 +60,7 @@ class Evaluator:
     def call_with_options(self, function: Callable[..., Any], first: Any, call: ast.Call, skip: int = 1) -> Any:
         """Call `function` on `first` and on the arguments of `call`, of which the first `skip` are left out."""
         options = {str(keyword.arg): self._option(keyword.value) for keyword in call.keywords}
-        return function(first, *map(self._option, call.args[skip:]), **options)
+        return _apply(dotted_name(call.func), function, [first, *map(self._option, call.args[skip:])], options)
 
     def _compare(self, node: ast.Compare) -> Condition:
         """A chain such as 50 < age <= 60 holds where each of its links does."""
@@ -75,7 +77,7 @@ class Evaluator:
             return tuple(map(self._option, call.args))
         if name in FUNCTIONS:
             keywords = {str(keyword.arg): self.value(keyword.value) for keyword in call.keywords}
-            return FUNCTIONS[name](*map(self.value, call.args), **keywords)
+            return _apply(name, FUNCTIONS[name], list(map(self.value, call.args)), keywords)
         if name in CONTRASTS:
             return lambda levels: self.call_with_options(CONTRASTS[name], levels, call, skip=0)
         if name in CATEGORY_FUNCTIONS:
@@ -113,6 +115,23 @@ class Evaluator:
 
         code = compile(ast.Expression(FillIn().visit(copy.deepcopy(node))), "<formula>", "eval")
         return _from_python(eval(code, names))
+
+
+def _apply(name: str, function: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    """Call a listed function. If the arguments do not fit, say so under the `name` that the formula gives it."""
+    try:
+        return function(*arguments, **options)
+    except TypeError:
+        signature = inspect.signature(function)
+        known = [each.name for each in signature.parameters.values() if each.default is not each.empty]
+        if unknown := [option for option in options if option not in signature.parameters]:
+            advice = f". Its options are {listing(known)}" if known else ""
+            raise ValueError(f"{name}() has no option {unknown[0]}={advice}") from None
+        try:
+            signature.bind(*arguments, **options)
+        except TypeError as error:
+            raise ValueError(f"the arguments do not fit {name}(): {error}") from None
+        raise ValueError(f"an argument of {name}() is of the wrong kind") from None
 
 
 def _for_python(value: Any) -> Any:

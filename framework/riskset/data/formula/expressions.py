@@ -76,7 +76,7 @@ class Expression:
     @property
     def is_listed(self) -> bool:
         """Whether riskset evaluates all of it itself. Anything else is left to Python, and cannot be saved."""
-        return self.is_column or all(map(is_listed, _parts(self.tree)))
+        return self.is_column or all(map(is_listed, parts_of(self.tree)))
 
     def refuse_code(self) -> None:
         if not self.is_listed:
@@ -142,7 +142,8 @@ def operands(node: ast.AST) -> list[ast.expr]:
     return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
 
 
-def _parts(tree: ast.expr) -> list[ast.expr]:
+def parts_of(tree: ast.expr) -> list[ast.expr]:
+    """An expression, its operands, their operands, and so on."""
     parts = [tree]
     for node in parts:
         parts.extend(operands(node))

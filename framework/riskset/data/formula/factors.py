@@ -120,7 +120,8 @@ def blamed_on(expression: Expression) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:  # Python that a user has typed can raise anything.
-        raise DataError(f"The term {expression.name[:200]} cannot be evaluated: {str(error).rstrip('.')}.") from None
+        reason = str(error) if str(error).endswith((".", "?")) else f"{error}."
+        raise DataError(f"The term {expression.name[:200]} cannot be evaluated: {reason}") from None
 
 
 def _basis(values: Array, transforms: dict[int, Transform]) -> range | None:
@@ -133,6 +134,8 @@ def _evaluate(expression: Expression, evaluator: Evaluator, rows: int) -> Any:
     categorised = expression.categorised
     values = evaluator.value(expression.tree) if categorised is None else as_labels(evaluator.value(categorised))
     values = values if isinstance(values, Labels) else as_numbers(values)
+    if not expression.columns:  # The log(2) of x:log(2), which a model file of format 1 may hold.
+        values = np.full(rows, as_numbers(values))
     array = values.codes if isinstance(values, Labels) else values
     if array.shape[:1] != (rows,) or array.ndim > 2:
         raise ValueError("it does not give a value for each row")

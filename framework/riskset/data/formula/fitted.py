@@ -45,12 +45,17 @@ class Formula:
 
     Its methods take `variables`, each column's numbers or its positions in `levels`, and the `positions` of those
     rows in the user's table, for messages.
+
+    Attributes:
+        reads_as_written: Whether a float32 counts as the decimal that it prints as, so that a dose of 0.2 is not
+            above 0.2. Only formulas from model files of format 1 were fitted otherwise.
     """
 
     text: str
     factors: tuple[Factor, ...]
     fitted_terms: tuple[FittedTerm, ...]
     levels: Levels
+    reads_as_written: bool = True
 
     @classmethod
     def learn(cls, parsed: ParsedFormula, variables: Mapping[str, Array], levels: Levels, positions: Ints) -> "Formula":

@@ -3,7 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,10 @@ def compare(symbol: type[ast.AST], left: Any, right: Any) -> Condition:
         return found if symbol is ast.In else negate(found)
     if isinstance(left, Labels) or isinstance(right, Labels):
         if symbol not in (ast.Eq, ast.NotEq):
-            raise ValueError("categories have no order. Compare them with ==, != or in")
+            raise ValueError(
+                "in a formula categories have no order, even if their type is ordered. List the levels that you mean, "
+                "as in I(stage in ['III', 'IV'])"
+            )
         left, right = _codes_in_common(left, right) if isinstance(left, Labels) else _codes_in_common(right, left)
     return _condition(COMPARISONS[symbol], left, right)
 
@@ -86,8 +89,10 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = -np.inf, ma
     return on_numbers(np.clip, x, min if a_min is None else a_min, max if a_max is None else a_max)
 
 
-def round_to(x: Any, decimals: Any = 0) -> Any:
-    return on_numbers(partial(np.round, decimals=whole_number("decimals", decimals, -300, 300)), x)
+def round_to(x: Any, decimals: Any = 0, *, digits: Any = None) -> Any:
+    """NumPy calls the number of places `decimals`, and R `digits`."""
+    places = whole_number("the number of digits", decimals if digits is None else digits, -300, 300)
+    return on_numbers(partial(np.round, decimals=places), x)
 
 
 def _power(base: Floats, exponent: Floats) -> Floats:
@@ -138,6 +143,10 @@ def _of_two(function: Callable[[Floats, Floats], Floats]) -> Callable[[Any, Any]
     return lambda x, y: on_numbers(function, x, y)
 
 
+def _of_several(function: Callable[[Floats, Floats], Floats]) -> Callable[..., Any]:
+    return lambda x, y, *more: reduce(_of_two(function), [x, y, *more])
+
+
 ARITHMETIC: dict[type[ast.AST], Callable[[Floats, Floats], Floats]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -179,11 +188,13 @@ _AS_IN_NUMPY: dict[str, Callable[..., Any]] = {
     "where": where,
     "isnan": isnan,
 }
-_AS_IN_R = {"pmin": "minimum", "pmax": "maximum", "ceiling": "ceil", "ifelse": "where", "is_na": "isnan"}
+_AS_IN_R = {"ceiling": "ceil", "ifelse": "where", "is_na": "isnan"}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_AS_IN_NUMPY,
     **{f"np.{name}": function for name, function in _AS_IN_NUMPY.items()},
     **{name: _AS_IN_NUMPY[same] for name, same in _AS_IN_R.items()},
+    "pmin": _of_several(np.minimum),
+    "pmax": _of_several(np.maximum),
     "I": lambda x: x,
     "exp10": _of_one(lambda x: 10.0**x),
     "fill_missing": fill_missing,

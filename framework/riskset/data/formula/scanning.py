@@ -7,17 +7,20 @@ import ast
 import builtins
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from riskset.data.formula.contrasts import CONTRASTS
 from riskset.data.formula.expressions import (
     ALIAS,
     CATEGORY_FUNCTIONS,
     LISTED_FUNCTIONS,
+    MAX_LENGTH,
     PLAIN_COLUMN,
     Expression,
     parse_tree,
 )
+from riskset.data.formula.r_operators import CLOSING, OPENING, bind_as_in_r
 from riskset.errors import DataError, suggest
 
 # A word may hold dots, and any character that is neither a space nor ASCII punctuation.
@@ -28,14 +31,13 @@ TOKEN = re.compile(
     | (?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")
     | (?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_LETTER}))
     | (?P<word>{_LETTER}+)
-    | (?P<symbol>%in%|\*\*|//|<<|>>|[=!<>]=|&&|\|\||\S)
+    | (?P<symbol>%in%|%%|%/%|\*\*|//|<<|>>|[=!<>]=|&&|\|\||\S)
     """,
     re.VERBOSE | re.DOTALL,
 )
-OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
 PYTHON_WORDS = ("True", "False", "None", "and", "or", "not", "in", "if", "else")
 FROM_R = {
-    **{"^": "**", "!": "~", "&&": "&", "||": "|", "%in%": "in", "TRUE": "True", "FALSE": "False"},
+    **{"^": "**", "&&": "&", "||": "|", "TRUE": "True", "FALSE": "False"},
     **{"is.na": "is_na", "as.factor": "as_factor", "Boundary.knots": "boundary_knots"},
 }
 # What pandas puts between a column and a method, or after a column, that is no part of the column's name.
@@ -51,16 +53,25 @@ ELSEWHERE = {
     "Surv": "Give only the right-hand side. The outcome is named apart from it.",
     "relevel": "Choose the reference level as in C(arm, contr.treatment('placebo')).",
     "as.numeric": "A condition already counts as 0 or 1, as in I(age > 60). Convert other columns beforehand.",
+    "as.character": "To treat a column as categories, write C(column).",
     "cut": "Make the categories beforehand, for example with pandas.cut.",
     "Q": "Put the column's name between backquotes.",
     **dict.fromkeys(("pspline", "rcs", "s"), "For a smooth effect, use ns(x, df=4)."),
+    **dict.fromkeys(
+        ("mean", "median", "quantile", "sd", "var"),
+        "It would change with the rows. Use center() or scale(), or write the number into the formula.",
+    ),
 }
 
 Token = re.Match[str]
 
 
-def scan(text: str) -> list[Expression | str]:
-    """The expressions of a formula, in order, with the operators and numbers between them as text."""
+def scan(text: str, check_style: bool = True) -> list[Expression | str]:
+    """The expressions of a formula, in order, with the operators and numbers between them as text.
+
+    Args:
+        check_style: Also refuse what can be evaluated, but is unlikely to be what its writer meant.
+    """
     if not isinstance(text, str):
         raise DataError(f"formula must be text such as 'age + sex', not {text!r}.")
     tokens, parts, start = list(TOKEN.finditer(text)), list[Expression | str](), 0
@@ -69,11 +80,11 @@ def scan(text: str) -> list[Expression | str]:
             token, end = tokens[start], start + 1
             if token[0] == "{":
                 end = _after_brackets(tokens, start)
-                parts.append(read_expression(tokens[start + 1 : end - 1]))
+                parts.append(read_expression(tokens[start + 1 : end - 1], check_style))
             elif token.lastgroup == "word" and token[0] != "." and _opens_at_once(tokens, end):
                 while _opens_at_once(tokens, end):
                     end = _after_brackets(tokens, end)
-                parts.append(read_expression(tokens[start:end]))
+                parts.append(read_expression(tokens[start:end], check_style))
             elif token.lastgroup == "quoted" or (token.lastgroup == "word" and token[0] != "."):
                 parts.append(Expression(_column_name(token), PLAIN_COLUMN, (_column_name(token),)))
             elif token[0] in ("`", "'", '"'):
@@ -93,23 +104,33 @@ def unreadable(text: str, reason: str) -> DataError:
     return DataError(f"The formula {text[:300]!r} cannot be read: {reason}{stop}")
 
 
-def read_expression(tokens: Sequence[Token]) -> Expression:
+def read_expression(tokens: Sequence[Token], check_style: bool) -> Expression:
     source, spellings = with_aliases(tokens, FROM_R)
+    if len(source) <= MAX_LENGTH:  # Parsing refuses a longer one.
+        source = bind_as_in_r([token[0] for token in TOKEN.finditer(source)])
     tree = parse_tree(source)
-    for node in ast.walk(tree):
-        _refuse_misleading(node)
+    if check_style:
+        _refuse_misleading(tree, source)
     shown, typed = copy.deepcopy(tree), list(spellings.values())
     for node in ast.walk(shown):
         if isinstance(node, ast.Name) and ALIAS.fullmatch(node.id):
             node.id = typed[int(node.id[1:])]
     columns = tuple(spellings)
-    if not columns:
-        raise SyntaxError(f"{ast.unparse(shown)[:80]} uses no column")
+    if check_style and not columns:
+        raise SyntaxError(
+            f"{ast.unparse(shown)[:80]} uses no column. Between terms, / * and %in% build interactions, so put "
+            "arithmetic and conditions inside I(), as in I(log(x) / log(2))"
+        )
     return Expression(ast.unparse(shown), ast.unparse(tree), columns)
 
 
-def with_aliases(tokens: Sequence[Token], translations: dict[str, str]) -> tuple[str, dict[str, str]]:
-    """Python source in which each column has its alias; and the columns in order, with how each was spelt."""
+def with_aliases(tokens: Sequence[Token], translations: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """Python source in which each column has its alias; and the columns in order, with how each was spelt.
+
+    With `FROM_R` for `translations`, the tokens of I(`dose (mg)` / weight^2) give
+
+        "I ( _0 / _1 ** 2 )", {"dose (mg)": "`dose (mg)`", "weight": "weight"}
+    """
     spellings: dict[str, str] = {}
     source: list[str] = []
     open_calls = [""]
@@ -126,18 +147,14 @@ def with_aliases(tokens: Sequence[Token], translations: dict[str, str]) -> tuple
             open_calls.append(source[-1] if source else "")
         elif word in CLOSING:
             open_calls = open_calls[:-1] or [""]
-        is_option = before in (",", "=") and open_calls[-1] in CATEGORY_FUNCTIONS
-        is_method = word.startswith(".") and before.endswith((")", "]", "`"))
-        is_keyword = word in PYTHON_WORDS or after == "="
-        is_python = is_keyword or is_method or word.startswith(("np.", "contr.")) or (is_option and word in CONTRASTS)
 
         if token.lastgroup == "quoted":
             source.append(alias(_column_name(token), word))
         elif word in translations:
             source.append(translations[word])
-        elif token.lastgroup != "word" or is_python:
+        elif token.lastgroup != "word" or (kind := _kind_of_word(word, before, after, open_calls[-1])) == "python":
             source.append(word)
-        elif after == "(" and ("." not in word or word in ELSEWHERE):
+        elif kind == "function":
             _require_function(word)
             source.append(word)
         else:
@@ -145,6 +162,21 @@ def with_aliases(tokens: Sequence[Token], translations: dict[str, str]) -> tuple
             column = word[: suffix.start()] if suffix else word
             source.append(alias(column, column) + word[len(column) :])
     return " ".join(source), spellings
+
+
+def _kind_of_word(word: str, before: str, after: str, inside: str) -> Literal["python", "function", "column"]:
+    """What a word is, given the tokens beside it and the function whose brackets it is `inside`."""
+    if word in PYTHON_WORDS or after == "=":  # and; the df of df=3
+        return "python"
+    if word.startswith(("np.", "contr.")):
+        return "python"
+    if word.startswith(".") and before.endswith((")", "]", "`")):  # The method in log(x).clip(0, 1)
+        return "python"
+    if word in CONTRASTS and before in (",", "=") and inside in CATEGORY_FUNCTIONS:  # The Sum of C(g, Sum)
+        return "python"
+    if after == "(" and ("." not in word or word.startswith(("as.", "is."))):
+        return "function"
+    return "column"  # It may end in a method, as x.clip does.
 
 
 def _column_name(token: Token) -> str:
@@ -177,15 +209,15 @@ def _require_function(name: str) -> None:
         raise SyntaxError(f"there is no function {name!r}.{advice}")
 
 
-def _refuse_misleading(node: ast.AST) -> None:
-    """Python reads a > 0 & b > 0 as a > (0 & b) > 0, and ~a > 0 as (~a) > 0. Nobody means either."""
-    if isinstance(node, ast.Compare):
-        for side in (node.left, *node.comparators):
-            if isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr):
-                inner = [side.left, side.right]
-            elif isinstance(side, ast.UnaryOp) and isinstance(side.op, ast.Invert):
-                inner = [side.operand]
-            else:
-                continue
-            if not all(isinstance(part, ast.Compare) for part in inner):
-                raise SyntaxError("beside &, | or !, each comparison needs brackets, as in I((a > 0) & (b > 0))")
+def _refuse_misleading(tree: ast.expr, source: str) -> None:
+    """Python reads a > 0 & b > 0 as a > (0 & b) > 0, and ~a > 0 as (~a) > 0. Nobody means either.
+
+    So the result of &, | or ~, however deeply they nest, may be compared only from within brackets of its own.
+    """
+    text = source.strip().encode()  # The tree's offsets count bytes.
+    for node in ast.walk(tree):
+        for side in (node.left, *node.comparators) if isinstance(node, ast.Compare) else ():
+            if isinstance(getattr(side, "op", None), ast.BitAnd | ast.BitOr | ast.Invert):
+                before, after = text[: side.col_offset].rstrip(), text[side.end_col_offset :].lstrip()
+                if not (before.endswith(b"(") and after.startswith(b")")):
+                    raise SyntaxError("beside &, | or ~, each comparison needs brackets, as in I((a > 0) & (b > 0))")

@@ -33,6 +33,8 @@ def as_numbers(value: Any) -> Floats:
         return np.asarray(value, dtype=np.float64)
     if isinstance(value, Labels):
         raise ValueError("it uses a category as a number. Compare the category with a level, as in I(arm == 'b')")
+    if callable(value):
+        raise ValueError("contrasts belong inside C(), as in C(arm, contr.sum)")
     raise ValueError(f"it has {str(value)[:40]!r} where a number is needed")
 
 

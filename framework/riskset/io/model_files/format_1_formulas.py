@@ -9,6 +9,7 @@ the text of its call. Where that text means something else today, it is replaced
 | `^` between conditions; `-` before one | One but not both; its negation |
 | A comparison with a missing or undefined value | False, or for `!=` true |
 | `exp10(x)` | x¹⁰ |
+| A float32 column | Its binary values, of which 0.2 lies just above 0.2 |
 """
 
 import ast
@@ -56,7 +57,7 @@ def lift_formula(state: Mapping[str, Any]) -> Formula:
     if len(formula.columns) != len(state["columns"]):
         raise ValueError(f"its formula gives {len(formula.columns)} columns, not {len(state['columns'])}")
     formula._check_state()
-    return formula
+    return replace(formula, reads_as_written=False)
 
 
 def _read(text: str, kind: str) -> Expression:
