@@ -275,3 +275,93 @@ def test_a_dataset_whose_event_is_0_keeps_its_events(adtte, table):
         warnings.simplefilter("ignore", rs.DataWarning)
         sample = file_dataset("adtte.csv", time="AVAL", event="CNSR", censored=[1, 2], where="PARAMCD=OS").load()
     close(rs.create("cox").fit(sample.X, sample.y).coef_, COEFFICIENT)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "others"), [("Aa", ["AA", "aa"]), ("1.1", ["1.10", "01.1"]), (10**17 + 1, [10**17, 10**17 + 2])]
+)
+def test_where_and_na_keep_apart_the_labels_that_the_reader_does(table, wanted, others):
+    pd.concat([table.assign(s=wanted), table[:2].assign(s=others)]).to_parquet("data.parquet", index=False)
+    assert is_fit(run("data.parquet", *OUTCOME, "--formula", "x", "--where", f"s={wanted}"))
+    markers = [f"--na=s={other}" for other in others]
+    assert is_fit(run("data.parquet", *OUTCOME, "--strata", "s", *markers))
+
+
+def test_where_takes_every_spelling_of_a_longer_label(table):
+    rows = pd.concat([table.assign(sex=["Male", "male"] * 5), table.assign(sex="female")])
+    assert is_fit(run(rows, *OUTCOME, "--formula", "x", "--where", "sex=male"))
+
+
+def test_na_matches_by_value_among_numbers_that_are_read_as_text(table):
+    assert is_fit(run(pd.concat([table, table[2:4].assign(x=["99.90", "?"])]), *OUTCOME, "--na", "x=99.9"))
+
+
+def test_one_zero_does_not_hide_that_blanks_mean_censored(table):
+    rows = pd.concat([table, table]).assign(event=[*table.event.replace(0, ""), *table.event[:9].replace(0, ""), 0])
+    assert "only 1 of the others are censored" in refusal(run(rows, *OUTCOME))
+    assert json.loads(run(rows, *OUTCOME, "--censored", "", "--censored", "0").stdout)["rows"] == 20
+
+
+def test_even_one_censored_row_that_ends_in_9999_needs_a_closing_date(table):
+    dated = with_dates(table, "2020-03-07")
+    dated.loc[3, "last"] = "9999-12-31"
+    assert "--closing-date" in refusal(run(dated, *DATED))
+    assert is_fit(run(dated, *DATED, "--closing-date", "2020-03-07"), 0.654179)
+
+
+def test_a_patient_enrolled_after_the_closing_date_is_left_out(table):
+    dated = with_dates(table, "")
+    rows = pd.concat([dated, dated[:1].assign(first="2020-04-01", last="2020-05-01")])
+    finished = run(rows, *DATED, "--closing-date", "2020-03-07")
+    assert is_fit(finished, 0.654179)
+    assert "Kept 10 of 11 rows" in finished.stderr
+
+
+@pytest.mark.parametrize("name", ["event_free", "no_event", "NoEvent", "CENSURE", "zensiert", "censurado", "survived"])
+def test_a_flag_named_for_the_absence_of_an_event_is_never_guessed_at(table, name):
+    flagged = table.assign(event=1 - table.event).rename(columns={"event": name})
+    assert "--censored 1" in refusal(run(flagged, "--time", "time", "--event", name))
+    assert is_fit(run(flagged, "--time", "time", "--event", name, "--censored", "1"))
+
+
+def test_clustering_does_not_allow_endpoints_to_be_pooled(table):
+    rows = pd.concat([table.assign(PARAMCD=code, id=range(10)) for code in ("OS", "PFS")])
+    options = [*OUTCOME, "--cluster", "id", "--formula"]
+    assert "several endpoints" in refusal(run(rows, *options, "x"))
+    assert is_fit(run(rows, *options, "x", "--strata", "PARAMCD"), rows=20, events=14)
+    assert run(rows, *options, "x + PARAMCD").exit_code == 0
+
+
+def test_matched_sets_named_case_id_are_no_repeated_patients(table):
+    rows = table.assign(case_id=[1, 1, 1, 3, 2, 2, 2, 3, 2, 3])  # The members of each set ended alike.
+    expected = json.loads(run(rows.rename(columns={"case_id": "set"}), *OUTCOME, "--strata", "set").stdout)
+    assert is_fit(run(rows, *OUTCOME, "--strata", "case_id"), expected["coefficients"]["x"])
+
+
+def test_a_trailing_minus_does_not_make_categories_of_numbers(table):
+    assert "minus sign in front" in refusal(run(table.assign(x=[f"0.{i}3-" for i in range(10)]), *OUTCOME))
+
+
+def test_a_kept_column_loses_the_spaces_on_both_sides(table):
+    assert is_fit(run(table, *OUTCOME, "--save", "cox.model"))
+    table.assign(code=" 007 ").to_csv("new.csv", index=False)
+    predicted = riskset("predict", "cox.model", "new.csv", "--times", "5", "--keep", "code")
+    assert predicted.stdout.splitlines()[1].startswith("007,")
+
+
+@pytest.mark.parametrize("name", ["data.parquet", "data.dta"])
+@pytest.mark.parametrize("formula", ["I(dose <= 0.2)", "C(dose, contr.treatment(0.2))"])
+def test_single_precision_in_a_file_gives_the_fit_of_the_csv(table, name, formula):
+    rows = table.assign(dose=[0.1, 0.2, 0.3] * 3 + [0.2])
+    expected = json.loads(run(rows, *OUTCOME, "--formula", formula).stdout)["coefficients"]
+    single = rows.astype({"dose": "float32"})
+    single.to_parquet("data.parquet")
+    single.to_stata("data.dta", write_index=False)
+    assert is_fit(run(name, *OUTCOME, "--formula", formula), list(expected.values()))
+
+
+def test_a_condition_names_value_labels_that_the_file_declares_and_not_their_codes(A):
+    rows = A[["time", "event", "x"]].assign(k=A.g.map({"a": 1, "b": 2}))
+    pyreadstat.write_dta(rows, "data.dta", variable_value_labels={"k": {1: "low", 2: "mid", 3: "high"}})
+    assert "2 is not among the levels 'low', 'mid'" in refusal(run("data.dta", *OUTCOME, "--formula", "I(k == 2)"))
+    assert is_fit(run("data.dta", *OUTCOME, "--formula", "x + I(k in ['mid', 'high'])"), [0.829610, 0.431030])

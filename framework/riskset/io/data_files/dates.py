@@ -30,13 +30,13 @@ class Days:
     Attributes:
         unread: Marks the cells that are filled, but are no date.
         short_years: Whether some year has only two digits.
-        open_ends: How many rows have the year 9999, and so no date.
+        open_ends: Marks the rows that have the year 9999, and so no date.
     """
 
     values: Floats
     unread: Bools
     short_years: bool
-    open_ends: int
+    open_ends: Bools
 
 
 def holds_dates(sheet: Sheet, name: str) -> bool:
@@ -68,8 +68,8 @@ def read_days(sheet: Sheet, names: Sequence[str]) -> list[Days]:
                 f"Day and month are ambiguous: {cell!r} in column {name!r}, {sheet.place(differs)}, can be read both "
                 "ways, and no date settles it. Pass --dates dmy or --dates mdy."
             )
-        if days.open_ends:
-            sheet.note(f"In {name}, the year 9999 was read as no date, in {days.open_ends:,} of the rows.")
+        if days.open_ends.any():
+            sheet.note(f"In {name}, the year 9999 was read as no date, in {days.open_ends.sum():,} of the rows.")
     return best
 
 
@@ -114,4 +114,4 @@ def _parse(sheet: Sheet, name: str, order: str) -> Days:
             short_years = True
         days[tried] = (dates.to_numpy("datetime64[us]") - np.datetime64(ORIGIN)) / np.timedelta64(1, "D")
         left = left & np.isnan(days)
-    return Days(days[codes], left[codes], short_years, int(is_open[codes].sum()))
+    return Days(days[codes], left[codes], short_years, is_open[codes])

@@ -10,13 +10,24 @@ import pandas as pd
 
 from riskset.data.columns import plain
 from riskset.errors import DataError, listing, suggest
-from riskset.io.data_files.labels import KnownLabels, as_categorical, order_levels
+from riskset.io.data_files.known_labels import KnownLabels
+from riskset.io.data_files.labels import as_categorical, order_levels
 from riskset.io.data_files.sheet import Sheet
 from riskset.io.data_files.spelling import MISSING, TRUTH, UNKNOWN, as_text, fold, is_truth
 from riskset.numerics.arrays import Bools
 
 # In a column with such a name, 1 may well mean that there was no event.
-NAMED_FOR_NO_EVENT = re.compile(r"censor|cnsr|cens\b|\bcen\b|\b(alive|living|survived|survivor)\b")
+NAMED_FOR_NO_EVENT = re.compile(
+    r"""
+    [cz]en[sz][ou]r | zensier | cnsr | [cz]ens\b | \bcen\b        # censored, censure, censurado, zensiert
+    | \b(is)?(alive|living|surviv(ed|es|ing|ors?|ant))\b
+    | \b(vivante?|viv[oa]|sobreviv\w+|lebend|lebt|(ü|ue)berlebt|levend)\b
+    | free\b | frei\b                                              # event_free, rezidivfrei
+    | \b(no|non|not|without|kein|sans|sin)\ \w                     # no_event, not_dead
+    | \bnon?(event|death|relapse)
+    """,
+    re.VERBOSE,
+)
 LABEL_FOR_NO_EVENT = re.compile(r"(alive|living|censored|none|no event|(disease|event)[ -]?free)\b.*")
 # cBioPortal writes both the code and its label, as in 1:DECEASED.
 CODE_AND_LABEL = re.compile(r"(\d+): ?(\D.*)")

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from riskset.data.timeline import as_written
 from riskset.errors import DataError, listing
 from riskset.io.data_files import dates
 from riskset.io.data_files.columns import Columns
 from riskset.io.data_files.events import Events
+from riskset.io.data_files.gaps import OVERRIDE
 from riskset.io.data_files.sheet import Sheet
 from riskset.numerics.arrays import Bools, Floats
 
@@ -28,45 +30,76 @@ class FollowUp:
     gaps: dict[str, Bools]
 
 
-def read_follow_up(sheet: Sheet, columns: Columns, events: Events) -> FollowUp:
-    names = [*columns.times, *(name for name in (columns.entry, columns.start) if name is not None)]
-    are_dates, caveat = False, ""
-    if columns.start is None:
-        if dated := [name for name in names if dates.holds_dates(sheet, name)]:
-            raise DataError(f"Column {dated[0]!r} holds dates. Name the date from which time counts with --start.")
-        if columns.closing_date is not None:
-            raise DataError("--closing-date needs --start, the date from which each row's time counts.")
-        read = [_durations(sheet, name) for name in names]
-    elif are_dates := any(dates.holds_dates(sheet, name) or dates.holds_compact_dates(sheet, name) for name in names):
-        days = dates.read_days(sheet, names)
-        read = [column.values for column in days]
-        if any(column.short_years for column in days):
-            caveat = f" {dates.short_years_note()} If that is wrong, write them with four."
-            sheet.note(dates.short_years_note())
-    else:
-        read = dates.read_calendar_numbers(sheet, names)
-    values = dict(zip(names, read, strict=True))
+@dataclass(frozen=True)
+class TimeColumns:
+    """The columns of the end, the entry and the start, by name.
 
+    Attributes:
+        open_ends: Marks the rows whose end is written with the year 9999.
+        caveat: What may have been misread, to be added to an error.
+    """
+
+    values: dict[str, Floats]
+    are_dates: bool
+    open_ends: Bools
+    caveat: str = ""
+
+
+def keep_rows_enrolled_in_time(sheet: Sheet, columns: Columns) -> None:
+    """Leave out the rows that start, or enter, too late to have been followed by the closing date."""
+    if columns.closing_date is None or columns.start is None:
+        return
+    read = _read_time_columns(sheet, columns)
+    closing = _closing_time(columns.closing_date, read.are_dates)
+    too_late = read.values[columns.start] > closing
+    if columns.entry is not None:
+        too_late |= read.values[columns.entry] >= closing
+    # If nobody is left, the closing date itself is wrong, which `read_follow_up` reports.
+    if too_late.any() and not too_late.all():
+        sheet.keep_rows(~too_late, "those whose follow-up began by the closing date")
+
+
+def read_follow_up(sheet: Sheet, columns: Columns, events: Events) -> FollowUp:
+    read = _read_time_columns(sheet, columns)
+    values = read.values
     time, end_name = _first_filled(sheet, columns.times, values), " or ".join(columns.times)
     if columns.closing_date is not None:
-        time, events = _close(sheet, time, events, columns.closing_date, are_dates)
-    gaps = {end_name: np.isnan(time)} | {name: np.isnan(values[name]) for name in names[len(columns.times) :]}
+        time, events = _close(sheet, time, events, columns.closing_date, read.are_dates)
+    elif not columns.drop_incomplete and (still_followed := read.open_ends & np.isnan(time) & events.is_censored).any():
+        raise DataError(
+            f"Column {end_name!r} has the year 9999 in {sheet.place(still_followed)}, where there was no event, so "
+            f"follow-up had not ended. Say when it did with --closing-date. {OVERRIDE}"
+        )
+    gaps = {end_name: np.isnan(time)} | {name: np.isnan(values[name]) for name in values if name not in columns.times}
     entry = None if columns.entry is None else values[columns.entry]
     if columns.start is None:
         return FollowUp(time, entry, events, gaps)
     start = values[columns.start]
     if (early := time < start).any():
         end = f"Column {end_name!r}" if columns.closing_date is None else f"Column {end_name!r}, or the closing date,"
-        raise DataError(f"{end} is before {columns.start!r} in {sheet.place(early)}.{caveat}")
+        raise DataError(f"{end} is before {columns.start!r} in {sheet.place(early)}.{read.caveat}")
     return FollowUp(time - start, None if entry is None else entry - start, events, gaps)
 
 
-def _durations(sheet: Sheet, name: str) -> Floats:
-    values = sheet.numbers(name)
-    if sheet.raw(name).dtype == np.float32:
-        # As they were typed. Otherwise an event at 0.1 would come just after the time 0.1.
-        return values.astype(np.float32).astype(str).astype(np.float64)
-    return values
+def _read_time_columns(sheet: Sheet, columns: Columns) -> TimeColumns:
+    names = [*columns.times, *(name for name in (columns.entry, columns.start) if name is not None)]
+    no_open_ends = np.zeros(len(sheet), dtype=bool)
+    if columns.start is None:
+        if dated := [name for name in names if dates.holds_dates(sheet, name)]:
+            raise DataError(f"Column {dated[0]!r} holds dates. Name the date from which time counts with --start.")
+        if columns.closing_date is not None:
+            raise DataError("--closing-date needs --start, the date from which each row's time counts.")
+        return TimeColumns({name: as_written(sheet.numbers_as_stored(name)) for name in names}, False, no_open_ends)
+    if not any(dates.holds_dates(sheet, name) or dates.holds_compact_dates(sheet, name) for name in names):
+        return TimeColumns(
+            dict(zip(names, dates.read_calendar_numbers(sheet, names), strict=True)), False, no_open_ends
+        )
+    days, caveat = dict(zip(names, dates.read_days(sheet, names), strict=True)), ""
+    if any(column.short_years for column in days.values()):
+        caveat = f" {dates.short_years_note()} If that is wrong, write them with four."
+        sheet.note(dates.short_years_note())
+    open_ends = np.any([days[name].open_ends for name in columns.times], axis=0)
+    return TimeColumns({name: column.values for name, column in days.items()}, True, open_ends, caveat)
 
 
 def _first_filled(sheet: Sheet, names: Sequence[str], values: dict[str, Floats]) -> Floats:

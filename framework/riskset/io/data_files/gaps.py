@@ -17,6 +17,8 @@ GROSS_DIFFERENCE = 0.5
 CLEAR_DIFFERENCE = 0.1
 STANDARD_ERRORS = 3
 FEW_ROWS = 2
+# With more blank statuses than this for each censored row, a blank is likely a way of writing censored.
+BLANKS_PER_CENSORED_ROW = 0.5
 
 OVERRIDE = "To leave these rows out all the same, pass --drop-incomplete."
 
@@ -40,14 +42,21 @@ def refuse_informative_gaps(events: Events, times: Mapping[str, Bools], others: 
 
 
 def _refuse_blanks_for_censored(events: Events, blank: Bools) -> None:
-    # Where it is not yet said which of several labels means censored, `Outcome` asks that first.
-    is_settled = events.censored is not None or len(events.labels.categories) == 1
-    if blank.any() and is_settled and not events.is_censored.any():
-        raise DataError(
-            f"{events.name} is missing in {int(blank.sum()):,} of the rows, and none of the others is censored, so "
-            'only the events would be fitted. If an empty cell means censored, pass --censored ""; or likewise '
-            f"--censored NA. {OVERRIDE}"
-        )
+    blanks, censored = int(blank.sum()), int(events.is_censored.sum())
+    if censored:
+        if blanks <= max(FEW_ROWS, BLANKS_PER_CENSORED_ROW * censored):
+            return
+        finding = f"only {censored:,} of the others are censored, so leaving them out may overstate the risk"
+    else:
+        # Where it is not yet said which of several labels means censored, `Outcome` asks that first.
+        is_settled = events.censored is not None or len(events.labels.categories) == 1
+        if not (blanks and is_settled):
+            return
+        finding = "none of the others is censored, so only the events would be fitted"
+    raise DataError(
+        f"{events.name} is missing in {blanks:,} of the rows, and {finding}. If an empty cell means censored, pass "
+        f'--censored "" beside any other value that does; or likewise --censored NA. {OVERRIDE}'
+    )
 
 
 def _dependence_on_status(events: Events, name: str, gap: Bools, is_time: bool) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from riskset.io.data_files.labels import NOTED_SPELLINGS, KnownLabels, as_categorical
+from riskset.io.data_files.known_labels import KnownLabels
+from riskset.io.data_files.labels import NOTED_SPELLINGS, as_categorical
 from riskset.io.data_files.predictors import read_numeric_predictor
 from riskset.io.data_files.sheet import Sheet
 from riskset.io.data_files.spelling import MISSING_NUMBER, as_text, fold

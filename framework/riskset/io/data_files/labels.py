@@ -6,7 +6,7 @@ a data frame in which the column is numeric.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ import pandas as pd
 
 from riskset.data.columns import plain
 from riskset.errors import DataError
+from riskset.io.data_files.known_labels import KnownLabels as KnownLabels
 from riskset.io.data_files.sheet import Sheet
-from riskset.io.data_files.spelling import MISSING_NUMBER, as_text, fold, is_truth, read_number
+from riskset.io.data_files.spelling import MISSING_NUMBER, as_text, fold, is_truth, keeps_case
 from riskset.numerics.arrays import Array
 
 # No leading zero, and few enough digits for a float. pandas writes 2 as 2.0 in a column that has a gap.
@@ -75,40 +76,6 @@ def as_categorical(labels: Sequence[Any], codes: Array, levels: Sequence[Any]) -
     return pd.Categorical.from_codes(recoded, pd.Index(levels, dtype=object))
 
 
-class KnownLabels:
-    """The labels of a model or of a column, to be found by what a user typed or another file holds."""
-
-    def __init__(self, labels: Iterable[Any], decimal: str = ".") -> None:
-        self._decimal = decimal
-        self._by_text: dict[str, Any] = {}
-        self._by_fold: dict[str, list[Any]] = {}
-        self._by_number: dict[Any, list[Any]] = {}
-        for label in labels:
-            self._by_text[as_text(label)] = label
-            self._by_fold.setdefault(fold(label), []).append(label)
-            if not isinstance(label, str):
-                self._by_number.setdefault(label, []).append(label)
-            elif (number := read_number(label, ".")) is not None and abs(number) < 2**53:
-                # Past that, one float stands for several identifiers.
-                self._by_number.setdefault(number, []).append(label)
-
-    def match(self, cell: Any) -> Any:
-        """The one label that the cell spells, in any letter case; or else the cell itself.
-
-        A number has no spelling, so it matches by value. Two texts never do: "1.10" is not "1.1".
-        """
-        if as_text(cell) in self._by_text:
-            return self._by_text[as_text(cell)]
-        matches = self._by_fold.get(fold(cell), [])
-        if not matches and (number := read_number(cell, self._decimal)) is not None:
-            equal = self._by_number.get(number, [])
-            matches = [label for label in equal if not (isinstance(label, str) and isinstance(cell, str))]
-        return matches[0] if len(matches) == 1 else cell
-
-    def __contains__(self, cell: Any) -> bool:
-        return as_text(self.match(cell)) in self._by_text
-
-
 def _whole_numbers_as_integers(texts: list[str | None]) -> list[Any]:
     if not all(text is None or WHOLE_NUMBER.fullmatch(text) for text in texts):
         return texts
@@ -135,8 +102,7 @@ def _in_usual_spelling(sheet: Sheet, name: str, texts: Sequence[str | None], cod
     for at, text in enumerate(texts):
         if text is None or text == usual[fold(text)]:
             continue
-        # Short labels, such as the genotypes AA and Aa, may differ in nothing but case.
-        if len(text) > 2 or is_flag:
+        if not keeps_case(text, is_flag):
             labels[at] = usual[fold(text)]
             remarks.append(f"In {name}, read {text!r} as {labels[at]!r}.")
         else:

@@ -32,20 +32,20 @@ def read_predictor(sheet: Sheet, name: str, is_category: bool = False) -> Any:
     """
     raw = sheet.raw(name)
     if sheet.find(name) in sheet.categorical or isinstance(raw.dtype, pd.CategoricalDtype) or _is_coded(sheet, name):
-        return read_groups(sheet, name, numbered=is_category)
+        return _with_declared_levels(sheet, name, read_groups(sheet, name, numbered=is_category))
     if holds_dates(sheet, name) and not is_category:
         raise DataError(f"Column {name!r} holds dates. To use it as a predictor, convert it to a number.")
     if raw.dtype.kind not in "iufm" and (flags := _true_or_false(sheet, name)) is not None:
         return flags
     if is_category or (raw.dtype.kind not in "iufm" and not _holds_measurements(sheet, name)):
         return read_groups(sheet, name, numbered=is_category)
-    return sheet.numbers(name, f" If its values are categories, pass --categorical {name}.")
+    return sheet.numbers_as_stored(name, f" If its values are categories, pass --categorical {name}.")
 
 
 def read_numeric_predictor(sheet: Sheet, name: str) -> Any:
     """A predictor that a fitted model knows to be a number."""
     flags = _true_or_false(sheet, name) if sheet.raw(name).dtype.kind == "O" else None
-    return sheet.numbers(name) if flags is None else flags
+    return sheet.numbers_as_stored(name) if flags is None else flags
 
 
 def why_no_predictor(sheet: Sheet, name: str) -> str:
@@ -57,17 +57,35 @@ def why_no_predictor(sheet: Sheet, name: str) -> str:
         return "is empty"
     if sheet.options.where and len(values) > 1 and values.nunique() == 1:
         return "is the same in all the chosen rows"
-    whole = values.dtype.kind in "iu" or (values.dtype.kind == "f" and (values.iloc[:50] % 1 == 0).all())
-    if (whole and _are_dates_as_numbers(sheet, name, values)) or holds_dates(sheet, name):
+    if holds_dates(sheet, name) or (_are_whole_numbers(values) and _are_dates_as_numbers(sheet, name, values)):
         return "looks like a date"
-    if ID_NAME.fullmatch(fold(name)) and values.nunique() > 2:
+    if _looks_like_identifier(sheet, name, values):
         return "looks like an identifier"
-    if (whole or values.dtype.kind == "O") and values.iloc[:1_000].is_unique and values.is_unique:
-        counts = whole and (values.is_monotonic_increasing or values.max() - values.min() < len(values))
-        is_text = not whole and sheet.share(name, is_measurement) < 0.5
-        if MAYBE_ID_NAME.fullmatch(fold(name)) or ((counts or is_text) and len(values) >= ROWS_TO_TELL):
-            return "looks like an identifier"
     return ""
+
+
+def _looks_like_identifier(sheet: Sheet, name: str, values: Any) -> bool:
+    """A name such as patient_id is enough. Otherwise each row must have a whole number or a text of its own."""
+    if ID_NAME.fullmatch(fold(name)) and values.nunique() > 2:
+        return True
+    are_whole = _are_whole_numbers(values)
+    if not (are_whole or values.dtype.kind == "O"):
+        return False
+    # The first rows usually show a repeat, which saves looking at the rest.
+    if not (values.iloc[:1_000].is_unique and values.is_unique):
+        return False
+    if MAYBE_ID_NAME.fullmatch(fold(name)):
+        return True
+    if len(values) < ROWS_TO_TELL:
+        return False
+    if are_whole:  # They number the rows if they rise, or if they leave out no number.
+        return bool(values.is_monotonic_increasing or values.max() - values.min() < len(values))
+    return sheet.share(name, is_measurement) < 0.5
+
+
+def _are_whole_numbers(values: Any) -> bool:
+    """Floats are judged by their first rows."""
+    return values.dtype.kind in "iu" or (values.dtype.kind == "f" and bool((values.iloc[:50] % 1 == 0).all()))
 
 
 def _are_dates_as_numbers(sheet: Sheet, name: str, values: Any) -> bool:
@@ -81,6 +99,15 @@ def _are_dates_as_numbers(sheet: Sheet, name: str, values: Any) -> bool:
 def _has_only_markers(sheet: Sheet, name: str) -> bool:
     starts_with_markers = sheet.share(name, bool) == 0
     return starts_with_markers and all(cell is None for cell in sheet.distinct(name)[0])
+
+
+def _with_declared_levels(sheet: Sheet, name: str, groups: pd.Categorical) -> pd.Categorical:
+    """Add the labels that the file declares and these rows lack, since a formula's condition may name them."""
+    dtype = sheet.raw(name).dtype
+    declared = dtype.categories if isinstance(dtype, pd.CategoricalDtype) else sheet.value_labels(name).values()
+    present = set(map(fold, groups.categories))
+    absent = [label for label in declared if isinstance(label, str) and fold(label) not in present]
+    return groups.add_categories(absent)
 
 
 def _is_coded(sheet: Sheet, name: str) -> bool:

@@ -29,18 +29,29 @@ def keep_one_row_per(sheet: Sheet, identifier: str, used: Sequence[str]) -> None
     sheet.keep_rows(first == np.arange(len(sheet)), f"one for each {identifier}")
 
 
+def refuse_pooled_endpoints(sheet: Sheet, told_apart_by: Sequence[str]) -> None:
+    """CDISC's ADTTE has a row for each endpoint of a patient. Clustering mends their errors, but still pools them.
+
+    Args:
+        told_apart_by: The strata, and the predictors that the user has named.
+    """
+    if not sheet.has(CDISC_ENDPOINT) or fold(CDISC_ENDPOINT) in map(fold, told_apart_by):
+        return
+    endpoints = [cell for cell in sheet.distinct(CDISC_ENDPOINT)[0] if cell is not None]
+    if len(endpoints) > 1:
+        raise DataError(
+            f"The file holds several endpoints ({listing(endpoints)}), which one fit would pool. Choose one, as in "
+            f"--where {CDISC_ENDPOINT}={endpoints[0]}. To model them together, pass --strata {CDISC_ENDPOINT} or name "
+            "it in --formula."
+        )
+
+
 def refuse_repeated_patients(sheet: Sheet, columns: Columns) -> None:
-    """CDISC's ADTTE has a row for each endpoint of a patient, and GDC's clinical table one for each treatment."""
+    """GDC's clinical table has a row for each treatment of a case. Strata of that name are matched sets instead."""
     if columns.subject or columns.cluster:
         return
-    if sheet.has(CDISC_ENDPOINT) and fold(CDISC_ENDPOINT) not in map(fold, columns.strata):
-        endpoints = [cell for cell in sheet.distinct(CDISC_ENDPOINT)[0] if cell is not None]
-        if len(endpoints) > 1:
-            raise DataError(
-                f"The file holds several endpoints ({listing(endpoints)}), which one fit would pool. Choose one, as "
-                f"in --where {CDISC_ENDPOINT}={endpoints[0]}."
-            )
-    for identifier in [name for name in sheet.names if GDC_CASE.fullmatch(fold(name))]:
+    strata = set(map(sheet.find, columns.strata))
+    for identifier in [name for name in sheet.names if GDC_CASE.fullmatch(fold(name)) and name not in strata]:
         first = _first_rows(sheet, identifier)
         repeated = first != np.arange(len(sheet))
         # In a matched study, the controls share their case's number but not its outcome.

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from riskset.data.columns import plain
+from riskset.data.timeline import as_written
 from riskset.errors import DataError, listing, suggest
 from riskset.io.data_files.cells import FileOptions, column_and_value
 from riskset.io.data_files.formats import read_cells
+from riskset.io.data_files.known_labels import KnownLabels
 from riskset.io.data_files.spelling import MISSING, MISSING_NUMBER, as_text, fold, read_number
 from riskset.numerics.arrays import Array, Bools, Floats
 
@@ -99,16 +101,15 @@ class Sheet:
         return self._value_labels.get(self._position[self.find(name)], {})
 
     def copy(self, name: str) -> list[str]:
-        """The column as the file spells it, with "" for an empty cell."""
+        """The column as the file spells it, with no spaces around a cell, and "" for an empty one."""
         cells, codes = _factorize(self._stored(name), name)
-        return np.array([*map(as_text, cells), ""], dtype=object)[codes].tolist()
+        return np.array([*(as_text(cell).strip() for cell in cells), ""], dtype=object)[codes].tolist()
 
     def raw(self, name: str) -> Any:
         """The column as a pandas series, less the values that --na names."""
         name = self.find(name)
         if name not in self._columns:
-            markers = [*self._na.get("", ()), *self._na.get(name, ())]
-            values = self._stored(name)
+            markers, values = self._markers(name), self._stored(name)
             if markers and not holds_lists(values) and (marked := self._holds(name, markers)).any():
                 # A gap would turn NumPy's integers into floats.
                 values = (values.convert_dtypes() if values.dtype.kind in "biu" else values).mask(marked)
@@ -142,10 +143,20 @@ class Sheet:
             cell = as_text(cells[codes[stray][0]])
             if re.fullmatch(r"[-+\d.,]*[.,]\d+", cell):
                 remedy = f" The decimal mark was taken to be {self.decimal!r}; see --decimal.{remedy}"
+            elif re.fullmatch(r"[\d.,]+[-−]", cell):
+                remedy = f" If that is a negative number, put its minus sign in front.{remedy}"
             else:
                 remedy = f" If that means missing, pass --na {cell!r}.{remedy}"
             raise DataError(f"Column {name!r} should hold numbers, but has {cell!r} in {self.place(stray)}.{remedy}")
-        return np.array(values, dtype=np.float64)[codes]
+        numbers = np.array(values, dtype=np.float64)
+        # Now that the cells are known to be numbers, --na 99.9 also stands for the text 99.90.
+        numbers[np.isin(numbers, self._as_numbers(self._markers(name)))] = np.nan
+        return numbers[codes]
+
+    def numbers_as_stored(self, name: str, remedy: str = "") -> Array:
+        """As `numbers`, but single precision stays so, for `as_written` to recognise."""
+        values = self.numbers(name, remedy)
+        return values.astype(np.float32) if self.raw(name).dtype == np.float32 else values
 
     def number(self, cell: Any) -> float | None:
         return read_number(cell, self.decimal, grouped=self.options.decimal is not None)
@@ -184,11 +195,11 @@ class Sheet:
             raise DataError("--where takes COLUMN=VALUE, such as PARAMCD=OS.")
         for name, values in self._by_column(self.options.where).items():
             for value in values:
-                if not self._holds(name, [value], by_number=False).any():
+                if not self._holds(name, [value]).any():
                     labels = self.value_labels(name)
                     found = [repr(as_text(labels.get(cell, cell))) for cell in _factorize(self._stored(name), name)[0]]
                     raise DataError(f"--where: no row has {value!r} in {name}, whose values are {listing(found)}.")
-            self.keep_rows(self._holds(name, values, by_number=False), f"those whose {name} is {' or '.join(values)}")
+            self.keep_rows(self._holds(name, values), f"those whose {name} is {' or '.join(values)}")
 
     def _stored(self, name: str) -> Any:
         j = self._position[self.find(name)]
@@ -196,24 +207,25 @@ class Sheet:
             raise DataError(f"Column {name!r} {self._faults[j]}")
         return self._rows[j]
 
-    def _holds(self, name: str, typed: Sequence[str], by_number: bool = True) -> Bools:
-        """Mark the rows whose cell, or its value label, is one of the values that the user typed.
+    def _markers(self, name: str) -> list[str]:
+        """What --na says means missing in this column."""
+        return [*self._na.get("", ()), *self._na.get(self.find(name), ())]
 
-        With `by_number`, 999 also stands for the text 999.0.
-        """
+    def _as_numbers(self, typed: Sequence[str]) -> list[float]:
+        numbers = (read_number(value, mark) for value in typed for mark in (".", self.decimal))
+        return [number for number in numbers if number is not None]
+
+    def _holds(self, name: str, typed: Sequence[str]) -> Bools:
+        """Mark the rows whose cell, or its value label, is one of the values that the user typed."""
         values, labels = self._stored(name), self.value_labels(name)
-        texts = set(map(fold, typed))
-        numbers = {read_number(value, mark) for value in typed for mark in (".", self.decimal)} - {None}
-        if values.dtype == np.float64 and not labels and "" not in texts:
-            return values.isin(numbers).to_numpy()
-
-        def is_typed(cell: Any) -> bool:
-            if fold(as_text(cell)) in texts or (cell in labels and fold(labels[cell]) in texts):
-                return True
-            return (by_number or not isinstance(cell, str)) and self.number(cell) in numbers
-
+        if values.dtype == np.float64 and not labels and all(map(fold, typed)):
+            return values.isin(self._as_numbers(typed)).to_numpy()
         cells, codes = _factorize(values, name)
-        return np.array([is_typed(cell) for cell in [*cells, ""]])[codes]
+        cells.append("")
+        known = KnownLabels(dict.fromkeys([*cells, *labels.values()]), self.decimal)
+        # pandas writes 999 as 999.0 in a column that has a gap.
+        found = {label for value in typed for label in known.spellings(value) or known.spellings(f"{value}.0")}
+        return np.array([cell in found or labels.get(cell) in found for cell in cells])[codes]
 
     def _without_codes_for_unknown(self, name: str, cells: list[Any]) -> list[Any]:
         """Among numbers, a code such as 999 is missing if its value label says so."""
@@ -241,5 +253,5 @@ def _factorize(values: Any, name: str) -> tuple[list[Any], Array]:
     except TypeError:
         raise DataError(f"Column {name!r} must hold one number or label in each row.") from None
     if found.dtype == np.float32:  # As they were typed: 0.1, and not 0.10000000149.
-        return found.to_numpy().astype(str).astype(np.float64).tolist(), codes
+        return as_written(found.to_numpy()).tolist(), codes
     return found.tolist(), codes

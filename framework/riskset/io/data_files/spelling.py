@@ -27,7 +27,7 @@ UNKNOWN = frozenset(("-", "--", "–", "—", "?", "missing", "unknown", "not re
 MISSING_NUMBER = MISSING | UNKNOWN | {"none"}
 TRUTH = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(("false", "no", "f", "n", "0"), False)
 
-LIKE_A_NUMBER = re.compile(r"[<>≤≥~=$€£'(]*\s*[-+−]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?\s*[%$€£)]?", re.IGNORECASE)
+LIKE_A_NUMBER = re.compile(r"[<>≤≥~=$€£'(]*\s*[-+−]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?\s*[-−%$€£)]?", re.IGNORECASE)
 WITH_A_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*[a-zµ°][a-z/²\d]*", re.IGNORECASE)
 COMPACT_DATE = re.compile(r"(1[89]|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])|99991231")
 # An interval as the name of a category: <65, 65-80, 80+ years.
@@ -46,6 +46,11 @@ def is_measurement(text: str) -> bool:
 
 def is_truth(label: Any) -> bool:
     return fold(label) in TRUTH
+
+
+def keeps_case(text: str, is_flag: bool) -> bool:
+    """Short labels, such as the genotypes AA and Aa, may differ in nothing but case. The Y and y of a flag do not."""
+    return len(text) <= 2 and not is_flag
 
 
 def fold(value: Any) -> str:

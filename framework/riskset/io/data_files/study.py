@@ -15,11 +15,11 @@ from riskset.errors import DataError, listing
 from riskset.io.data_files.cells import FileOptions
 from riskset.io.data_files.columns import Columns
 from riskset.io.data_files.events import Events, read_events
-from riskset.io.data_files.follow_up import read_follow_up
+from riskset.io.data_files.follow_up import keep_rows_enrolled_in_time, read_follow_up
 from riskset.io.data_files.gaps import refuse_informative_gaps
 from riskset.io.data_files.labels import read_groups, read_identifiers
 from riskset.io.data_files.predictors import read_predictor, why_no_predictor
-from riskset.io.data_files.repeats import keep_one_row_per, refuse_repeated_patients
+from riskset.io.data_files.repeats import keep_one_row_per, refuse_pooled_endpoints, refuse_repeated_patients
 from riskset.io.data_files.sheet import Sheet
 from riskset.numerics.arrays import Bools
 
@@ -60,7 +60,10 @@ def read_study(path: str | Path, columns: Columns, options: FileOptions, keep_ga
     predictors, unused = _choose_predictors(sheet, columns, in_formula, in_outcome)
     if columns.one_row_per is not None:
         keep_one_row_per(sheet, columns.one_row_per, [*in_outcome, *columns.beside, *predictors])
+    named_predictors = [name for name in predictors if columns.predictors is not None or name in in_formula]
+    refuse_pooled_endpoints(sheet, [*columns.strata, *named_predictors])
     refuse_repeated_patients(sheet, columns)
+    keep_rows_enrolled_in_time(sheet, columns)
 
     table = {name: read_predictor(sheet, name, name in categories) for name in predictors}
     table |= {name: read_groups(sheet, name) for name in columns.strata}
