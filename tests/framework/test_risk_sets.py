@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import riskset as rs
 from riskset.backend import PartialLikelihood, RiskSets
 from riskset.numerics.arrays import sort_values
-from riskset.numerics.range_sums import Spans, accumulate
+from riskset.numerics.range_sums import RangeSums, accumulate
 from support import close, numerical_derivative, survival_data
 
 ties_methods = st.sampled_from(["efron", "breslow"])
@@ -66,7 +66,7 @@ def test_a_breslow_score_residual_is_the_derivative_in_the_weight(data):
 def test_sums_keep_their_digits_when_hazards_span_many_orders_of_magnitude(direction):
     random = np.random.default_rng(0)
     first = random.integers(0, 195, 2000)
-    spans = Spans(first, first + random.integers(1, 6, 2000), 200)
+    spans = RangeSums(first, first + random.integers(1, 6, 2000), 200)
     member = (spans.first <= np.arange(200)[:, None]) & (np.arange(200)[:, None] < spans.stop)
     weight, X = 10.0 ** (direction * first / 5) * random.random(2000), random.uniform(1, 2, (2000, 3))
     np.testing.assert_allclose(spans.sum_rows(weight), [math.fsum(weight[row]) for row in member], rtol=1e-11)

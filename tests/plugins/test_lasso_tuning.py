@@ -6,7 +6,7 @@ import pytest
 
 import riskset as rs
 from riskset_plugins import Cox
-from riskset_plugins.lasso import CoxLasso, CrossValidation
+from riskset_plugins.lasso import CoxLasso, ValidationCurve
 from riskset_validation import load
 from riskset_validation.speed.data import simulate
 from support import close
@@ -50,7 +50,7 @@ def test_rules_by_hand(sign):
     # The means are 3, 2.4, 2 and 2.2, and two folds that are 1 apart have a standard error of 0.5.
     values = sign * (np.array([3, 2.4, 2, 2.2]) + np.array([[-0.5], [0.5]]))
     loss, two = "deviance" if sign > 0 else "concordance", np.ones(2)
-    result = CrossValidation(1.0, loss, np.array([8.0, 4, 2, 1]), values, 0 * values, None, two, two, two)
+    result = ValidationCurve(1.0, loss, np.array([8.0, 4, 2, 1]), values, 0 * values, None, two, two, two)
     close(result.se, [0.5] * 4)
     assert (result.penalty("min"), result.penalty("1se")) == (2, 4)
 

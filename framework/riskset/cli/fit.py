@@ -87,7 +87,7 @@ def fit(
 
 
 def _for_causes(model: Model, y: Outcome, typed: str | None) -> tuple[Model, Outcome]:
-    from riskset.io.data_files.labels import KnownLabels
+    from riskset.io.data_files.known_labels import KnownLabels
 
     if typed is None:
         return CauseSpecific(model) if isinstance(model, HazardModel) and len(y.causes) > 1 else model, y

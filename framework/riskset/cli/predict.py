@@ -58,7 +58,7 @@ def predict(
       riskset predict trial.model new.csv --times 365,730 --keep id > risks.csv
     """
     from riskset.io.data_files.inputs import read_inputs
-    from riskset.io.data_files.labels import KnownLabels
+    from riskset.io.data_files.known_labels import KnownLabels
     from riskset.io.data_files.sheet import Sheet
 
     model: Model = load(model_file)

@@ -7,7 +7,7 @@ import numpy as np
 from riskset.data.outcome import Outcome
 from riskset.numerics.arrays import Bools, Floats, Ints, distinct, sort_values, sum_by
 from riskset.numerics.lazy import lazy
-from riskset.numerics.range_sums import Spans, accumulate_within
+from riskset.numerics.range_sums import RangeSums, accumulate_within
 from riskset.numerics.steps import StepTimes
 
 
@@ -56,7 +56,7 @@ class RiskSets:
     def _index_rows(self) -> None:
         self.event_rows = np.flatnonzero(self.event)
         self.event_slot = self.stop[self.event_rows] - 1
-        self._spans = Spans(self.first, self.stop, len(self))
+        self._spans = RangeSums(self.first, self.stop, len(self))
 
     def __len__(self) -> int:
         return len(self.steps.times)

@@ -18,7 +18,7 @@ from riskset.counting.risk_sets import RiskSets
 from riskset.data.outcome import Outcome
 from riskset.errors import DataError
 from riskset.numerics.arrays import Floats, Ints
-from riskset.numerics.range_sums import Spans
+from riskset.numerics.range_sums import RangeSums
 from riskset.numerics.steps import take_steps
 
 
@@ -88,7 +88,7 @@ class SubdistributionRiskSets(RiskSets):
         rows = self._staying_rows = np.flatnonzero(self.staying)
         # Counted backwards in time, the tails of an unstratified fit all start at 0, and need no subtraction.
         first = None if self.strata is None else len(self) - self._stratum_ends()[rows]
-        self._tails = Spans(first, len(self) - self.stop[rows], len(self))
+        self._tails = RangeSums(first, len(self) - self.stop[rows], len(self))
 
     def _by_row(self) -> dict[str, np.ndarray | None]:
         return super()._by_row() | {"staying": self.staying}

@@ -27,7 +27,7 @@ TILE = 16
 CELLS_PER_CALL = 100  # A Python call costs as much as repairing this many sums.
 
 
-class Spans:
+class RangeSums:
     """Row i covers the slots `first[i] <= k < stop[i]`, out of `size`. No `first` means all start at 0."""
 
     def __init__(self, first: Ints | None, stop: Ints, size: int) -> None:
@@ -51,7 +51,7 @@ class Spans:
             kept = np.concatenate([[0], np.cumsum(swamped)])
             first, stop = kept[self.first], kept[self.stop]
             rows = np.flatnonzero(first < stop)
-            smaller = Spans(first[rows], stop[rows], int(kept[-1]))
+            smaller = RangeSums(first[rows], stop[rows], int(kept[-1]))
             sums[swamped] = smaller.sum_rows(weight[rows], None if X is None else X[rows])
         return sums
 
@@ -123,7 +123,7 @@ def accumulate_within(steps: Floats, bounds: Ints) -> Floats:
         for start, stop in pairwise(bounds.tolist()):
             accumulate(steps[start:stop])
         return steps
-    return Spans(np.repeat(bounds[:-1], np.diff(bounds)), np.arange(1, len(steps) + 1), len(steps)).sum_slots(steps)
+    return RangeSums(np.repeat(bounds[:-1], np.diff(bounds)), np.arange(1, len(steps) + 1), len(steps)).sum_slots(steps)
 
 
 def _size(values: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from riskset.errors import EstimandError
 from riskset.numerics.arrays import Floats, Ints, distinct
 from riskset.numerics.lazy import lazy
-from riskset.numerics.range_sums import Spans, accumulate, accumulate_within
+from riskset.numerics.range_sums import RangeSums, accumulate, accumulate_within
 from riskset.numerics.steps import StepTimes, take_steps
 from riskset.regression.partial_likelihood import Evaluation
 
@@ -155,7 +155,9 @@ class BaselineHazard:
             return take_steps(self._running_sum, last)
         first = np.maximum(self.steps.locate(strata, since) + 1, self.steps.bounds[strata])
         jumps = np.concatenate([self.hazard_jumps(stratum) for stratum in range(self.steps.n_strata)])
-        return Spans(first.repeat(times.shape[1]), last.ravel() + 1, len(jumps)).sum_slots(jumps).reshape(times.shape)
+        return (
+            RangeSums(first.repeat(times.shape[1]), last.ravel() + 1, len(jumps)).sum_slots(jumps).reshape(times.shape)
+        )
 
     def _split_sums(
         self, jumps: Floats, stratum: int, since: Floats, times: Floats
@@ -169,7 +171,7 @@ class BaselineHazard:
         first, stop = np.searchsorted(own_times, since, side="right"), np.searchsorted(own_times, times, side="right")
         cut = np.searchsorted(times, since, side="right")
         # One pass sums the heads, and the pieces between neighbouring times.
-        spans = Spans(np.append(first, stop[:-1]), np.append(np.append(stop, 0)[cut], stop[1:]), len(jumps))
+        spans = RangeSums(np.append(first, stop[:-1]), np.append(np.append(stop, 0)[cut], stop[1:]), len(jumps))
         heads, pieces = np.split(spans.sum_slots(jumps), [len(since)])
         nothing = np.zeros((1, *jumps.shape[1:]))
         for k, group in _rows_by_value(cut):

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskset.data.design import Design
 from riskset.numerics.arrays import Floats, Ints
-from riskset.numerics.range_sums import Spans
+from riskset.numerics.range_sums import RangeSums
 from riskset.numerics.steps import StepTimes
 from riskset.regression.proportional_curves import ProportionalCurves
 
@@ -46,7 +46,7 @@ class StepInfluence:
         position = np.minimum(np.searchsorted(times, own_times), len(times) - 1)
         by_slot = np.zeros((len(self.drift) + 1, sensitivity.shape[1]))  # The last is for rows before every slot.
         by_slot[slots] = sensitivity[position] * (times[position] == own_times)[:, None]
-        lived = Spans(self.first, self.stop, len(self.drift)).sum_slots(by_slot[:-1] * self.drift[:, None])
+        lived = RangeSums(self.first, self.stop, len(self.drift)).sum_slots(by_slot[:-1] * self.drift[:, None])
         influence = self.jump[:, None] * by_slot[self.stop - 1] - self.scale[:, None] * lived
         if self.curves is None:
             return influence

@@ -3,7 +3,7 @@
 import riskset as rs
 from riskset_plugins.lasso.model import CoxLasso
 from riskset_plugins.lasso.path import Path
-from riskset_plugins.lasso.tuning import CrossValidation
+from riskset_plugins.lasso.tuning import ValidationCurve
 
 SPECS = [
     rs.ModelSpec(
@@ -15,4 +15,4 @@ SPECS = [
     )
 ]
 
-__all__ = ["SPECS", "CoxLasso", "CrossValidation", "Path"]
+__all__ = ["SPECS", "CoxLasso", "Path", "ValidationCurve"]

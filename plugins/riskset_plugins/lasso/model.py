@@ -27,7 +27,7 @@ from riskset_plugins.lasso.resampling import bootstrap_selection
 from riskset_plugins.lasso.solution import Solution
 from riskset_plugins.lasso.splits import read_splits
 from riskset_plugins.lasso.tracing import find_path, trace
-from riskset_plugins.lasso.tuning import LOSSES, RULES, CrossValidation, cross_validate, report_folds
+from riskset_plugins.lasso.tuning import LOSSES, RULES, ValidationCurve, cross_validate, report_folds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +61,7 @@ class CoxLasso(ProportionalHazards):
         coef_: By `columns_`, on the original scale.
         penalty_, l1_ratio_, rule_: What was chosen, and by which rule. `rule_` is None for a given penalty.
         path_: The `Path` of `l1_ratio_`; for a given penalty, that one solution.
-        cv_: Its `CrossValidation`, or None. `cv_results_` has one for each `l1_ratio`.
+        cv_: Its `ValidationCurve`, or None. `cv_results_` has one for each `l1_ratio`.
         loglik_, residual_, converged_: The log partial likelihood and optimality residual of `coef_`.
     """
 
@@ -190,8 +190,8 @@ class CoxLasso(ProportionalHazards):
         with blas_for(X.matrix.size):
             problem = self._problem(X, y, report=penalty != 0)
             self.left_out_ = {"constant": problem.constant, "screened": problem.screened}
-            self.cv_: CrossValidation | None = None
-            self.cv_results_: tuple[CrossValidation, ...] = ()
+            self.cv_: ValidationCurve | None = None
+            self.cv_results_: tuple[ValidationCurve, ...] = ()
             self.solutions_: dict[str, Solution] = {}
             if penalty is None:
                 self._tune(problem, wanted, tolerance)
@@ -238,7 +238,7 @@ class CoxLasso(ProportionalHazards):
         self.rule_, self.penalty_, self.curves_ = key if key in RULES else None, solution.penalty, solution.curves
         self.loglik_, self.residual_, self.converged_ = solution.loglik, solution.residual, solution.converged
 
-    def _cross_validation(self, purpose: str) -> CrossValidation:
+    def _cross_validation(self, purpose: str) -> ValidationCurve:
         if self.cv_ is None:
             raise rs.DataError(f'{purpose} needs a fit with penalty="cv", but this one was given its penalty.')
         return self.cv_

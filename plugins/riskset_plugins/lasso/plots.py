@@ -10,7 +10,7 @@ from riskset.backend import GUIDE, Floats, axes, line_style, literal
 
 if TYPE_CHECKING:
     from riskset_plugins.lasso.path import Path
-    from riskset_plugins.lasso.tuning import CrossValidation
+    from riskset_plugins.lasso.tuning import ValidationCurve
 
 MOST_LINES = 2_000
 
@@ -40,7 +40,7 @@ def coefficient_path(path: "Path", ax: Any, labels: int, mark: float | None) -> 
     return ax
 
 
-def loss_curves(results: Sequence["CrossValidation"], chosen: "CrossValidation", ax: Any) -> Any:
+def loss_curves(results: Sequence["ValidationCurve"], chosen: "ValidationCurve", ax: Any) -> Any:
     ax = _penalty_axes(ax, f"cross-validated {chosen.loss} ± SE")
     for position, result in enumerate(results):
         shown, style = _on_log_axis(result.penalties), line_style(position)

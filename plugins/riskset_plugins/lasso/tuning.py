@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, repr=False)
-class CrossValidation:
+class ValidationCurve:
     """The held-out loss along the path of one `l1_ratio`.
 
     Attributes:
@@ -101,7 +101,7 @@ class CrossValidation:
 
 def cross_validate(
     whole: LassoProblem, paths: Sequence[Path], splits: Sequence[Split], loss: str, n_jobs: int | None
-) -> tuple[CrossValidation, ...]:
+) -> tuple[ValidationCurve, ...]:
     """Refit each path without each fold, learning all preprocessing again, and score it on that fold."""
     y = whole.y
 
@@ -127,12 +127,12 @@ def cross_validate(
         for each in packed:
             selected += np.unpackbits(each, axis=1, count=len(path.predictors))
         results.append(
-            CrossValidation(path.l1_ratio, loss, path.penalties, values, residual, selected, rows, events, size)
+            ValidationCurve(path.l1_ratio, loss, path.penalties, values, residual, selected, rows, events, size)
         )
     return tuple(results)
 
 
-def report_folds(result: CrossValidation, tolerance: float) -> None:
+def report_folds(result: ValidationCurve, tolerance: float) -> None:
     """Warn if a training fit that the choice rests on did not converge."""
     failed = ~(result.residual[:, : result.position("min") + 2] <= tolerance)
     if failed.any():

@@ -18,7 +18,7 @@ from riskset.data.formula.values import Condition, Labels
 from riskset.errors import listing
 
 
-class Evaluator:
+class Interpreter:
     """Evaluates the parts of one expression on some rows. A part that makes no sense raises `ValueError`.
 
     Args:

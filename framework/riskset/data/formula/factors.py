@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from riskset.data.formula.contrasts import Coding, code_category
-from riskset.data.formula.evaluation import Evaluator
+from riskset.data.formula.evaluation import Interpreter
 from riskset.data.formula.expressions import Expression
 from riskset.data.formula.transforms import Powers, Transform
 from riskset.data.formula.values import Labels, as_labels, as_numbers
@@ -37,15 +37,17 @@ class Factor:
     @classmethod
     def learn(cls, expression: Expression, inputs: Inputs, positions: Ints, coding: Coding | None = None) -> "Factor":
         """Learn from the training rows, which stand at `positions` in the user's table. A given `coding` is kept."""
-        evaluator = Evaluator([inputs[name] for name in expression.columns], None)
+        interpreter = Interpreter([inputs[name] for name in expression.columns], None)
         with blamed_on(expression):
-            values = _evaluate(expression, evaluator, len(positions))
+            values = _evaluate(expression, interpreter, len(positions))
             if not isinstance(values, Labels):
-                factor = cls(expression, evaluator.transforms, None, _basis(values, evaluator.transforms))
+                factor = cls(expression, interpreter.transforms, None, _basis(values, interpreter.transforms))
             elif len(values.levels) > MAX_LEVELS:
                 raise ValueError(f"it has {len(values.levels):,} levels, and the limit is {MAX_LEVELS:,}")
             else:
-                factor = cls(expression, evaluator.transforms, coding or learn_coding(expression, values.levels), None)
+                factor = cls(
+                    expression, interpreter.transforms, coding or learn_coding(expression, values.levels), None
+                )
         if not expression.is_listed:
             factor._refuse_dependence_on_other_rows(inputs, positions)
         return factor
@@ -53,9 +55,9 @@ class Factor:
     def values(self, inputs: Inputs, positions: Ints) -> Array:
         """For each row its number, its row of the basis, or its position in the coding's levels (−1 if missing)."""
         expression = self.expression
-        evaluator = Evaluator([inputs[name] for name in expression.columns], self.transforms)
+        interpreter = Interpreter([inputs[name] for name in expression.columns], self.transforms)
         with blamed_on(expression):
-            values = _evaluate(expression, evaluator, len(positions))
+            values = _evaluate(expression, interpreter, len(positions))
             if self.coding is None:
                 numbers = as_numbers(values)
                 if numbers.shape[1:] != (() if self.basis is None else (len(self.basis),)):
@@ -104,7 +106,7 @@ def learn_coding(expression: Expression, levels: tuple[Any, ...]) -> Coding:
     """The coding that the options of C(...) ask for, or the default one if there is no such call."""
     if (call := expression.category_call) is None:
         return code_category(levels)
-    return Evaluator((), None).call_with_options(code_category, levels, call)
+    return Interpreter((), None).call_with_options(code_category, levels, call)
 
 
 def take_rows(column: Any, rows: Any) -> Any:
@@ -129,10 +131,10 @@ def _basis(values: Array, transforms: dict[int, Transform]) -> range | None:
     return range(first, first + values.shape[1]) if values.ndim == 2 else None
 
 
-def _evaluate(expression: Expression, evaluator: Evaluator, rows: int) -> Any:
+def _evaluate(expression: Expression, interpreter: Interpreter, rows: int) -> Any:
     """`Labels`, or an array with a row for each row."""
     categorised = expression.categorised
-    values = evaluator.value(expression.tree) if categorised is None else as_labels(evaluator.value(categorised))
+    values = interpreter.value(expression.tree) if categorised is None else as_labels(interpreter.value(categorised))
     values = values if isinstance(values, Labels) else as_numbers(values)
     if not expression.columns:  # The log(2) of x:log(2), which a model file of format 1 may hold.
         values = np.full(rows, as_numbers(values))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riskset.data.formula.evaluation import Evaluator
+from riskset.data.formula.evaluation import Interpreter
 from riskset.data.formula.expressions import is_listed, parts_of
 from riskset.data.formula.factors import Factor, blamed_on
 from riskset.data.formula.values import Labels, find_level
@@ -23,11 +23,11 @@ def refuse_unknown_levels(factor: Factor, levels: Mapping[str, tuple[Any, ...]])
     no_rows = [
         Labels(np.empty(0, np.intp), levels[name]) if name in levels else np.empty(0) for name in expression.columns
     ]
-    evaluator = Evaluator(no_rows, factor.transforms)
+    interpreter = Interpreter(no_rows, factor.transforms)
     with blamed_on(expression):
         for node in ast.walk(expression.tree):
             if isinstance(node, ast.Compare) and all(map(is_listed, parts_of(node))):
-                for left, right in pairwise(map(evaluator.value, [node.left, *node.comparators])):
+                for left, right in pairwise(map(interpreter.value, [node.left, *node.comparators])):
                     _require_levels(left, right)
                     _require_levels(right, left)
 

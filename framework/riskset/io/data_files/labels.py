@@ -14,7 +14,6 @@ import pandas as pd
 
 from riskset.data.columns import plain
 from riskset.errors import DataError
-from riskset.io.data_files.known_labels import KnownLabels as KnownLabels
 from riskset.io.data_files.sheet import Sheet
 from riskset.io.data_files.spelling import MISSING_NUMBER, as_text, fold, is_truth, keeps_case
 from riskset.numerics.arrays import Array

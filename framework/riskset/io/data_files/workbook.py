@@ -30,7 +30,7 @@ RELATION_ID = "{" + RELATIONS + "}id"
 
 
 @dataclass
-class Layout:
+class SheetLayout:
     """How far a worksheet's values reach, and its troublesome cells. Rows and columns count from 1.
 
     Attributes:
@@ -123,7 +123,7 @@ def _choose_sheet(sheets: dict[str, Any], wanted: Sequence[str], named: str | No
     return best[0]
 
 
-def _read_layout(archive: zipfile.ZipFile, title: str) -> Layout:
+def _read_layout(archive: zipfile.ZipFile, title: str) -> SheetLayout:
     from openpyxl.utils import coordinate_to_tuple
 
     book_part = _related_part(archive, "", "Type", f"{RELATIONS}/officeDocument")
@@ -132,7 +132,7 @@ def _read_layout(archive: zipfile.ZipFile, title: str) -> Layout:
     # A program that cannot calculate, such as XlsxWriter, stores 0 and asks the spreadsheet to do it on opening.
     zero_is_a_stand_in = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iter(f"{MAIN}calcPr"))
 
-    layout, row = Layout(), 0
+    layout, row = SheetLayout(), 0
     with archive.open(_related_part(archive, book_part, "Id", relation)) as content:
         for _, element in ElementTree.iterparse(content):
             if element.tag == f"{MAIN}mergeCell":
@@ -163,7 +163,7 @@ def _related_part(archive: zipfile.ZipFile, part: str, attribute: str, value: st
     return posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
 
 
-def _faults(layout: Layout, records: Sequence[Sequence[Any]], header_row: int) -> dict[int, str]:
+def _faults(layout: SheetLayout, records: Sequence[Sequence[Any]], header_row: int) -> dict[int, str]:
     """Why each column would be misread, as cells that show a value and hold none would pass for missing."""
     from openpyxl.utils import get_column_letter, range_boundaries
 

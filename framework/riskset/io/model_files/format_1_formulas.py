@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from riskset.data.formula.algebra import ParsedTerm
-from riskset.data.formula.evaluation import Evaluator
+from riskset.data.formula.evaluation import Interpreter
 from riskset.data.formula.expressions import ALIAS, PLAIN_COLUMN, TRANSFORMS, Expression, dotted_name, parse_tree
 from riskset.data.formula.factors import Factor, learn_coding
 from riskset.data.formula.fitted import Formula
@@ -79,7 +79,7 @@ def _lift_factor(old: Expression, state: Mapping[str, Any], variables: set[str])
         return Factor(expression, transforms, None, None)
     levels = state["levels"]
     no_rows = [Labels(np.empty(0, np.intp), levels[name]) if name in levels else np.empty(0) for name in old.columns]
-    shape = as_numbers(Evaluator(no_rows, transforms).value(expression.tree)).shape
+    shape = as_numbers(Interpreter(no_rows, transforms).value(expression.tree)).shape
     first = 0 if any(f"{old.name}[0]" in column for column in state["columns"]) else 1
     return Factor(expression, transforms, None, range(first, first + shape[1]) if len(shape) == 2 else None)
 
