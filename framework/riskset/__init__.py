@@ -39,6 +39,7 @@ from riskset.nonparametric.survival import kaplan_meier, nelson_aalen
 from riskset.numerics.significance import ChiSquareTest, Estimate
 from riskset.plugin.hooks import ModelSpec, hookimpl
 from riskset.plugin.registry import create, register, registered_models
+from riskset.storage import stored
 
 __all__ = [
     "Capabilities",
@@ -93,5 +94,6 @@ __all__ = [
     "save",
     "scorer",
     "split_follow_up",
+    "stored",
     "wrap",
 ]

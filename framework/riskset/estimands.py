@@ -2,7 +2,10 @@
 
 from enum import Enum, Flag, auto
 
+from riskset.storage import stored
 
+
+@stored("riskset.estimand")
 class Estimand(Enum):
     """The quantity that a fit describes. It decides which questions the fit can answer."""
 
@@ -19,6 +22,7 @@ class Estimand(Enum):
         return "subdistribution hazard ratio" if self is self.CUMULATIVE_INCIDENCE else f"{self} ratio"
 
 
+@stored("riskset.quantity")
 class Quantity(Enum):
     """What the values of a curve are."""
 
@@ -40,6 +44,7 @@ class Quantity(Enum):
         return 1.0 if self is self.SURVIVAL else 0.0
 
 
+@stored("riskset.supports")
 class Supports(Flag):
     """The kinds of data that a model handles. The framework refuses the rest."""
 

@@ -18,6 +18,9 @@ from riskset.backend import (
 )
 
 
+@rs.stored(
+    "riskset.kaplan-meier", ["steps_", "robust_", "hazard_", "hazard_variance_", "survival_", "log_survival_variance_"]
+)
 class KaplanMeier(rs.HazardModel):
     """Kaplan-Meier survival and the Nelson-Aalen cumulative hazard, the same for every row of a stratum."""
 
@@ -60,6 +63,7 @@ class KaplanMeier(rs.HazardModel):
         return self.steps_.table(values, _strata(X), times, start)
 
 
+@rs.stored("riskset.aalen-johansen", ["steps_", "incidence_", "variance_"])
 class AalenJohansen(rs.IncidenceModel):
     """The Aalen-Johansen incidence of each cause, the same for every row of a stratum."""
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@rs.stored("riskset.fine-gray.cause")
 @dataclass(frozen=True)
 class CauseFit:
     curves: ProportionalCurves
@@ -36,6 +37,7 @@ class CauseFit:
     converged: bool = True
 
 
+@rs.stored("riskset.fine-gray", ["fits_"])
 class FineGray(PartialLikelihoodModel, rs.IncidenceModel):
     """Proportional subdistribution hazards: 1 − F(t | x) = (1 − F₀(t))^exp(xβ).
 
@@ -124,7 +126,7 @@ class FineGray(PartialLikelihoodModel, rs.IncidenceModel):
         if not y.for_cause(cause).event.any():
             unknown, none = np.full(len(X.columns), np.nan), np.empty(0)
             no_steps = StepTimes(none, np.zeros(X.n_strata + 1, dtype=np.intp))
-            flat = BaselineHazard(no_steps, 0.0, none, jumps=none, variance_jumps=none, slope_jumps=np.empty((0, 0)))
+            flat = BaselineHazard(no_steps, 0.0, jumps=none, variance_jumps=none, slope_jumps=np.empty((0, 0)))
             return CauseFit(
                 ProportionalCurves(unknown, np.zeros(len(unknown)), 0.0, flat), np.outer(unknown, unknown), 0.0
             )

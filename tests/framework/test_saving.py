@@ -140,7 +140,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, saved, monkeypatch):
         ({"change": lambda document: document.update(version=archive.VERSION + 1)}, "newer"),
         ({"change": replacing("efron", "breslow"), "sign": False}, "altered"),
         ({"change": replacing("cox", "gone")}, "'gone' from riskset .*not registered"),
-        ({"change": replacing("StepTimes", "Popen")}, "no record Popen"),
+        ({"change": replacing("riskset.step-times", "Popen")}, "no record Popen"),
         ({"change": replacing("estimand_", "fit")}, "would replace Cox.fit"),
         ({"arrays": {"arrays/0.npy": b"\x93NUMPY\x01\x00\x00\x00"}}, "damaged"),
     ],

@@ -78,6 +78,6 @@ def test_coxnet_as_a_contestant_survives_more_columns_than_rows():
 def test_both_sides_of_a_speed_case_do_the_same_work(name):
     (case,) = find_cases([name])
     task = case.data(1_500)
-    ours, theirs = (case.contestants[side](task)() for side in ("riskset", "sksurv"))
+    ours, theirs = (case.implementations[side](task)() for side in ("riskset", "sksurv"))
     assert (ours[0].any(), ours[1].any()) == (False, True)
     close(ours, theirs, case.tolerance)

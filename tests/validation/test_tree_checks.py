@@ -49,5 +49,5 @@ def test_the_adapters_give_valid_curves_that_point_the_right_way(name):
 
 @pytest.mark.parametrize("case", [case for case in CASES if "deep" not in case.name], ids=lambda case: case.name)
 def test_each_speed_case_times_a_forest_that_predicts(case):
-    (concordance,) = case.contestants["riskset"](case.data(400))()()
+    (concordance,) = case.implementations["riskset"](case.data(400))()()
     assert concordance > 0.6

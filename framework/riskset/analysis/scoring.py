@@ -11,6 +11,7 @@ from riskset.models.base import Model
 from riskset.models.convergence import convergence_already_reported
 from riskset.models.inputs import inputs_of
 from riskset.plugin.registry import registry
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     pass
@@ -30,6 +31,7 @@ def predict_for_scoring(model: Model, X: Any, cause: Any, horizon: float | None)
         return Predictions(model.predict(table, cause=cause), curves, cause, horizon)
 
 
+@stored("riskset.scorer")
 @dataclass(frozen=True)
 class Scorer:
     """A function of (fitted model, X, y) for which higher is better."""

@@ -23,6 +23,7 @@ from riskset.numerics.arrays import Floats, sum_by
 from riskset.numerics.intervals import probability_interval
 from riskset.regression.coefficients import side_by_side
 from riskset.regression.hazard_influence import HazardInfluence, StepInfluence
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,6 +119,7 @@ class PerCauseInterface(CauseSpecificInterface):
         return replace(super().capabilities(), summary=is_tabulated)
 
 
+@stored("riskset.cause-specific", ["influences_", "clusters_"])
 class CauseSpecific(ComposedModel, CauseSpecificModel):
     """A competing-risks model made of hazard models: `CauseSpecific(Cox())` or `CauseSpecific({1: Cox(), 2: ...})`.
 

@@ -20,11 +20,16 @@ from riskset.estimands import Estimand, Quantity
 from riskset.numerics.arrays import Array, Floats
 from riskset.numerics.intervals import normal_quantile
 from riskset.numerics.lazy import lazy, without_lazy_values
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@stored(
+    "riskset.curves",
+    ["quantity", "estimand", "times", "labels", "values", "se", "lower", "upper", "cause", "level", "end", "given"],
+)
 class Curves:
     """One curve for each row: survival, a cumulative incidence, a cumulative hazard or a hazard rate.
 
@@ -127,6 +132,11 @@ class Curves:
     def time_name(self) -> str:
         """What the times are, for an axis."""
         return "time" if self._origin is None else "further time"
+
+    def _check_savable(self) -> None:
+        """A model file holds curves as their arrays, which stand in only for steps on the original time scale."""
+        if not self.evaluator.is_step or self._origin is not None:
+            raise DataError("Smooth or remaining() curves cannot be saved in a model. Keep their values at(times).")
 
     def __len__(self) -> int:
         return len(self.evaluator)

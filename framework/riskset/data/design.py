@@ -9,6 +9,7 @@ import numpy as np
 
 from riskset.errors import DataError
 from riskset.numerics.arrays import Array, Floats, Ints, read_only
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     from riskset.data.encoding import Encoder
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 MAX_ADDED_CELLS = 250_000_000
 
 
+@stored("riskset.term")
 @dataclass(frozen=True)
 class Term:
     """One predictor, or one term of a formula, and the matrix columns that encode it.

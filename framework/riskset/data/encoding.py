@@ -14,6 +14,7 @@ from riskset.data.timeline import column_as_written
 from riskset.errors import DataError, DataWarning, check_choice, listing, warn
 from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only
 from riskset.numerics.lazy import lazy
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     from riskset.data.formula import Formula, ParsedFormula
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 MISSING_RULES = ("raise", "drop", "impute", "keep")
 
 
+@stored("riskset.roles")
 @dataclass(frozen=True)
 class Roles:
     """Which of the user's columns play which part, and what happens to their missing values.
@@ -66,6 +68,7 @@ class Roles:
         return gaps
 
 
+@stored("riskset.encoder")
 @dataclass(frozen=True)
 class Encoder:
     """What was learned about the training table.

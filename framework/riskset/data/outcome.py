@@ -172,8 +172,13 @@ class Outcome:
     @lazy
     def fingerprint(self) -> int:
         """A checksum of the rows, by which results on different rows are told apart."""
+        arrays: list[Array] = [self.time, self.event]
+        if self.has_entry:
+            arrays.append(self.entry)
+        if self.has_weights:
+            arrays.append(self.weight)
         checksum = 0
-        for array in (self.time, self.event, *[self.entry] * self.has_entry, *[self.weight] * self.has_weights):
+        for array in arrays:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return checksum
 

@@ -10,10 +10,12 @@ from riskset.curves.curves import Curves
 from riskset.data.outcome import Outcome
 from riskset.errors import DataError
 from riskset.numerics.arrays import Array, Floats, Ints
+from riskset.storage import stored
 
 GRID_POINTS = 40
 
 
+@stored("riskset.predictions")
 @dataclass(frozen=True)
 class Predictions:
     """What a model predicted for the rows that are scored.

@@ -21,8 +21,10 @@ from riskset.models.parameters import Parameterised, check_parameter_types
 from riskset.models.prediction import predict_curves
 from riskset.models.training import Training
 from riskset.numerics.arrays import Floats
+from riskset.storage import stored
 
 
+@stored("riskset.model", ["estimand_", "encoder_", "training_"])
 class Model(Parameterised):
     """The base of `HazardModel`, `CauseSpecificModel` and `IncidenceModel`. Subclass one of those.
 

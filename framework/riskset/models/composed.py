@@ -21,6 +21,7 @@ from riskset.models.inputs import Inputs, inputs_of
 from riskset.models.interface import Interface, interface_of
 from riskset.models.training import Training, warn_of_gaps
 from riskset.numerics.arrays import Array, Bools, Floats, Ints
+from riskset.storage import stored
 
 SHARED_OPTIONS = ("formula", "strata", "offset", "missing")
 
@@ -128,6 +129,7 @@ class PartInputs(Inputs):
         return np.min([inputs_of(part.model).follow_up(part.design) for part in design.parts.values()], axis=0)
 
 
+@stored("riskset.composed-model", ["models_"])
 class ComposedModel(Model):
     """A model made of other models. List it first among the bases, beside one of the three kinds of model.
 

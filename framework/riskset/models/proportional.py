@@ -9,8 +9,10 @@ from riskset.models.inputs import inputs_of
 from riskset.models.partial_likelihood_model import PartialLikelihoodModel
 from riskset.numerics.arrays import Floats
 from riskset.regression.proportional_curves import ProportionalCurves
+from riskset.storage import stored
 
 
+@stored("riskset.proportional-hazards", ["curves_"])
 class ProportionalHazards(PartialLikelihoodModel, HazardModel):
     """A hazard model whose `_fit` sets `curves_`, the coefficients with their baseline. All else follows from those."""
 

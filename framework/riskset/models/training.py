@@ -12,6 +12,7 @@ from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.errors import DataError, DataWarning, EstimandError, listing, warn
 from riskset.numerics.arrays import Bools, Floats
+from riskset.storage import stored
 
 SUMMARY_TIMES = 128
 NO_ERRORS_AFTER_IMPUTING = (
@@ -20,6 +21,7 @@ NO_ERRORS_AFTER_IMPUTING = (
 )
 
 
+@stored("riskset.training")
 @dataclass(frozen=True)
 class Training:
     """The training data in outline.

@@ -19,11 +19,13 @@ from riskset.nonparametric.survival import kaplan_meier
 from riskset.numerics.arrays import Floats, Ints, distinct, sum_by
 from riskset.numerics.linear_algebra import quadratic_form
 from riskset.numerics.significance import ChiSquareTest, Estimate
+from riskset.storage import stored
 
 MAX_GROUPS = 5_000
 MAX_BYTES = 4e9
 
 
+@stored("riskset.group-test")
 @dataclass(frozen=True, repr=False)
 class GroupTest(ChiSquareTest):
     """A test that groups do not differ, with each group's observed and expected events (weighted as the test is)."""

@@ -9,8 +9,10 @@ import numpy as np
 
 from riskset.numerics.arrays import Floats
 from riskset.numerics.intervals import normal_quantile
+from riskset.storage import stored
 
 
+@stored("riskset.chi-square-test")
 @dataclass(frozen=True)
 class ChiSquareTest:
     """A statistic that is chi-square with `df` degrees of freedom under the null hypothesis."""
@@ -27,6 +29,7 @@ class ChiSquareTest:
         return f"{self.name}: chi-square {self.statistic:.4g} on {self.df} df, p = {self.p_value:.3g}"
 
 
+@stored("riskset.estimate")
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A difference, or an array of them, with a normal interval and the test that it is 0."""

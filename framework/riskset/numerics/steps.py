@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from riskset.numerics.arrays import Floats, Ints, distinct
+from riskset.storage import stored
 
 
 def step_values(
@@ -20,6 +21,7 @@ def step_values(
     return found
 
 
+@stored("riskset.step-times")
 @dataclass(frozen=True)
 class StepTimes:
     """The jump times of one step function per stratum: stratum s has `times[bounds[s]:bounds[s + 1]]`."""

@@ -5,7 +5,7 @@ drifts over time, late jumps can be smaller than the rounding error of H₀, and
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -15,34 +15,31 @@ from riskset.numerics.lazy import lazy
 from riskset.numerics.range_sums import RangeSums, accumulate, accumulate_within
 from riskset.numerics.steps import StepTimes, take_steps
 from riskset.regression.partial_likelihood import Evaluation
+from riskset.storage import stored
 
 
+@stored("riskset.baseline-hazard")
 @dataclass(frozen=True)
 class BaselineHazard:
     """The hazard at each stratum's event times (slots), for a row whose linear predictor is `origin`.
 
     Attributes:
-        cumulative: The cumulative hazard H₀; None in a saved model, where it follows from `jumps`.
-        jumps: Its step at each slot.
+        jumps: The step of the cumulative hazard H₀ at each slot.
         variance_jumps: The variance of each step for known coefficients; None if no intervals are wanted.
         slope_jumps: Slots × columns, minus each step's derivative in the coefficients; None likewise.
-        variance, slope: The running sums of those two, which a model file of format 1 holds in place of any jumps.
     """
 
     steps: StepTimes
     origin: float
-    cumulative: Floats | None
-    variance: Floats | None = None
-    slope: Floats | None = None
-    jumps: Floats | None = None
+    _: KW_ONLY
+    jumps: Floats
     variance_jumps: Floats | None = None
     slope_jumps: Floats | None = None
 
     @classmethod
     def estimate(cls, fitted: Evaluation, X: Floats | None = None) -> "BaselineHazard":
         """Breslow's estimator, with Efron's correction if the likelihood has it. Passing X allows variances."""
-        sets = fitted.risk_sets
-        baseline = cls(sets.steps, fitted.shift, sets.accumulate(fitted.hazard), jumps=fitted.hazard)
+        baseline = cls(fitted.risk_sets.steps, fitted.shift, jumps=fitted.hazard)
         if X is None:
             return baseline
         slope = fitted.hazard_slope(X, last_use=True)
@@ -50,21 +47,16 @@ class BaselineHazard:
 
     def without_variance(self) -> "BaselineHazard":
         """Only what the curves themselves need."""
-        return BaselineHazard(
-            self.steps, self.origin, self.cumulative if self.jumps is None else None, jumps=self.jumps
-        )
+        return BaselineHazard(self.steps, self.origin, jumps=self.jumps)
 
     @lazy
-    def _running_sum(self) -> Floats:
-        if self.cumulative is not None:
-            return self.cumulative
-        assert self.jumps is not None
+    def cumulative(self) -> Floats:
+        """H₀ at each slot."""
         return accumulate_within(self.jumps.copy(), self.steps.bounds)
 
     def _check_state(self) -> None:
-        by_slot = (self.cumulative, self.variance, self.slope, self.jumps, self.variance_jumps, self.slope_jumps)
-        is_empty = self.cumulative is None and self.jumps is None
-        if is_empty or any(len(each) != len(self.steps.times) for each in by_slot if each is not None):
+        by_slot = [self.jumps, *(each for each in (self.variance_jumps, self.slope_jumps) if each is not None)]
+        if any(len(each) != len(self.steps.times) for each in by_slot):
             raise ValueError("the baseline hazard does not match its event times")
 
     def relative_risk(self, linear_predictor: Floats) -> Floats:
@@ -73,15 +65,17 @@ class BaselineHazard:
 
     def hazard_jumps(self, stratum: int) -> Floats:
         """The step of H₀ at each of one stratum's slots."""
-        return self._jumps_in(stratum, self.jumps, self.cumulative)
+        return self.jumps[self.steps.of(stratum)]
 
     def interval_jumps(self, stratum: int) -> tuple[Floats, Floats, Floats]:
         """The steps of H₀, of its variance and of its slope, at each of one stratum's slots."""
-        return (
-            self.hazard_jumps(stratum),
-            self._jumps_in(stratum, self.variance_jumps, self.variance),
-            self._jumps_in(stratum, self.slope_jumps, self.slope),
-        )
+        if self.variance_jumps is None or self.slope_jumps is None:
+            raise EstimandError(
+                "This model was saved without what intervals need, because patients' predictors can be worked out "
+                "from it. Save it with intervals=True if the file may hold patient data."
+            )
+        slots = self.steps.of(stratum)
+        return self.jumps[slots], self.variance_jumps[slots], self.slope_jumps[slots]
 
     def gathered(self, jumps: Floats, stratum: int, since: float, times: Floats) -> Floats:
         """For each t of `times`, the sum of one stratum's `jumps` (slots, or slots × columns) over (since, t]."""
@@ -99,7 +93,7 @@ class BaselineHazard:
         if times.ndim == 2:
             baseline = self._by_row(np.zeros(len(times), dtype=np.intp) if strata is None else strata, times, since)
         elif since is None:
-            baseline = self.steps.table(self._running_sum, strata, times)
+            baseline = self.steps.table(self.cumulative, strata, times)
         else:
             baseline = np.zeros((len(since), len(times)))
             for stratum, rows in _rows_by_stratum(strata, len(since)):
@@ -152,12 +146,10 @@ class BaselineHazard:
     def _by_row(self, strata: Ints, times: Floats, since: Floats | None) -> Floats:
         last = self.steps.locate(strata[:, None], times)
         if since is None:
-            return take_steps(self._running_sum, last)
+            return take_steps(self.cumulative, last)
         first = np.maximum(self.steps.locate(strata, since) + 1, self.steps.bounds[strata])
-        jumps = np.concatenate([self.hazard_jumps(stratum) for stratum in range(self.steps.n_strata)])
-        return (
-            RangeSums(first.repeat(times.shape[1]), last.ravel() + 1, len(jumps)).sum_slots(jumps).reshape(times.shape)
-        )
+        ranges = RangeSums(first.repeat(times.shape[1]), last.ravel() + 1, len(self.jumps))
+        return ranges.sum_slots(self.jumps).reshape(times.shape)
 
     def _split_sums(
         self, jumps: Floats, stratum: int, since: Floats, times: Floats
@@ -177,17 +169,6 @@ class BaselineHazard:
         for k, group in _rows_by_value(cut):
             if k < len(times):
                 yield group, k, heads[group], accumulate(np.concatenate([nothing, pieces[k:]]))
-
-    def _jumps_in(self, stratum: int, jumps: Floats | None, running_sum: Floats | None) -> Floats:
-        slots = self.steps.of(stratum)
-        if jumps is not None:
-            return jumps[slots]
-        if running_sum is not None:
-            return np.diff(running_sum[slots], axis=0, prepend=0)
-        raise EstimandError(
-            "This model was saved without what intervals need, because patients' predictors can be worked out "
-            "from it. Save it with intervals=True if the file may hold patient data."
-        )
 
 
 def _quadratic_form(X: Floats, hazard: Floats, slope: Floats, covariance: Floats) -> Floats:

@@ -16,6 +16,7 @@ from riskset.numerics.linear_algebra import quadratic_form
 from riskset.numerics.significance import ChiSquareTest, two_sided_p
 from riskset.regression.maximum import Optimum
 from riskset.regression.plots import plot_ratios
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     from riskset.display.summary import Summary
@@ -45,6 +46,7 @@ MEANING = {
 IMPUTED = "Missing values were imputed, so there are no standard errors."
 
 
+@stored("riskset.coefficients")
 @dataclass(frozen=True, kw_only=True)
 class Coefficients:
     """Log ratios and their covariance, both NaN for a column that could not be estimated.

@@ -10,6 +10,7 @@ from riskset.numerics.arrays import Floats, Ints
 from riskset.numerics.range_sums import RangeSums
 from riskset.numerics.steps import StepTimes
 from riskset.regression.proportional_curves import ProportionalCurves
+from riskset.storage import stored
 
 
 class HazardInfluence(Protocol):
@@ -23,6 +24,7 @@ class HazardInfluence(Protocol):
         """
 
 
+@stored("riskset.step-influence")
 @dataclass(frozen=True)
 class StepInfluence:
     """Row i moves the baseline step at slot u by `jump[i]` if it ends there, less `scale[i] * drift[u]` while at risk.

@@ -22,6 +22,7 @@ from riskset.errors import check_choice
 from riskset.numerics.arrays import Floats, Ints, row_blocks, scatter_rows, sum_by
 from riskset.numerics.lazy import lazy, without_lazy_values
 from riskset.numerics.linear_algebra import gram
+from riskset.storage import stored
 
 TIES = ("efron", "breslow")
 LARGEST_EXPONENT = 300.0
@@ -84,6 +85,7 @@ class PartialLikelihood:
         return self.term_weight * np.add.reduceat(by_term, self.tie_start) if len(by_term) else by_term
 
 
+@stored("riskset.risk-set-means")
 @dataclass(frozen=True)
 class RiskSetMeans:
     """The mean of X at each slot, weighted by risk.

@@ -8,8 +8,10 @@ from riskset.data.design import Design
 from riskset.data.encoding import Encoder
 from riskset.numerics.arrays import Floats, row_blocks
 from riskset.regression.baseline_hazard import BaselineHazard
+from riskset.storage import stored
 
 
+@stored("riskset.proportional-curves")
 @dataclass(frozen=True)
 class ProportionalCurves:
     """H(t | x) = H₀(t) exp((x − centre) β + offset − offset_centre). A coefficient of NaN counts as 0."""

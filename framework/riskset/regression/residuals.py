@@ -18,6 +18,7 @@ from riskset.numerics.linear_algebra import independent_columns, invert, quadrat
 from riskset.numerics.significance import chi_square_tail
 from riskset.numerics.steps import step_values, take_steps
 from riskset.regression.partial_likelihood import Evaluation
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +27,7 @@ KINDS = ("martingale", "deviance", "score", "schoenfeld", "scaled_schoenfeld", "
 TIME_SCALES = ("km", "rank", "log", "identity")
 
 
+@stored("riskset.proportional-hazards-test")
 @dataclass(frozen=True, repr=False)
 class ProportionalHazardsTest:
     """For each term and then for all together, the score test that its effect changes with time."""

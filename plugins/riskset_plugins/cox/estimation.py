@@ -9,6 +9,7 @@ import riskset as rs
 from riskset.backend import CentredRows, Floats, Optimum, cluster_scores, maximise, quadratic_form, sandwich
 
 
+@rs.stored("riskset.cox.estimates")
 @dataclass(frozen=True)
 class Estimates:
     """Arrays have NaN for a column that cannot be estimated. The robust parts are None unless asked for."""

@@ -10,6 +10,7 @@ from riskset.backend import WEIGHTS_ARE_COUNTS, Floats, inputs_of, warn
 from riskset_plugins.cox.estimation import Estimates
 
 
+@rs.stored("riskset.cox", ["estimates_"])
 class CoxInference(rs.Regression, rs.HazardModel):
     """The results that `Cox` and `TimeVaryingCox` share. Their `_fit` sets `estimates_`.
 

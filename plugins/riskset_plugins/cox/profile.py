@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import riskset as rs
 from riskset.backend import CentredRows, Floats, maximise, normal_quantile, plot_profile
 
 POINTS = 41
@@ -14,6 +15,7 @@ POINTS = 41
 FAR = 200.0
 
 
+@rs.stored("riskset.cox.profile")
 @dataclass(frozen=True, repr=False)
 class Profile:
     """`loglik` at each of `values`, and the interval in which it lies within half a chi-square quantile of its top.

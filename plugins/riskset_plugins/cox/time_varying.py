@@ -31,6 +31,7 @@ TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
+@rs.stored("riskset.cox.time-varying", ["varying_", "steps_", "scale_", "hazard_", "centre_", "origin_"])
 class TimeVaryingCox(CoxInference):
     """h(t | x) = h₀(t) exp(xβ + zγ g(t)), where z are the columns of the `varying` terms; R's `tt()`.
 

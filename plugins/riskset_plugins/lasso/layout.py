@@ -11,6 +11,7 @@ import riskset as rs
 from riskset.backend import Floats, Ints, listing, suggest
 
 
+@rs.stored("riskset.lasso.layout")
 @dataclass(frozen=True)
 class Layout:
     """Group k is called `names[k]`, holds the columns `bounds[k]:bounds[k + 1]`, and has the factor `factor[k]`.

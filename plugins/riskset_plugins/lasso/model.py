@@ -38,6 +38,22 @@ POLISHED = 1e-10
 SMALL_CELLS = 5_000
 
 
+@rs.stored(
+    "riskset.lasso",
+    [
+        "path_",
+        "solutions_",
+        "cv_",
+        "cv_results_",
+        "left_out_",
+        "rule_",
+        "penalty_",
+        "l1_ratio_",
+        "loglik_",
+        "residual_",
+        "converged_",
+    ],
+)
 class CoxLasso(ProportionalHazards):
     """Minimises −ℓ(β) / events + λ (α ‖β‖₁ + (1 − α) ‖β‖² / 2), where ℓ is the log partial likelihood.
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@rs.stored("riskset.lasso.path")
 @dataclass(frozen=True, repr=False)
 class Path:
     """A solution for each penalty.

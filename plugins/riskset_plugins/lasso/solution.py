@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+import riskset as rs
 from riskset.backend import BaselineHazard, Floats, ProportionalCurves
 from riskset_plugins.lasso.path import Path
 from riskset_plugins.lasso.problem import LassoProblem
 
 
+@rs.stored("riskset.lasso.solution")
 @dataclass(frozen=True)
 class Solution:
     penalty: float

@@ -26,6 +26,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@rs.stored("riskset.lasso.validation-curve")
 @dataclass(frozen=True, repr=False)
 class ValidationCurve:
     """The held-out loss along the path of one `l1_ratio`.

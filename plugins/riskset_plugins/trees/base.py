@@ -14,6 +14,7 @@ from riskset_plugins.trees.preparation import prepare, row_sizes
 from riskset_plugins.trees.stored_checks import check_trees
 
 
+@rs.stored("riskset.trees", ["trees_", "min_samples_leaf_"])
 class TreeModel(rs.Model):
     """A model made of trees. Each subclass sets its own defaults and documents them."""
 

@@ -5,6 +5,7 @@ from threading import Lock
 
 import numpy as np
 
+import riskset as rs
 from riskset.backend import (
     Array,
     Bools,
@@ -35,6 +36,7 @@ class Bags:
     unit: Array
 
 
+@rs.stored("riskset.trees.nodes")
 @dataclass(frozen=True)
 class Trees:
     """Trees laid end to end. Every position stored in a tree counts from that tree's own start.

@@ -15,6 +15,7 @@ from riskset_plugins.trees.out_of_bag import OutOfBag, checksum
 MAX_TREES = 100_000
 
 
+@rs.stored("riskset.trees.forest", ["seeds_", "checksum_"])
 class Forest(TreeModel):
     """The parameters and the resampling of both forests."""
 

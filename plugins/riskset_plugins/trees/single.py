@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@rs.stored("riskset.trees.single", ["statistics_", "sizes_", "events_", "follow_up_", "had_missing_"])
 class SurvivalTree(HazardTrees):
     """One tree of log-rank splits, with Kaplan-Meier and Nelson-Aalen leaves. `print(tree)` shows its rules.
 
@@ -124,7 +125,7 @@ class SurvivalTree(HazardTrees):
     def _counts(self, leaf: Branch) -> list[str]:
         counts = {"subject": self.sizes_[leaf.node], "event": self.events_[leaf.node]}
         shown = {noun: f"{n:,.1f}".removesuffix(".0") if n >= 1 else f"{n:.2g}" for noun, n in counts.items()}
-        return [f"{n} {noun}{'s' * (n != '1')}" for noun, n in shown.items()]
+        return [f"1 {noun}" if n == "1" else f"{n} {noun}s" for noun, n in shown.items()]
 
     def _outline(self, leaf: Branch) -> str:
         """The median, or else where the curve ends."""

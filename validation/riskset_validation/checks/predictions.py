@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import riskset as rs
-from riskset.io.model_files.state import UnsavableError
+from riskset.io.model_files.packing import UnsavableError
 from riskset.plugin.registry import registered
 from riskset_validation.checks.check import (
     Check,

@@ -94,7 +94,7 @@ def whole_curves_match_direct_predictions(context: CheckContext) -> Iterator[Fin
     sample = context.sample
     model, X = context.fit(sample), sample.X.iloc[probe_rows(len(sample), ROWS)]
     # A model that fits each cause on its own has no chance of being event-free to condition on.
-    conditions = [None, _times_survived(model, X, sample.y)] if getattr(model, "joint", True) else [None]
+    conditions = [None, _times_survived(model, X, sample.y)] if model.capabilities.joint else [None]
     findings: dict[str, list[Finding]] = {}
     for name, predict in _probability_methods(model, X).items():
         for given in conditions:

@@ -17,6 +17,7 @@ from riskset.errors import DataError, check_choice, listing
 from riskset.models.base import Model
 from riskset.models.convergence import convergence_already_reported, warn_if_not_converged
 from riskset.numerics.arrays import Array, Floats
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,7 @@ GRID_POINTS = 20
 QUANTITIES = ("incidence", "survival", "cumulative_hazard")
 
 
+@stored("riskset.dependence")
 @dataclass(frozen=True, eq=False, repr=False)
 class Dependence:
     """The mean prediction when every row is given each of some values of one column.

@@ -19,11 +19,13 @@ from riskset.models.base import Model
 from riskset.models.convergence import warn_if_not_converged
 from riskset.numerics.arrays import Floats, Ints
 from riskset.numerics.threads import map_in_threads
+from riskset.storage import stored
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@stored("riskset.importance")
 @dataclass(frozen=True, eq=False, repr=False)
 class Importance:
     """How much worse a score gets when a column is shuffled. Positive always means that the column helps.
@@ -131,8 +133,11 @@ def permutation_importance(
             return found
 
         values = np.array(map_in_threads(losses, groups.values(), n_jobs))
-    words = spec.name + f" for cause {cause}" * (len(model.causes_) > 1 or bool(model.training_.competing))
-    words += "" if horizon is None else f" at horizon {horizon:g}"
+    words = spec.name
+    if len(model.causes_) > 1 or model.training_.competing:
+        words += f" for cause {cause}"
+    if horizon is not None:
+        words += f" at horizon {horizon:g}"
     return Importance(tuple(groups), values, baseline if spec.higher_is_better else -baseline, words)
 
 

@@ -11,10 +11,12 @@ from riskset.data.formula.values import find_level
 from riskset.data.levels import MAX_LEVELS
 from riskset.errors import listing
 from riskset.numerics.arrays import Array, Floats, Ints
+from riskset.storage import stored
 
 Levels = tuple[Any, ...]
 
 
+@stored("riskset.formula.coding")
 @dataclass(frozen=True)
 class Coding:
     """A category's levels, and its *reduced* columns: one fewer than the levels, since the baseline stands for one.

@@ -10,6 +10,7 @@ from riskset.data.formula import splines, transforms
 from riskset.data.formula.contrasts import CONTRASTS
 from riskset.data.formula.functions import ARITHMETIC, COMPARISONS, CONSTANTS, FUNCTIONS, LOGIC, UNARY
 from riskset.errors import DataError
+from riskset.storage import stored
 
 MAX_LENGTH = 20_000
 ALIAS = re.compile(r"_(0|[1-9][0-9]*)")
@@ -29,6 +30,7 @@ TRANSFORMS: dict[str, Callable[..., transforms.Transform]] = {
 LISTED_FUNCTIONS = frozenset(["c", *FUNCTIONS, *TRANSFORMS, *CONTRASTS, *CATEGORY_FUNCTIONS])
 
 
+@stored("riskset.formula.expression")
 @dataclass(frozen=True)
 class Expression:
     """An expression with its columns under aliases, so that no column's name has to be valid Python.

@@ -15,11 +15,13 @@ from riskset.data.formula.values import Labels, as_labels, as_numbers
 from riskset.data.levels import MAX_LEVELS, recode
 from riskset.errors import DataError
 from riskset.numerics.arrays import Array, Ints
+from riskset.storage import stored
 
 # Each column of the table: an array of numbers, or `Labels`.
 Inputs = Mapping[str, Any]
 
 
+@stored("riskset.formula.factor")
 @dataclass(frozen=True)
 class Factor:
     """An expression whose values are numbers or, given a `coding`, categories.

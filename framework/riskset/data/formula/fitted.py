@@ -16,12 +16,14 @@ from riskset.data.formula.values import Labels
 from riskset.errors import DataError
 from riskset.numerics.arrays import Array, Floats, Ints
 from riskset.numerics.lazy import lazy
+from riskset.storage import stored
 
 MAX_COLUMNS = 250_000
 
 Levels = Mapping[str, tuple[Any, ...]]
 
 
+@stored("riskset.formula.product")
 @dataclass(frozen=True)
 class Product:
     """Adjacent columns of the matrix: `multiplier` times every product of one column from each factor of the piece."""
@@ -30,6 +32,7 @@ class Product:
     multiplier: float
 
 
+@stored("riskset.formula.term")
 @dataclass(frozen=True)
 class FittedTerm:
     """A term, with the positions of its factors in `Formula.factors`."""
@@ -39,6 +42,7 @@ class FittedTerm:
     products: tuple[Product, ...]
 
 
+@stored("riskset.formula")
 @dataclass(frozen=True)
 class Formula:
     """The right-hand side of a formula, as fitted. It has no intercept, since the baseline hazard stands for one.

@@ -9,11 +9,13 @@ from riskset.data.formula.transforms import MAX_BASIS, Transform, known_values
 from riskset.data.formula.values import as_column, whole_number
 from riskset.errors import check_choice
 from riskset.numerics.arrays import Floats
+from riskset.storage import stored
 
 MAX_DEGREE = 99
 EXTRAPOLATIONS = ("extend", "clip", "zero", "na", "raise")
 
 
+@stored("riskset.formula.b-splines")
 @dataclass(frozen=True)
 class BSplines(Transform):
     """All B-splines but the first, as in R's package splines.
@@ -87,6 +89,7 @@ def _place_knots(x: Floats, df: Any, smallest_df: int, knots: Any, boundaries: A
     return np.array([low, *inner, high])
 
 
+@stored("riskset.formula.cubic-splines")
 @dataclass(frozen=True)
 class CubicSplines(Transform):
     """Cubic splines given by their values and second derivatives at the knots (Wood 2017, section 5.3).

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskset.data.formula.values import as_column, as_numbers, whole_number
 from riskset.numerics.arrays import Floats
+from riskset.storage import stored
 
 MAX_BASIS = 1_000
 
@@ -18,6 +19,7 @@ class Transform:
         raise NotImplementedError
 
 
+@stored("riskset.formula.scaling")
 @dataclass(frozen=True)
 class Scaling(Transform):
     """(x − centre) / spread. Each is one number, or one for each column of a basis."""
@@ -52,6 +54,7 @@ def standardize(x: Any, center: Any = True, rescale: Any = True, ddof: Any = 0) 
     return scale(x, center, rescale, ddof)
 
 
+@stored("riskset.formula.powers")
 @dataclass(frozen=True)
 class Powers(Transform):
     """x, x², ... up to `degree`."""
@@ -62,6 +65,7 @@ class Powers(Transform):
         return as_column(x)[:, None] ** np.arange(1, whole_number("degree", self.degree, 1, MAX_BASIS) + 1)
 
 
+@stored("riskset.formula.orthogonal-polynomials")
 @dataclass(frozen=True)
 class OrthogonalPolynomials(Transform):
     """R's `poly`: the columns Pₖ / √normsₖ for k = 1..degree, which are orthonormal on the training rows.

@@ -14,7 +14,8 @@ import numpy as np
 from riskset.display.files import write_atomically
 from riskset.errors import DataError, NotFittedError, PluginError
 from riskset.io.model_files.format_1 import lift
-from riskset.io.model_files.state import Packer, Unpacker
+from riskset.io.model_files.packing import Packer
+from riskset.io.model_files.unpacking import Unpacker
 from riskset.models.base import Model
 from riskset.numerics.arrays import Array
 
@@ -82,9 +83,9 @@ def _read(file: IO[bytes], path: str) -> Model:
         )
     if entries.pop("sha256") != _digest(entries):
         raise DataError(f"{path} was altered after it was saved: its checksum does not match.")
-    if document["version"] == 1:
-        document = lift(document)
-    model = Unpacker(lambda name: _read_array(entries[name])).unpack(document["model"])
+    arrays = {name: _read_array(entries.pop(name)) for name in list(entries) if name.startswith("arrays/")}
+    packed = lift(document["model"], arrays) if document["version"] == 1 else document["model"]
+    model = Unpacker(arrays).unpack(packed)
     if not isinstance(model, Model) or not model.__sklearn_is_fitted__():
         raise ValueError("it holds no fitted model")
     return model

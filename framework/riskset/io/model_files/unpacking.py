@@ -1,0 +1,173 @@
+"""Fitted state, built again from the JSON and arrays that `packing` made."""
+
+import dataclasses
+import sys
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from riskset.curves.curves import Curves
+from riskset.errors import DataError
+from riskset.io.model_files.packing import OWN_MODELS, OWN_PACKAGES, declarations, packages_of, refuse_code_in_formula
+from riskset.models.base import Model
+from riskset.numerics.arrays import Array
+from riskset.plugin.registry import registry
+from riskset.storage import Fields, Storage, storage_of
+
+
+class Unpacker:
+    """Builds registered models, and the records of their own packages. Nothing is imported on a file's word."""
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self._arrays = arrays
+        self._packages: set[str] = set()
+        self._declared: dict[str, type] = {}
+        self._undeclared: dict[str, list[type]] = {}
+
+    def unpack(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.unpack(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((kind, content),) = node.items()
+        match kind:
+            case "array":
+                return self._arrays[content]
+            case "scalar":
+                return self._arrays[content][()]
+            case "float":
+                return float(content)
+            case "range":
+                return range(*content)
+            case "objects":
+                return np.fromiter(self.unpack(content[0]), dtype=object).reshape(content[1])
+            case "tuple" | "set" | "frozenset":
+                return {"tuple": tuple, "set": set, "frozenset": frozenset}[kind](self.unpack(content))
+            case "dict":
+                return dict(self.unpack(content))
+            case "enum":
+                return self._enum(*content)
+            case "formula of format 1":
+                from riskset.io.model_files.format_1_formulas import lift_formula
+
+                return lift_formula(self.unpack(content))
+            case "record":
+                return self._record(**content)
+            case "dataclass":
+                return self._dataclass(*content)
+            case "model":
+                return self._model(**content)
+        raise ValueError(f"it holds an unknown kind of value, {kind!r}")
+
+    def _named(self, nodes: Mapping[str, Any]) -> Fields:
+        return {name: self.unpack(node) for name, node in nodes.items()}
+
+    def _enum(self, name: str, value: Any) -> Enum:
+        for kind in (self._declared.get(name), *self._undeclared.get(name, ())):
+            if kind is not None and issubclass(kind, Enum):
+                return kind(value)
+        raise ValueError(f"no enum {name} is known")
+
+    def _record(self, tag: str, version: int, fields: Mapping[str, Any]) -> Any:
+        if tag not in self._declared and tag.startswith("riskset.formula"):
+            import riskset.data.formula  # noqa: F401
+
+            self._index({"riskset"})
+        if tag not in self._declared:
+            raise ValueError(f"no record {tag} is known; a newer riskset or plugin may have saved it")
+        return self._declared_record(self._declared[tag], version, self._named(fields))
+
+    def _declared_record(self, kind: type, version: int, fields: Fields) -> Any:
+        storage = storage_of(kind)
+        assert storage is not None
+        upgraded = _upgraded(storage, version, fields)
+        attributes = {storage.attributes[name]: value for name, value in upgraded.items()}
+        return Curves(**attributes) if kind is Curves else _build(kind, attributes)
+
+    def _dataclass(self, name: str, fields: Mapping[str, Any]) -> Any:
+        """A dataclass that was saved undeclared. If it has been declared since, the file holds its version 1."""
+        for kind in self._undeclared.get(name, ()):
+            if storage_of(kind) is not None:
+                return self._declared_record(kind, 1, self._named(fields))
+            if dataclasses.is_dataclass(kind) and _has_fields(kind, set(fields)):
+                return _build(kind, self._named(fields))
+        raise ValueError(f"no record {name} with the fields {', '.join(fields)} is known")
+
+    def _model(self, name: str, package: str, parameters: Any, versions: Any, state: Any, converted: Any) -> Model:
+        entries = registry().entries("models")
+        if name not in OWN_MODELS and name not in entries:
+            raise DataError(
+                f"The file holds the model {name!r} from {package}, which is not registered. Install that plugin."
+            )
+        kind = OWN_MODELS.get(name) or entries[name].item.model
+        self._index(packages_of(kind) - self._packages)
+        model = kind(**self._named(parameters))
+        refuse_code_in_formula(model.formula)
+        if not state:  # An unfitted model, given as a parameter.
+            return model
+
+        fields = self._named(state)
+        for storage in declarations(kind):
+            fields = _upgraded(storage, versions.get(storage.tag, 1), fields)
+        attribute_of = {key: attribute for each in declarations(kind) for key, attribute in each.attributes.items()}
+        attributes = {attribute_of.get(key, key): value for key, value in fields.items()}
+        if shadowing := [key for key in attributes if _is_taken(kind, key)]:
+            raise ValueError(f"its state would replace {kind.__name__}.{shadowing[0]}")
+        vars(model).update(attributes)
+        if converted is not None:
+            model._set_state(self.unpack(converted))
+        model.training_.check_against(model.encoder_)
+        model._check_state()
+        return model
+
+    def _index(self, packages: set[str]) -> None:
+        """Note the classes that these packages have already imported."""
+        self._packages |= packages
+        for name, module in list(sys.modules.items()):
+            package = name.partition(".")[0]
+            if package not in packages:
+                continue
+            for kind in vars(module).values():
+                if not isinstance(kind, type) or kind.__module__ != name or issubclass(kind, Model):
+                    continue
+                if (storage := storage_of(kind)) is not None:
+                    self._declared[storage.tag] = kind
+                if package not in OWN_PACKAGES:
+                    self._undeclared.setdefault(kind.__name__, []).append(kind)
+
+
+def _upgraded(storage: Storage, version: int, fields: Fields) -> Fields:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{storage.tag} has no version {version!r}")
+    if version > storage.version:
+        raise DataError(
+            f"The file holds version {version} of {storage.tag}, and the installed code reads up to version "
+            f"{storage.version}. Upgrade the package that it comes from."
+        )
+    return storage.upgrade(fields, version)
+
+
+def _build(kind: Any, attributes: Fields) -> Any:
+    """A dataclass with these attributes. Its constructor, which could do anything, is not called."""
+    if not _has_fields(kind, set(attributes)):
+        raise ValueError(f"{kind.__name__} does not have the fields {', '.join(attributes)}")
+    record = object.__new__(kind)
+    for name, value in attributes.items():
+        object.__setattr__(record, name, value)
+    if hasattr(record, "_check_state"):
+        record._check_state()
+    return record
+
+
+def _has_fields(kind: Any, names: set[str]) -> bool:
+    """A field with a default may be absent, as in a file from before the field was added."""
+    fields = dataclasses.fields(kind)
+    required = {field.name for field in fields if field.default is dataclasses.MISSING}
+    return required <= names <= {field.name for field in fields}
+
+
+def _is_taken(kind: type[Model], name: str) -> bool:
+    """Whether an attribute of this name would hide a method or a parameter."""
+    return callable(getattr(kind, name, None)) or name.startswith("__") or name in kind.parameter_names()
