@@ -20,6 +20,7 @@ nav:
       - model-files.md
   - Methods:
       - plugins.md
+      - building-blocks.md
       - validation.md
       - benchmarking.md
       - speed.md
