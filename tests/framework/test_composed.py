@@ -66,3 +66,53 @@ def test_it_passes_the_harness(clean_registry):
     results = validate("average").results
     assert [result for result in results if result.verdict is Verdict.FAILED] == []
     assert {result.check for result in results if result.verdict is Verdict.AGREES} >= {"saving", "weights-repeat"}
+
+
+class Exponential(rs.HazardModel):
+    smooth = True
+
+    def _fit(self, X, y):
+        pass
+
+    def _cumulative_hazard(self, X, times):
+        return np.outer(np.ones(len(X)), 0.1 * times)
+
+
+def test_a_mix_of_smooth_and_step_parts_has_exact_areas_and_quantiles():
+    y = rs.Outcome([2, 4, 20, 30], [1, 1, 1, 0])  # Kaplan-Meier is 0.75 from 2, 0.5 from 4, and 0.25 from 20.
+    model = Average(models={"smooth": Exponential(), "steps": KaplanMeier()}).fit({"x": [0, 1, 0, 1]}, y)
+    curves = model.predict_survival({"x": [0]})
+    close(curves.restricted_mean(10), [(10 * -np.expm1(-1) + 2 + 1.5 + 3) / 2], 1e-9)
+    close(curves.median(), [10 * np.log(2)], 1e-9)
+    close(curves.quantile(0.35), [4], 1e-9)  # The curve jumps over 0.65 there.
+
+
+def steps_at_the_ends_of_periods(X):
+    """In each period a cause takes a tenth of those at risk."""
+    return [10.5, 20.5], np.tile(-np.log([0.9, 0.81]), (len(X), 1))
+
+
+class Periods(rs.HazardModel):
+    def _fit(self, X, y):
+        pass
+
+    def _cumulative_hazard(self, X, times):
+        return steps_at_the_ends_of_periods(X)
+
+
+class PeriodsByCause(rs.CauseSpecificModel):
+    def _fit(self, X, y):
+        pass
+
+    def _cumulative_hazard(self, X, times, cause):
+        return steps_at_the_ends_of_periods(X)
+
+
+@pytest.mark.parametrize("model", [PeriodsByCause(), rs.CauseSpecific(Periods())], ids=["own", "composed"])
+def test_competing_risks_step_where_the_models_own_grid_does(model):
+    model.fit({"x": [0, 1] * 3}, rs.Outcome([5, 8, 15, 18, 30, 40], [1, 2, 1, 2, 1, 0]))
+    new, times = {"x": [0]}, [10, 11, 21]
+    close(model.predict_incidence(new, times, cause=1).values, [[0, 0.1, 0.18]])
+    close(model.predict_incidence(new, [11], cause=1).values, [[0.1]])
+    close(model.predict_survival(new).at(times), [[1, 0.8, 0.64]])
+    close(model.predict_survival(new).restricted_mean(20.5), [10.5 + 8])

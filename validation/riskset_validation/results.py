@@ -14,6 +14,8 @@ Key = TypeVar("Key")
 
 
 class Verdict(StrEnum):
+    """How a check ended."""
+
     AGREES = "agrees"
     MAPPED = "mapped"
     PEER_FAULT = "peer-fault"

@@ -58,7 +58,9 @@ class PerCauseInterface(CauseSpecificInterface):
         return part.interface.values(Quantity.HAZARD, part.design, times, cause, None)
 
     def is_step(self, quantity: Quantity, cause: Any) -> bool:
-        return not (self.model if quantity.is_probability else self.model.models_[cause]).smooth
+        if quantity.is_probability:
+            return not self.model.smooth
+        return interface_of(self.model.models_[cause]).is_step(quantity, cause)
 
     @property
     def is_exponential(self) -> bool:

@@ -38,7 +38,8 @@ def _variance(
 ) -> Floats:
     from riskset.counting.product_integral import step_through
 
-    model, grid, exponential = interface.model, interface.step_times(times[-1]), interface.is_exponential
+    model, exponential = interface.model, interface.is_exponential
+    grid = interface.step_times(row, times[-1])
     steps = steps_by_cause(interface.hazards_by_cause(row, grid, given))
     states = step_through(steps, np.ones((len(model.causes_), 1)), exponential, np.arange(len(grid) + 1))[..., 0]
     passed, variance = np.searchsorted(grid, times, side="right"), np.empty(len(times))

@@ -35,7 +35,14 @@ class CauseSpecificInterface(Interface):
             return self.hazard(design, times, given, cause, of_survival=False)
         if quantity is Quantity.SURVIVAL and self.model.smooth:
             return np.exp(-sum(self.hazard(design, times, given, each, True) for each in self.model.causes_))
-        state, grid = self.number_of_state(quantity, cause), self.step_times(times[-1])
+        state, grid = self.number_of_state(quantity, cause), self.step_times(design, times[-1])
+        values = self._on_grid(design, state, grid, times, given)
+        # A backend shows a grid of its own only by answering, and its steps belong where it puts them.
+        if self.own_grids(design) and not np.array_equal(finer := self.step_times(design, times[-1]), grid):
+            return self._on_grid(design, state, finer, times, given)
+        return values
+
+    def _on_grid(self, design: Design, state: int, grid: Floats, times: Floats, given: Floats | None) -> Floats:
         values = np.empty((len(design), len(times)))
         for group in self._rows_by_baseline(design):
             since = None if given is None else given[group]
@@ -44,7 +51,7 @@ class CauseSpecificInterface(Interface):
 
     def knots(self, quantity: Quantity, design: Design, cause: Any) -> Floats:
         if quantity is Quantity.INCIDENCE and self.model.smooth:
-            return self.step_times(self.model.training_.times[-1])
+            return self.step_times(design, self.model.training_.times[-1])
         return super().knots(quantity, design, cause)
 
     # What a model made of other models does in its own way.
@@ -73,13 +80,15 @@ class CauseSpecificInterface(Interface):
     def number_of_state(self, quantity: Quantity, cause: Any) -> int:
         return 0 if quantity is Quantity.SURVIVAL else self.model.causes_.index(cause) + 1
 
-    def step_times(self, until: float) -> Floats:
+    def step_times(self, design: Design, until: float) -> Floats:
         """The grid of the product integral, up to its first time at or after `until`. No time asked for changes it."""
         times = self.model.training_.times
         if self.model.smooth:
             beyond = np.log(max(until / times[-1], 1)) / np.log(GROWTH) if times[-1] > 0 else 0
             multiples = np.append(np.linspace(0, 1, EVEN_STEPS + 1), GROWTH ** np.arange(beyond + 2))
             times = np.union1d(times, times[-1] * multiples)
+        if own_grids := self.own_grids(design):
+            times = np.unique(np.concatenate([times, *own_grids]))
         return times[: np.searchsorted(times, until) + 1]
 
     def hazards_by_cause(self, design: Design, times: Floats, given: Floats | None) -> Floats:

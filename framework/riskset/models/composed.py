@@ -125,6 +125,13 @@ class PartInputs(Inputs):
     def knots(self, design: Any, quantity: Quantity, cause: Any) -> list[Floats]:
         return [part.interface.knots(quantity, part.design, cause) for part in design.parts.values()]
 
+    def own_grids(self, design: Any) -> list[Floats]:
+        return [grid for part in design.parts.values() for grid in part.interface.own_grids(part.design)]
+
+    @property
+    def has_smooth_curves(self) -> bool:
+        return self.model.smooth or any(inputs_of(part).has_smooth_curves for part in self.model.models_.values())
+
     def follow_up(self, design: Any) -> Floats:
         return np.min([inputs_of(part.model).follow_up(part.design) for part in design.parts.values()], axis=0)
 

@@ -106,9 +106,9 @@ class Inputs:
         warn_if_not_converged(self.model)
         return restore_rows(compute(design), complete)
 
-    def gaps(self, table: Table) -> dict[str, Bools]:
+    def gaps(self, X: Any) -> dict[str, Bools]:
         """The rows that can have no prediction, by the column that they lack, even if the model would refuse them."""
-        found: dict[str, Bools] = {}
+        table, found = as_table(X), dict[str, Bools]()
         for roles in (encoder.roles for encoder in self.encoders):
             found |= (replace(roles, missing="drop") if roles.missing == "raise" else roles).gaps(table)
         return found
@@ -120,6 +120,15 @@ class Inputs:
     def knots(self, design: Design, quantity: Quantity, cause: Any) -> list[Floats]:
         """Where the curves of each of the model's parts may jump or have a kink."""
         return []
+
+    def own_grids(self, design: Design) -> list[Floats]:
+        """The grids of their own on which the model's parts have answered so far."""
+        return []
+
+    @property
+    def has_smooth_curves(self) -> bool:
+        """Whether the model, or any of its parts, has curves that move between their knots."""
+        return self.model.smooth
 
     def follow_up(self, design: Design) -> Floats:
         """The time up to which each row's curve is known."""

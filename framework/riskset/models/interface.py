@@ -94,13 +94,18 @@ class Interface:
         raise NotImplementedError
 
     def is_step(self, quantity: Quantity, cause: Any) -> bool:
-        return not self.model.smooth
+        return not inputs_of(self.model).has_smooth_curves
 
     def knots(self, quantity: Quantity, design: Design, cause: Any) -> Floats:
         """The times at which these curves may jump or have a kink. The backend must have been asked once."""
         jumps = [] if self.model.smooth else [self.model.training_.times]
         others = [each for each in (self.own_times, *inputs_of(self.model).knots(design, quantity, cause)) if len(each)]
         return jumps[0] if jumps and not others else np.unique(np.concatenate([np.empty(0), *jumps, *others]))
+
+    def own_grids(self, design: Design) -> list[Floats]:
+        """The grids of their own on which the backend, or the parts that it is made of, have answered so far."""
+        grids = inputs_of(self.model).own_grids(design)
+        return [self.own_times, *grids] if len(self.own_times) else grids
 
     def has_ended(self, design: Design) -> Bools:
         """Mark the rows that are certain to have had an event by the end of follow-up."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskset.data.design import Term
 from riskset.display.tables import summary_table
-from riskset.errors import DataError, EstimandError, listing
+from riskset.errors import DataError, EstimandError, PluginError, listing
 from riskset.models.base import Model
 from riskset.models.capabilities import Capabilities
 from riskset.models.inputs import inputs_of
@@ -47,6 +47,11 @@ class Regression(Model):
         """The estimates with their names and covariance. The methods below all work from this."""
         fit: Any = self
         refusal = _refusal_of_errors(self)
+        needed = ["coef_"] if refusal else ["coef_", "covariance_"]
+        if absent := [name for name in needed if not hasattr(fit, name)]:
+            raise PluginError(
+                f"{type(self).__name__}._fit must set {absent[0]}. A model with no covariance declares why_no_errors."
+            )
         return Coefficients(
             names=self.columns_,
             terms={name: term.columns for name, term in self.encoder_.terms.items()},

@@ -101,6 +101,8 @@ class ProductLimit(Estimator):
 
 
 class HazardSum(Estimator):
+    """The Nelson-Aalen estimator: H(t) = Σ d / n over the event times up to t, with d events among n at risk."""
+
     quantity = Quantity.CUMULATIVE_HAZARD
 
     def __init__(self, table: LifeTable, robust: bool | None = None) -> None:

@@ -58,6 +58,7 @@ def plot_martingale(values: Floats, levels: Sequence[Any] | None, residuals: Flo
 
 
 def plot_profile(values: Floats, drop: Floats, limit: float, interval: Sequence[float], x_label: str, ax: Any) -> Any:
+    """Plot a profile likelihood, with the `limit` of its `drop` that marks out the `interval`."""
     ax = axes(ax, x_label, "log partial likelihood, less its maximum")
     ax.plot(values, -drop, color=COLORS[0])
     ax.axhline(-limit, **GUIDE)
