@@ -8,6 +8,7 @@ import numpy as np
 
 from riskset.counting.influence import cluster_scores
 from riskset.counting.life_table import LifeTable
+from riskset.counting.subdistribution import SubdistributionRiskSets
 from riskset.data.design import Term
 from riskset.data.outcome import Outcome
 from riskset.display.tables import summary_table
@@ -137,7 +138,7 @@ class Diagnosis:
         check_choice("transform", transform, TIME_SCALES)
         if transform == "km":
             table = LifeTable(self.y.unweighted())
-            return 1 - step_values(table.steps.times, table.survival, times, 1.0, side="left")
+            return 1 - step_values(table.steps.times, self._kaplan_meier(table), times, 1.0, side="left")
         if transform == "rank":
             grid, position = distinct(self.y.time)
             counts = np.bincount(position)
@@ -145,6 +146,14 @@ class Diagnosis:
         if transform == "log" and times.min() == 0:
             raise DataError('There is an event at time 0, which has no logarithm. Use transform="km" or "rank".')
         return np.log(times) if transform == "log" else times
+
+    def _kaplan_meier(self, table: LifeTable) -> Floats:
+        """The curve behind "km". For a subdistribution hazard, `cox.zph` counts a row in full after a competing event."""
+        if not isinstance(self.fitted.risk_sets, SubdistributionRiskSets):
+            return table.survival
+        competing = np.sort(self.y.time[self.y.all_causes().event & ~self.y.event])
+        staying = np.searchsorted(competing, table.steps.times, side="left")
+        return np.cumprod(1 - table.events / (table.at_risk + staying))
 
     def _schoenfeld(self) -> Floats:
         sets = self.fitted.risk_sets
