@@ -9,6 +9,7 @@ import numpy as np
 import riskset as rs
 from riskset.backend import (
     BaselineHazard,
+    Bools,
     CentredRows,
     Floats,
     PartialLikelihoodModel,
@@ -104,6 +105,14 @@ class FineGray(PartialLikelihoodModel, rs.IncidenceModel):
 
     def centred_rows(self, design: rs.Design, y: rs.Outcome) -> CentredRows:
         return _rows_for_cause(design, y, self.causes_[0], self.ties)
+
+    def rows_of_fit(self, X: Any, y: Any) -> tuple[CentredRows, rs.Outcome, Bools]:
+        """The outcome's checksum tells events from censoring but not cause from cause. The likelihood does."""
+        loglik = self.loglik_
+        rows, y, used = super().rows_of_fit(X, y)
+        if not np.isclose(rows.at(self.coef_).loglik, loglik, rtol=1e-10, atol=1e-8):
+            raise rs.DataError("This needs the outcome that the model was fitted on. These events have other causes.")
+        return rows, y, used
 
     def _summary_title(self) -> str:
         return f"Fine-Gray model of the cumulative incidence of {self.causes_[0]}"

@@ -138,3 +138,16 @@ def test_cutting_follow_up_into_rows_changes_no_subjects_residual_and_no_test():
     by_subject = pd.Series(model.residuals(rows, episodes)).groupby(rows.id.to_numpy()).sum()
     close(by_subject, expected["martingale"], TOLERANCE)
     close(model.test_ph(rows, episodes).statistic, expected["robust"]["km"], TOLERANCE)
+
+
+def test_diagnostics_refuse_an_outcome_whose_causes_were_recoded():
+    model = FineGray(formula="x + g", cause=1).fit(X, Y)
+    with pytest.raises(rs.DataError, match="other causes"):
+        model.test_ph(X, rs.Outcome(X.time, X.code.replace({1: 2, 2: 1})))
+
+
+def test_a_column_without_a_coefficient_changes_no_test():
+    doubled = X.assign(twice=2 * X.x)
+    with pytest.warns(rs.FitWarning, match="twice"):
+        model = FineGray(formula="x + g + twice", cause=1).fit(doubled, Y)
+    close(model.test_ph(doubled, Y).statistic, R["cases"]["efron"]["robust"]["km"], TOLERANCE)

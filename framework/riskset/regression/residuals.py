@@ -148,12 +148,12 @@ class Diagnosis:
         return np.log(times) if transform == "log" else times
 
     def _kaplan_meier(self, table: LifeTable) -> Floats:
-        """The curve behind "km". For a subdistribution hazard, `cox.zph` counts a row in full after a competing event."""
+        """The curve behind "km". On `finegray`'s rows, `cox.zph` counts a subject in full after a competing event."""
         if not isinstance(self.fitted.risk_sets, SubdistributionRiskSets):
             return table.survival
         competing = np.sort(self.y.time[self.y.all_causes().event & ~self.y.event])
         staying = np.searchsorted(competing, table.steps.times, side="left")
-        return np.cumprod(1 - table.events / (table.at_risk + staying))
+        return np.cumprod(1 - table.events / (table.at_risk + staying), dtype=np.float64)
 
     def _schoenfeld(self) -> Floats:
         sets = self.fitted.risk_sets
