@@ -226,3 +226,27 @@ def test_the_influence_of_a_subject_is_the_derivative_in_its_weight(data, kind):
     if kind != "hazard":
         expected = numerical_derivative(lambda w: curves(w).restricted_mean(t) / t, data.weight) * weight
         close(curves(data.weight).influence(t, of_area=True) / t, expected, 1e-7)
+
+
+class Power(rs.HazardModel):
+    """H(t) = (t / 10)^shape, given through its survival."""
+
+    shape: float = 1.0
+    smooth = True
+
+    def _fit(self, X, y):
+        pass
+
+    def _survival(self, X, times):
+        return np.tile(np.exp(-((times / 10) ** self.shape)), (len(X), 1))
+
+
+@pytest.mark.parametrize(("shape", "at_zero"), [(0.6, np.inf), (0.99, np.inf), (1, 0.1), (1.01, 0), (1.5, 0)])
+def test_the_hazard_at_time_0_is_its_limit(A, y, shape, at_zero):
+    hazard = Power(shape=shape).fit(A[["x"]], y).predict_hazard({"x": [0]}, [0, 10])
+    close(hazard.values, [[at_zero, shape / 10]], 1e-8)
+
+
+def test_a_hazard_that_starts_at_infinity_is_plotted_on_a_readable_axis(A, y):
+    ax = Power(shape=0.6).fit(A[["x"]], y).predict_hazard({"x": [0]}).plot()
+    assert 0.06 < ax.get_ylim()[1] < 1

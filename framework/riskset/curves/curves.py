@@ -312,7 +312,9 @@ class Curves:
         body = ["  ".join(map(str.rjust, line, widths)) for line in lines]
         interval = f", with {100 * self.level:g}% intervals" if self.level else ""
         counted = "" if self._origin is None else ", counted from the given time"
-        title = f"Curves of {self.name}: {len(self):,} rows × {len(self.times):,} times{counted}{interval}"
+        size = f"{len(self):,} {'row' if len(self) == 1 else 'rows'} × {len(self.times):,} "
+        size += "time" if len(self.times) == 1 else "times"
+        title = f"Curves of {self.name}: {size}{counted}{interval}"
         return "\n".join([title, *body, *(["..."] if len(self) > 10 else [])])
 
     @lazy

@@ -101,18 +101,20 @@ def plot_stacked(incidences: Sequence[Curves], ax: Any = None) -> Any:
 
 
 def _points(curves: Curves, row: int) -> tuple[Floats, Surfaces]:
-    """One row's known times in order, and its values and intervals there. A whole curve is drawn from time 0."""
+    """One row's known times in order, and its values and intervals there. All but hazard rates start at time 0."""
     one = curves[row]
     times = np.sort(one.times)
     if one.end is not None and not one.evaluator.is_step:
         times = np.union1d(times, np.linspace(0, times[-1], SMOOTH_POINTS))
+        if one.quantity is Quantity.HAZARD:  # It may be infinite at 0.
+            times = times[times >= times[-1] / SMOOTH_POINTS]
     known = ~np.isnan(one.values[0, np.argsort(one.times)])
     times = times[times <= np.sort(one.times)[known].max(initial=-1)] if one.end is not None else times[known]
     if len(times) == 0:
         return times, dict.fromkeys(SURFACES, times)
     chosen = one.select(times)
     surfaces = {name: surface[0] for name in SURFACES if (surface := getattr(chosen, name)) is not None}
-    if one.end is None:
+    if one.end is None or one.quantity is Quantity.HAZARD:
         return times, surfaces
     return np.append(0, times), {name: np.append(one.quantity.start, each) for name, each in surfaces.items()}
 

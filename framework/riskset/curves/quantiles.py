@@ -48,12 +48,14 @@ class Crossing:
         """Bracket the quantile between two times of the grid, or two doublings past it, and then find the root."""
         from scipy.optimize.elementwise import find_root
 
-        position = self._first_reaching(rows, self.grid, self.p)
-        beyond = (self.grid[-1] or 1.0) * 2.0 ** np.arange(1, DOUBLINGS + 1)
-        go_on = np.flatnonzero((position == len(self.grid)) & (end > self.grid[-1]))
+        # The curve itself is monotone, so a few times bracket its root as surely as all of them.
+        grid = self.grid[:: -(len(self.grid) // (3 * PROBES) + 1)][::-1] if self.surface == "values" else self.grid
+        position = self._first_reaching(rows, grid, self.p)
+        beyond = (grid[-1] or 1.0) * 2.0 ** np.arange(1, DOUBLINGS + 1)
+        go_on = np.flatnonzero((position == len(grid)) & (end > grid[-1]))
         position[go_on] += self._first_reaching(rows[go_on], beyond, self.p)
-        edges = np.concatenate([[0], self.grid, beyond])
-        position[(position == len(self.grid)) & ~(end > self.grid[-1])] = len(edges) - 1
+        edges = np.concatenate([[0], grid, beyond])
+        position[(position == len(grid)) & ~(end > grid[-1])] = len(edges) - 1
         found, reached = np.full(len(rows), np.nan), np.flatnonzero(position < len(edges) - 1)
         if len(reached) == 0:
             return found

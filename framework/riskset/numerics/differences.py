@@ -15,12 +15,25 @@ FORWARD = np.array([[0, 1, 2, 3, 4], [-25 / 12, 4, -3, 4 / 3, -1 / 4]])
 def derivative(function: Callable[[Floats], Floats], times: Floats, scale: float) -> Floats:
     """Rows × times of the slope of `function`, which takes rising times that are not negative and gives rows × times.
 
-    The step is a thousandth of t. At t = 0 it is a millionth of `scale`, and only later times are used.
+    The step is a thousandth of t. `scale` is a typical time, which sets the step at t = 0.
     """
+    slopes = _difference(function, times, np.where(times == 0, 1e-6 * (scale or 1.0), STEP * times))
+    if (at_zero := times == 0).any():
+        # For a power tᵏ the estimate at 0 goes on changing with the step, to 0 if k > 1 and to infinity if k < 1.
+        fine, coarse = slopes[:, at_zero], _difference(function, np.zeros(1), np.array([1e-5 * (scale or 1.0)]))
+        falling, rising = np.abs(fine) < 0.999 * np.abs(coarse), np.abs(fine) > 1.001 * np.abs(coarse)
+        slopes[:, at_zero] = np.select([falling, rising], [0.0, np.inf], fine)
+    return slopes
+
+
+def _difference(function: Callable[[Floats], Floats], times: Floats, steps: Floats) -> Floats:
+    """Central differences, and forward ones at t = 0."""
     at_zero = (times == 0)[:, None]
-    step = STEP * np.where(at_zero, STEP * (scale or 1.0), times[:, None])
     offsets, weights = np.where(at_zero, FORWARD[0], CENTRAL[0]), np.where(at_zero, FORWARD[1], CENTRAL[1])
-    rising, column = np.unique(times[:, None] + step * offsets, return_inverse=True)
+    rising, column = np.unique(times[:, None] + steps[:, None] * offsets, return_inverse=True)
     values, column = function(rising), column.reshape(offsets.shape)
+    slopes = np.zeros((len(values), len(times)))
     with np.errstate(invalid="ignore"):
-        return sum(values[:, column[:, k]] * (weights / step)[:, k] for k in range(offsets.shape[1]))  # type: ignore[return-value]
+        for k in range(offsets.shape[1]):
+            slopes += values[:, column[:, k]] * weights[:, k] / steps
+    return slopes
