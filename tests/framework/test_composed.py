@@ -116,3 +116,12 @@ def test_competing_risks_step_where_the_models_own_grid_does(model):
     close(model.predict_incidence(new, [11], cause=1).values, [[0.1]])
     close(model.predict_survival(new).at(times), [[1, 0.8, 0.64]])
     close(model.predict_survival(new).restricted_mean(20.5), [10.5 + 8])
+
+
+def test_a_model_with_no_parts_is_refused(A, y):
+    with pytest.raises(rs.DataError, match="has no parts"):
+        Average(models=[Cox(), Cox()]).fit(A[["x"]], y)
+
+
+def test_a_shared_formula_passes_over_parts_that_ignore_predictors(A, y):
+    close(Average(formula="x").fit(A, y).predict_survival({"x": [0]}, [6]).values, (0.470809 + 0.35) / 2)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import special
+from scipy import integrate, special
 
 import riskset as rs
-from riskset_plugins import Cox, TimeVaryingCox
+from riskset_plugins import Cox, KaplanMeier, TimeVaryingCox
 from riskset_validation import load
 from support import close, numerical_derivative, survival_data
 
@@ -250,3 +250,75 @@ def test_the_hazard_at_time_0_is_its_limit(A, y, shape, at_zero):
 def test_a_hazard_that_starts_at_infinity_is_plotted_on_a_readable_axis(A, y):
     ax = Power(shape=0.6).fit(A[["x"]], y).predict_hazard({"x": [0]}).plot()
     assert 0.06 < ax.get_ylim()[1] < 1
+
+
+def incidence_by_quadrature(shapes, cause, start, stop):
+    """For Weibull causes with Hₖ(t) = (t / 10)^shape. With v = Hₖ(t), the integrand has no singularity."""
+
+    def total(t):
+        return sum((t / 10) ** shape for shape in shapes)
+
+    k = shapes[cause - 1]
+    limits = (start / 10) ** k, (max(stop, start) / 10) ** k
+    return integrate.quad(lambda v: np.exp(total(start) - total(10 * v ** (1 / k))), *limits, epsabs=1e-13)[0]
+
+
+@pytest.mark.parametrize("follow_up", [2, 20, 2000])
+@pytest.mark.parametrize("shapes", [(0.5, 2), (0.3, 0.8), (1, 4)])
+def test_incidence_is_exact_for_smooth_hazards_that_are_not_proportional(shapes, follow_up):
+    y = rs.Outcome(np.array([0.25, 0.5, 0.75, 1]) * follow_up, [1, 2, 1, 0])
+    model = rs.CauseSpecific({1: Power(shape=shapes[0]), 2: Power(shape=shapes[1])}).fit({"x": [0, 1, 0, 1]}, y)
+    times, survived = [0.05, 1, 3.001, 10, 17], [0, 0.3, 3]
+    for cause in (1, 2):
+        curves = model.predict_incidence({"x": [0, 0, 0]}, cause=cause, given=survived, extend=True)
+        close(curves.at(times), [[incidence_by_quadrature(shapes, cause, s, t) for t in times] for s in survived], 1e-9)
+
+
+def test_a_smooth_cause_stays_smooth_beside_a_cause_with_steps():
+    """Cause 1 takes a quarter at time 5 and half at 15. Cause 2 has the constant hazard 0.1."""
+    y = rs.Outcome([5, 10, 15, 20], [1, 2, 1, 0])
+    model, new = rs.CauseSpecific({1: KaplanMeier(), 2: Power()}).fit({"x": [0, 1, 0, 1]}, y), {"x": [0]}
+    times, e = [4.9, 5, 7], np.exp
+    close(model.predict_event_free(new, times).values, [[e(-0.49), 0.75 * e(-0.5), 0.75 * e(-0.7)]], 1e-12)
+    close(model.predict_incidence(new, times, cause=1).values, [[0, e(-0.5) / 4, e(-0.5) / 4]], 1e-12)
+    close(model.predict_incidence(new, cause=2).at(7), [[1 - e(-0.5) + 0.75 * (e(-0.5) - e(-0.7))]], 1e-12)
+    close(model.predict_incidence(new, [15], cause=1, given=6).values, [[e(-0.9) / 2]], 1e-12)
+    close(model.predict_event_free(new).restricted_mean(7), [10 * (1 - e(-0.5)) + 7.5 * (e(-0.5) - e(-0.7))], 1e-9)
+
+
+def test_the_hazard_rate_is_right_beside_a_jump(A, y):
+    class Pieces(Power):
+        def _survival(self, X, times):
+            return np.tile(np.exp(-np.interp(times, [0, 2, 5, 100], [0, 1, 1.03, 20.03])), (len(X), 1))
+
+    hazard = Pieces().fit(A[["x"]], y).predict_hazard({"x": [0]}, [1.998, 1.9999, 2, 2.0013, 2.002, 4.995, 5.001])
+    close(hazard.values, [[0.5, 0.5, 0.01, 0.01, 0.01, 0.01, 0.2]], 1e-9)
+
+
+def test_a_plateau_at_one_half_has_no_median(A, y):
+    class Cure(Power):
+        def _survival(self, X, times):
+            return 0.5 + 0.5 * super()._survival(X, times)
+
+    curves = Cure().fit(A[["x"]], y).predict_survival({"x": [0]}, extend=True)
+    assert np.isnan(curves.median()).all()
+    close(curves.quantile(0.499), [10 * np.log(500)], 1e-9)
+
+
+def test_further_time_reaches_a_jump_in_spite_of_rounding():
+    model = KaplanMeier().fit({"x": [0] * 6}, rs.Outcome([0.3, 0.8, 0.9, 1.1, 1.5, 2], [1, 1, 1, 1, 1, 0]))
+    close(model.predict_survival({"x": [0]}, given=0.7).remaining().at([0.1, 0.2]), [[0.8, 0.6]])
+
+
+@pytest.mark.parametrize("model", [Cox(formula="x"), Power(formula="x"), rs.CauseSpecific(Power(formula="x"))])
+def test_curves_share_nothing_with_the_users_table_or_the_model(model, A, y):
+    curves = model.fit(A, y).predict_survival(A.assign(name="Alice"))
+    pickled = pickle.dumps(curves)
+    assert b"Alice" not in pickled
+    close(pickle.loads(pickled).at([0.5, 6]), curves.at([0.5, 6]), 1e-15)
+    assert not np.shares_memory(curves.times, model.training_.event_times)
+
+
+def test_horizons_with_another_index_are_refused(A, y):
+    with pytest.raises(rs.DataError, match="index of t differs"):
+        Cox(formula="x").fit(A, y).predict_survival(A).restricted_mean((A.x * 0 + 3)[::-1])

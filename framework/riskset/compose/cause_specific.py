@@ -18,6 +18,7 @@ from riskset.models.capabilities import Capabilities
 from riskset.models.cause_specific import CauseSpecificInterface, CauseSpecificModel
 from riskset.models.composed import ComposedModel
 from riskset.models.hazard import HazardInterface, HazardModel
+from riskset.models.inputs import inputs_of
 from riskset.models.interface import interface_of
 from riskset.numerics.arrays import Floats, sum_by
 from riskset.numerics.intervals import probability_interval
@@ -57,18 +58,18 @@ class PerCauseInterface(CauseSpecificInterface):
         part = design.parts[cause]
         return part.interface.values(Quantity.HAZARD, part.design, times, cause, None)
 
-    def is_step(self, quantity: Quantity, cause: Any) -> bool:
-        if quantity.is_probability:
-            return not self.model.smooth
-        return interface_of(self.model.models_[cause]).is_step(quantity, cause)
+    @property
+    def smooth_causes(self) -> tuple[Any, ...]:
+        if self.model.smooth:
+            return tuple(self.model.causes_)
+        occurring = {cause: part for cause, part in self.model.models_.items() if not isinstance(part, NoEvents)}
+        return tuple(cause for cause, part in occurring.items() if inputs_of(part).has_smooth_curves)
 
     @property
     def is_exponential(self) -> bool:
         return bool(self.model.smooth or self.model.steps == "exponential")
 
     def proportional_factors(self, design: Any, grid: Floats) -> tuple[Floats, Floats] | None:
-        if self.model.smooth:
-            return None
         risks, steps = np.ones((len(design.parts), len(design))), np.zeros((len(grid), len(design.parts), 1))
         for k, part in enumerate(design.parts.values()):
             if part.model.ignores_predictors:
@@ -86,7 +87,7 @@ class PerCauseInterface(CauseSpecificInterface):
 
     def gives_intervals(self, quantity: Quantity) -> bool:
         if quantity.is_probability:
-            return self.model.influences_ is not None and not self.model.smooth
+            return self.model.influences_ is not None and not self.smooth_causes
         return all(interface_of(part).gives_intervals(quantity) for part in self.model.models_.values())
 
     def no_intervals(self, quantity: Quantity) -> EstimandError:

@@ -14,6 +14,7 @@ from riskset.curves.life_table_steps import Estimator, LifeTableSteps
 from riskset.curves.limits import check_size, warn_past_follow_up
 from riskset.curves.quantiles import Crossing
 from riskset.data.columns import read_column
+from riskset.data.frames import index_of, shared_index
 from riskset.data.timeline import LAST_DIGITS, column_of_times, is_past, read_times
 from riskset.errors import DataError, EstimandError, listing
 from riskset.estimands import Estimand, Quantity
@@ -211,6 +212,8 @@ class Curves:
         """
         end = self._whole_probabilities("A restricted mean")
         origin = np.zeros(len(self)) if self._origin is None else self._origin
+        if hasattr(self.labels, "equals") and np.size(t) > 1:  # The pandas index of the rows that were predicted.
+            shared_index({"X": self.labels, "t": index_of(t)})
         limit = origin + _read_horizons(t, len(self))
         past = warn_past_follow_up(limit[:, None], end, self._grid, " Curves made with extend=True go on.")[:, 0]
         rows = np.flatnonzero(~past & ~np.isnan(end))
@@ -340,7 +343,7 @@ class Curves:
         intervals = intervals and self.level is not None
         check_size(len(self), len(times), intervals)
         if self._origin is not None:
-            times = np.nan_to_num(self._origin)[:, None] + times
+            times = self._on_knots(np.nan_to_num(self._origin)[:, None] + times)
         unknown = np.isnan(self.end)[:, None]
         if not extend:
             if is_past(times.max(initial=0), self.end, self._grid).any():
@@ -350,6 +353,12 @@ class Curves:
             times = np.minimum(times, np.nanmax(self.end, initial=0))
         found = self.evaluator.surfaces_at(times, intervals)
         return {name: np.where(unknown, np.nan, each) if unknown.any() else each for name, each in found.items()}
+
+    def _on_knots(self, sums: Floats) -> Floats:
+        """A sum such as 0.7 + 0.1 may fall short of a jump at 0.8 by rounding alone. It is moved there."""
+        knots = np.append(self.evaluator.knots, np.inf)
+        following = knots[np.searchsorted(knots, sums)]
+        return np.where(following - sums <= LAST_DIGITS * sums, following, sums)
 
     def _known_columns(self, times: Floats) -> Array:
         order = np.argsort(self.times)

@@ -53,7 +53,9 @@ class Crossing:
         position = self._first_reaching(rows, grid, self.p)
         beyond = (grid[-1] or 1.0) * 2.0 ** np.arange(1, DOUBLINGS + 1)
         go_on = np.flatnonzero((position == len(grid)) & (end > grid[-1]))
-        position[go_on] += self._first_reaching(rows[go_on], beyond, self.p)
+        # A curve that only tends to p, as a cure model's may, never reaches it.
+        crosses = self._first_reaching(rows[go_on], beyond, self.p + 1e-14) < len(beyond)
+        position[go_on] += np.where(crosses, self._first_reaching(rows[go_on], beyond, self.p), len(beyond))
         edges = np.concatenate([[0], grid, beyond])
         position[(position == len(grid)) & ~(end > grid[-1])] = len(edges) - 1
         found, reached = np.full(len(rows), np.nan), np.flatnonzero(position < len(edges) - 1)

@@ -81,8 +81,8 @@ class Design:
         )
 
     def detached(self) -> "Design":
-        """The same rows, in memory of their own. A matrix of plain numbers may be a view of the user's array."""
-        return replace(self, matrix=read_only(self.matrix.copy(order="K")))
+        """The same rows with no tie to the user's table, of which a matrix of plain numbers may be a view."""
+        return replace(self, matrix=read_only(self.matrix.copy(order="K")), table=self.table.without_columns())
 
     def fingerprint(self) -> int:
         """A checksum of up to 2,048 evenly spread rows, which tells other or reordered predictors apart."""

@@ -71,6 +71,12 @@ class Table:
         subset.keeps_levels = True
         return subset
 
+    def without_columns(self) -> "Table":
+        """Only where these rows stand in the user's table."""
+        bare = Table(np.empty((self._length, 0)))
+        bare._rows, bare.index = self._rows, self.index
+        return bare
+
     def renamed(self, names: tuple[str, ...]) -> "Table":
         other = copy.copy(self)
         other._set_names(names, [name in self.plain_numbers for name in self.names])

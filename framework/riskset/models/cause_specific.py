@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from riskset.counting.smooth_hazards import panel_edges
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome
 from riskset.estimands import Estimand, Quantity
@@ -13,12 +14,10 @@ from riskset.models.hazard import hazard_since
 from riskset.models.hook_methods import not_written, placeholder
 from riskset.models.inputs import inputs_of
 from riskset.models.interface import Interface, require_all_causes
+from riskset.models.smooth_incidence import SmoothIncidence
 from riskset.numerics.arrays import Floats, Ints, row_blocks
 from riskset.numerics.differences import derivative
 from riskset.numerics.threads import map_in_threads
-
-# Smooth hazards are integrated over the event times and this many even steps; past follow-up, over steps of 2%.
-EVEN_STEPS, GROWTH = 128, 1.02
 
 
 class CauseSpecificInterface(Interface):
@@ -43,18 +42,23 @@ class CauseSpecificInterface(Interface):
         return values
 
     def _on_grid(self, design: Design, state: int, grid: Floats, times: Floats, given: Floats | None) -> Floats:
+        if self.smooth_causes:
+            return SmoothIncidence(self, grid[grid <= times[-1]]).values(design, state, times, given)
         values = np.empty((len(design), len(times)))
         for group in self._rows_by_baseline(design):
             since = None if given is None else given[group]
             values[group] = self._state_values(design[group], state, grid, times, since).T
         return values
 
-    def knots(self, quantity: Quantity, design: Design, cause: Any) -> Floats:
-        if quantity is Quantity.INCIDENCE and self.model.smooth:
-            return self.step_times(design, self.model.training_.times[-1])
-        return super().knots(quantity, design, cause)
+    def is_step(self, quantity: Quantity, cause: Any) -> bool:
+        return not self.smooth_causes if quantity.is_probability else cause not in self.smooth_causes
 
     # What a model made of other models does in its own way.
+
+    @property
+    def smooth_causes(self) -> tuple[Any, ...]:
+        """The causes whose hazards are not steps."""
+        return self.model.causes_ if inputs_of(self.model).has_smooth_curves else ()
 
     def hazard(self, design: Design, times: Floats, given: Floats | None, cause: Any, of_survival: bool) -> Floats:
         """One cause's hazard, gathered after each row's `given` time or else from the start."""
@@ -83,10 +87,9 @@ class CauseSpecificInterface(Interface):
     def step_times(self, design: Design, until: float) -> Floats:
         """The grid of the product integral, up to its first time at or after `until`. No time asked for changes it."""
         times = self.model.training_.times
-        if self.model.smooth:
-            beyond = np.log(max(until / times[-1], 1)) / np.log(GROWTH) if times[-1] > 0 else 0
-            multiples = np.append(np.linspace(0, 1, EVEN_STEPS + 1), GROWTH ** np.arange(beyond + 2))
-            times = np.union1d(times, times[-1] * multiples)
+        if self.smooth_causes:
+            edges = panel_edges(times[-1] or 1.0, until)
+            times = edges if self.model.smooth else np.union1d(edges, times)
         if own_grids := self.own_grids(design):
             times = np.unique(np.concatenate([times, *own_grids]))
         return times[: np.searchsorted(times, until) + 1]
@@ -99,7 +102,7 @@ class CauseSpecificInterface(Interface):
         return hazards
 
     def _state_values(self, design: Design, state: int, grid: Floats, times: Floats, given: Floats | None) -> Floats:
-        """Times × rows of one state's probability. The cost is rows × steps, taken in blocks."""
+        """Times × rows of one state's probability, from step hazards. The cost is rows × steps, taken in blocks."""
         from riskset.counting.product_integral import step_through
 
         passed, exponential = np.searchsorted(grid, times, side="right"), self.is_exponential
@@ -116,15 +119,8 @@ class CauseSpecificInterface(Interface):
         for rows in row_blocks(len(design), (len(grid) + len(times)) * len(self.model.causes_), 2**20):
             since = None if given is None else given[rows]
             hazards = self.hazards_by_cause(design[rows], grid, since)
-            advance = partial(step_through, steps_by_cause(hazards), np.ones(hazards.shape[:2]), exponential)
-            values[:, rows] = advance(passed)[:, state]
-            if self.model.smooth:
-                # Between steps, every state moves by the share of the step's events that have come by then.
-                following, total = np.minimum(passed + 1, len(grid)), hazards.sum(axis=0).T
-                so_far = _gained(self.hazards_by_cause(design[rows], times, since).sum(axis=0).T[1:], total[passed])
-                whole = np.expm1(-_gained(total[following], total[passed]))
-                share = np.minimum(np.divide(np.expm1(-so_far), whole, out=np.zeros(whole.shape), where=whole < 0), 1)
-                values[:, rows] += share * (advance(following)[:, state] - values[:, rows])
+            states = step_through(steps_by_cause(hazards), np.ones(hazards.shape[:2]), exponential, passed)
+            values[:, rows] = states[:, state]
         return values
 
     def _rows_by_baseline(self, design: Design) -> list[Ints]:
@@ -158,9 +154,5 @@ class CauseSpecificModel(Model):
 
 def steps_by_cause(hazards: Floats) -> Floats:
     """Steps × causes × rows, from the result of `hazards_by_cause`."""
-    return np.ascontiguousarray(_gained(hazards[..., 1:], hazards[..., :-1]).transpose(2, 0, 1))
-
-
-def _gained(after: Floats, before: Floats) -> Floats:
-    with np.errstate(invalid="ignore"):  # Once survival is 0, both are infinite.
-        return np.fmax(after - before, 0)
+    with np.errstate(invalid="ignore"):  # Once survival is 0, the hazards are infinite.
+        return np.ascontiguousarray(np.fmax(np.diff(hazards), 0).transpose(2, 0, 1))

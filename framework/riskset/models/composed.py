@@ -74,7 +74,7 @@ class PartDesigns(Design):
             label: replace(part, interface=interface_of(part.interface.snapshot()), design=part.design.detached())
             for label, part in self.parts.items()
         }
-        return replace(self, parts=parts)
+        return replace(self, table=self.table.without_columns(), parts=parts)
 
 
 class PartInputs(Inputs):
@@ -83,6 +83,10 @@ class PartInputs(Inputs):
     model: "ComposedModel"
 
     def learn(self, table: Table, y: Outcome) -> tuple[Table, Outcome]:
+        if not self.model.unfitted_parts(y):
+            raise DataError(
+                f"{type(self.model).__name__} has no parts. Give it models as parameters, or a dict of them by label."
+            )
         used, gaps = self.usable_rows(table, y)
         warn_of_gaps(gaps, "were left out of the fit")
         if not used.all():
@@ -170,6 +174,8 @@ class ComposedModel(Model):
     def with_shared_options(self, part: Model) -> Model:
         """An unfitted copy of a part, with the options that were set on this model."""
         shared = {name: getattr(self, name) for name in SHARED_OPTIONS if getattr(self, name) != getattr(Model, name)}
+        if part.ignores_predictors and not all(each.ignores_predictors for each in self.parts.values()):
+            shared.pop("formula", None)
         for name, value in shared.items():
             if getattr(part, name) not in (value, getattr(Model, name)):
                 raise DataError(f"{name}= is set both on {type(self).__name__} and on {part!r}. Set it in one place.")

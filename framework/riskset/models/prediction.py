@@ -1,13 +1,13 @@
 """From a question about a fitted model to the `Curves` that answer it."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
 from riskset.curves.curves import Curves
 from riskset.curves.evaluator import SURFACES, Evaluator, SampledSteps, Surfaces
-from riskset.curves.limits import check_size, warn_past_follow_up
+from riskset.curves.limits import MAX_CELLS, check_size, warn_past_follow_up
 from riskset.data.design import Design
 from riskset.data.frames import index_of, shared_index
 from riskset.data.table import Table, as_table
@@ -51,6 +51,12 @@ class PredictedCurves(Evaluator):
             return dict.fromkeys(SURFACES[:1] if self.level is None else SURFACES, values)
         question = (self.quantity, self.design, times, self.cause, self.given)
         return {"values": values, **self.interface.intervals(*question, values, self.level)}
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """Steps are pickled as their arrays, and so without the model or the rows' predictors."""
+        if self.is_step and len(self) * len(self.knots) * len(SURFACES) <= MAX_CELLS:
+            return SampledSteps, (self.knots, dict(self.surfaces(self.knots)), self.quantity.start)
+        return super().__reduce_ex__(protocol)
 
     def surfaces_at(self, times: Floats, intervals: bool) -> Surfaces:
         # Past the end of follow-up a step curve holds its last value, whatever the backend would say.
@@ -109,7 +115,7 @@ def _whole(predicted: PredictedCurves, end: Floats, complete: Bools) -> dict[str
     """An evaluator with its own copies of the model and the rows, so that later changes to either leave it alone."""
     interface = interface_of(predicted.interface.snapshot())
     predicted = replace(predicted, interface=interface, design=predicted.design.detached())
-    times = interface.model.training_.times
+    times = interface.model.training_.times.copy()
     evaluator: Evaluator
     if len(predicted) == 0:
         unknown = np.broadcast_to(np.nan, (len(complete), len(times)))
@@ -117,9 +123,9 @@ def _whole(predicted: PredictedCurves, end: Floats, complete: Bools) -> dict[str
         return {"times": times, "evaluator": evaluator, "end": restore_rows(end, complete)}
 
     # One small question now raises what is wrong with the model or the request, and shows any grid of its own.
-    predicted[np.arange(1)].surfaces(times[-1:])
     if predicted.given is not None:
         predicted.values(times[-1:])
+    predicted[np.arange(1)].surfaces(times[-1:])
     knots = interface.knots(predicted.quantity, predicted.design, predicted.cause)
     evaluator = replace(predicted, knots=knots[knots <= times[-1]] if predicted.is_step else knots)
     if not complete.all():

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 class Regression(Model):
     """A model with a log ratio for each encoded column. List it first among the bases, beside its kind of model.
 
-    Its `_fit` sets `coef_` and `covariance_`. A model with no covariance declares `why_no_errors` instead.
+    Its `_fit` sets `coef_` and `covariance_`, with NaN for a column that cannot be estimated. A model with no
+    covariance declares `why_no_errors` instead.
 
     Attributes:
         robust_: Whether `covariance_` is a sandwich estimate.
@@ -52,13 +53,14 @@ class Regression(Model):
             raise PluginError(
                 f"{type(self).__name__}._fit must set {absent[0]}. A model with no covariance declares why_no_errors."
             )
+        is_hazard_ratio = self.ratio_name == self.estimand_.ratio_name
         return Coefficients(
             names=self.columns_,
             terms={name: term.columns for name, term in self.encoder_.terms.items()},
             estimate=fit.coef_,
             covariance=None if refusal else fit.covariance_,
             ratio_name=self.ratio_name,
-            meaning=meaning_of_ratios(self.estimand_, self.training_.recurrent),
+            meaning=meaning_of_ratios(self.estimand_, self.training_.recurrent) if is_hazard_ratio else (),
             why_no_errors=str(refusal or ""),
         )
 
