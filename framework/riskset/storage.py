@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, TypeVar
 
 Class = TypeVar("Class", bound=type)
@@ -43,17 +44,20 @@ def stored(
 
     Args:
         tag: The name that files know the class by. It never changes, so begin it with the name of your package.
-        fields: The attributes to keep. For a dataclass they are by default all its fields. A model names the fitted
-            attributes that it adds to those of its bases.
+        fields: The attributes that this tag and its version cover. For a dataclass they are by default all its fields.
+            A model names the fitted attributes that it adds to those of its bases; any others are saved undeclared.
         renamed: For an attribute that was renamed, its name in files and its name now.
         upgrades: A function for each change of the fields, oldest first. Each takes the fields by their names in
-            files, and returns those of the next version. The version is 1 plus their number.
+            files, and returns those of the next version. The version is 1 plus their number. A model's functions get
+            its fitted attributes, less those that its other classes declare.
     """
+    if not isinstance(tag, str) or isinstance(fields, str):
+        raise TypeError('stored takes a tag and a list of fields, as in @rs.stored("myplugin.rates", ["totals_"]).')
 
     def declare(kind: Class) -> Class:
-        names = fields
-        if names is None:
-            names = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+        if any(inherited.tag == tag for base in kind.__mro__[1:] if (inherited := storage_of(base))):
+            raise TypeError(f"A base of {kind.__name__} has the tag {tag!r} already. Give each class its own.")
+        names = _all_fields(kind) if fields is None else fields
         name_in_files = {attribute: name for name, attribute in (renamed or {}).items()}
         if unknown := set(name_in_files) - set(names):
             raise TypeError(f"{kind.__name__} renames a field to {min(unknown)!r}, which is not among its fields.")
@@ -62,6 +66,16 @@ def stored(
         return kind
 
     return declare
+
+
+def _all_fields(kind: Any) -> list[str]:
+    if issubclass(kind, Enum):
+        return []
+    if "__dataclass_fields__" not in vars(kind):
+        raise TypeError(f"{kind.__name__} is no dataclass. Put @stored above @dataclass, or list the fields.")
+    if hasattr(kind, "fit"):
+        raise TypeError(f'{kind.__name__} is a model, so list its fitted attributes, as in ["totals_"].')
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 def storage_of(kind: type) -> Storage | None:

@@ -266,3 +266,15 @@ def test_a_regression_needs_only_its_estimates_and_their_covariance(A, y):
     close(model.test_terms()["Wald"], [6.25, 4], 1e-12)
     assert model.plot().get_xlabel() == "time ratio (log scale)"
     assert model.capabilities.standard_errors
+
+
+def test_a_regression_may_set_its_own_errors_and_ratio_or_have_no_errors(A, y):
+    class Own(rs.Regression, rs.HazardModel):
+        def _fit(self, X, y):
+            self.coef_, self.se_, self.ratio_name = np.ones(1), np.full(1, 0.5), "time ratio"
+
+    model = Own().fit(A[["x"]], y)
+    close(model.se_, [0.5])
+    close(model.summary()["time ratio"], [np.e])
+    with pytest.raises(rs.EstimandError, match="covariance_"):
+        model.wald_test()

@@ -170,3 +170,72 @@ def test_what_a_file_could_not_keep_is_refused(A, y, tmp_path, clean_registry):
         saved_and_loaded(later, A, y, tmp_path / "model")
     with pytest.raises(rs.PluginError, match=r"kept_ holds a Capabilities"):
         saved_and_loaded(Cox().capabilities, A, y, tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", ["cox", "kaplan-meier", "forest"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_file_of_format_1_with_float32_times_keeps_its_steps(name, dtype):
+    expected, model = json.loads((RESULTS / "float32.json").read_text()), rs.load(RESULTS / f"float32-{name}.model")
+    x, time = np.array(expected["x"]), np.array(expected["time"], dtype=dtype)
+    close(model.predict_survival(x[:2], np.unique(time), given=dtype(0.2)).values, expected[name], 1e-12)
+    close(model.predict_survival(x[:2], given=dtype(0.2)).at(np.unique(time)), expected[name], 1e-12)
+    if name == "cox":
+        close(model.residuals(x, rs.Outcome(time, expected["event"])), expected["residuals"], 1e-12)
+
+
+class Converts:
+    def _risk(self, X):
+        return self.score_(X)
+
+    def _get_state(self):
+        return 3.0
+
+    def _set_state(self, state):
+        self.score_ = lambda X: state * X[:, 0]
+
+
+class Mixed(rs.HazardModel, Converts):
+    def _fit(self, X, y):
+        self._set_state(3.0)
+        self.converged_ = False
+
+
+def test_a_mixin_after_the_base_class_supplies_its_methods(A, y, tmp_path, clean_registry):
+    rs.register(rs.ModelSpec("mixed", Mixed))
+    rs.save(Mixed().fit(A[["x"]], y), tmp_path / "model")
+    with pytest.warns(rs.FitWarning, match="converge"):
+        close(rs.load(tmp_path / "model").predict({"x": [2]}), [6])
+
+
+def test_a_file_that_would_not_open_is_not_written(A, y, tmp_path, clean_registry):
+    @dataclass
+    class Local:
+        rate: float
+
+    with pytest.raises(rs.PluginError, match="could not be loaded again.*Local"):
+        saved_and_loaded(Local(1.0), A, y, tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    ("declare", "message"),
+    [
+        (lambda: rs.stored(Keeper), "takes a tag"),
+        (lambda: rs.stored("plugin.a", "a_"), "list of fields"),
+        (lambda: rs.stored("plugin.a")(Converts), "above @dataclass"),
+        (lambda: rs.stored("plugin.a")(Keeper), "list its fitted attributes"),
+        (lambda: rs.stored("riskset.model", ["a_"])(Keeper), "has the tag"),
+    ],
+)
+def test_a_mistaken_declaration_is_named(declare, message):
+    with pytest.raises(TypeError, match=message):
+        declare()
+
+
+def test_code_that_declares_nothing_refuses_a_later_version(A, y, tmp_path, clean_registry, monkeypatch):
+    Rates, Totals = second_version("Totals")
+    release(monkeypatch, Rates, Totals)
+    rs.save(Rates().fit(A[["x"]], y), tmp_path / "new")
+    release(monkeypatch, *first_version(declare=False))
+    with pytest.raises(rs.DataError, match=r"version 2 of plugin\.rates"):
+        rs.load(tmp_path / "new")

@@ -8,7 +8,7 @@ import numpy as np
 from riskset.data.columns import Column, plain, read_argument
 from riskset.data.event_codes import Default, read_events
 from riskset.data.frames import index_of, shared_index
-from riskset.data.timeline import column_of_times, rank_times
+from riskset.data.timeline import column_of_times, rank_times, widened
 from riskset.errors import DataError, EstimandError, listing, name_rows
 from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only, sort_values
 from riskset.numerics.lazy import lazy, without_lazy_values
@@ -235,6 +235,10 @@ class Outcome:
         if copy is False:
             raise ValueError("An Outcome cannot be viewed as an array without a copy.")
         return np.asarray(self.to_structured(), dtype=dtype)
+
+    def widened(self) -> "Outcome":
+        """The same rows, with times that came as float32 at their exact values and not as they print."""
+        return self._changed(grid=widened(self.grid))
 
     def unweighted(self) -> "Outcome":
         return self._changed(_weight=None)

@@ -95,6 +95,13 @@ def as_written(times: Array) -> Floats:
     return result
 
 
+def widened(times: Floats) -> Floats:
+    """The reverse of `as_written`: each time that a float32 prints as becomes that float32's exact value."""
+    with np.errstate(over="ignore"):
+        single = times.astype(np.float32)
+    return np.where(as_written(single.ravel()).reshape(times.shape) == times, single, times)
+
+
 def column_as_written(column: Column) -> Column:
     """The column with any float32 or float16 values read by `as_written`."""
     return replace(column, values=as_written(column.values)) if _is_short_float(column.values) else column

@@ -14,10 +14,8 @@ from riskset.metrics.inputs import CensoringWeights, Target, needs_all_causes
 from riskset.metrics.result import Metric
 from riskset.numerics.arrays import Floats, Ints, sort_values, starts_of_runs
 from riskset.numerics.threads import map_in_threads
-from riskset.storage import stored
 
 
-@stored("riskset.roc")
 @dataclass(frozen=True, repr=False)
 class Roc:
     """The rates of calling a row a case when its risk is at least each of the falling `thresholds`."""

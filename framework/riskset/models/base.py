@@ -14,7 +14,7 @@ from riskset.errors import DataError, NotFittedError
 from riskset.estimands import Estimand, Quantity, Supports
 from riskset.metrics.concordance import concordance_at_risk_if_needed
 from riskset.models.capabilities import Capabilities
-from riskset.models.hook_methods import not_written, placeholder
+from riskset.models.hook_methods import adopt_from_mixins, not_written, placeholder
 from riskset.models.inputs import Inputs, inputs_of
 from riskset.models.interface import Interface, interface_of
 from riskset.models.parameters import Parameterised, check_parameter_types
@@ -70,6 +70,10 @@ class Model(Parameterised):
         encoder_: Encoder = field(init=False)
         training_: Training = field(init=False)
     converged_ = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        adopt_from_mixins(cls)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to a table X (pandas, polars, Arrow, NumPy or a dict of columns) and an `Outcome`."""
@@ -209,12 +213,15 @@ class Model(Parameterised):
     def _get_state(self) -> Any:
         """The fit as arrays, plain values and dataclasses of them, if its attributes are something else."""
 
+    @placeholder
     def _set_state(self, state: Any) -> None:
         """Rebuild the fit from what `_get_state` returned. `rs.load` calls this."""
 
+    @placeholder
     def _check_state(self) -> None:
         """Raise `ValueError` if the fitted state is unsafe to use. `rs.load` calls this."""
 
+    @placeholder
     def _drop_patients(self) -> None:
         """Forget whatever only intervals need and describes single patients. `rs.save` calls this on a shallow copy."""
 

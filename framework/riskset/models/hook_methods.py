@@ -22,6 +22,15 @@ def not_written(model: object, method: str) -> PluginError:
     return PluginError(f"{type(model).__name__} has no method {method}, which its interface needs.")
 
 
+def adopt_from_mixins(kind: type) -> None:
+    """Let a class's later bases supply the methods for which an earlier one has only a placeholder."""
+    for name in {method.__name__ for method in _PLACEHOLDERS}:
+        versions = [vars(ancestor)[name] for ancestor in kind.__mro__ if name in vars(ancestor)]
+        written = [version for version in versions if not (callable(version) and version in _PLACEHOLDERS)]
+        if written and written[0] is not versions[0]:
+            setattr(kind, name, written[0])
+
+
 def writes(kind: type, name: str) -> bool:
     """Whether a model class has its own version of an optional method, such as "_survival"."""
     method = getattr(kind, name, None)

@@ -11,6 +11,7 @@ from riskset.data.encoding import Encoder, Roles
 from riskset.data.leakage import refuse_outcome_as_predictor
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import Table, as_table
+from riskset.data.timeline import as_written
 from riskset.errors import DataError, EstimandError
 from riskset.estimands import Quantity, Supports
 from riskset.models.convergence import warn_if_not_converged
@@ -133,7 +134,10 @@ class Inputs:
     def follow_up(self, design: Design) -> Floats:
         """The time up to which each row's curve is known."""
         strata = np.zeros(len(design), dtype=np.intp) if design.strata is None else design.strata
-        return self.model.training_.follow_up[strata]
+        ends = self.model.training_.follow_up
+        if self.model.training_.widened:
+            ends = np.maximum(ends, as_written(ends.astype(np.float32)))
+        return ends[strata]
 
     # Going back to the training data.
 
@@ -151,6 +155,8 @@ class Inputs:
         used, _ = usable_rows(table, y, encoder.roles)
         if not used.all():
             table, y = table[used], y[used]
+        if training.widened:
+            y = y.widened()
         if y.fingerprint != training.fingerprint:
             raise DataError("This needs the very rows that the model was fitted on, in the same order. These differ.")
         design = encoder.encode(table)

@@ -59,9 +59,11 @@ class PredictedCurves(Evaluator):
         return super().__reduce_ex__(protocol)
 
     def surfaces_at(self, times: Floats, intervals: bool) -> Surfaces:
-        # Past the end of follow-up a step curve holds its last value, whatever the backend would say.
-        last = self.interface.model.training_.follow_up.max()
-        return super().surfaces_at(np.minimum(times, last) if self.is_step else times, intervals)
+        training = self.interface.model.training_
+        if self.is_step:
+            # Past the end of follow-up a step curve holds its last value, whatever the backend would say.
+            times = np.minimum(training.own_times(times), training.follow_up.max())
+        return super().surfaces_at(times, intervals)
 
     def values_by_row(self, times: Floats, surface: str = "values") -> Floats:
         if surface != "values":
@@ -80,7 +82,8 @@ def predict_curves(
         check_size(len(table), len(times), intervals=level is not None)
     design, complete = inputs.encode(table)
     warn_if_not_converged(model)
-    end, since = inputs.follow_up(design), None if given is None else _read_given(given, table)[complete]
+    end = inputs.follow_up(design)
+    since = None if given is None else training.own_times(_read_given(given, table)[complete])
     if since is not None and not extend and (late := is_past(since, end, training.event_times)).any():
         raise DataError(f"given is past the end of follow-up in {design.table.name_rows(late)}.")
     if extend:

@@ -8,12 +8,13 @@ import numpy as np
 
 from riskset.data.design import Term
 from riskset.display.tables import summary_table
-from riskset.errors import DataError, EstimandError, PluginError, listing
+from riskset.errors import DataError, EstimandError, listing
 from riskset.models.base import Model
 from riskset.models.capabilities import Capabilities
 from riskset.models.inputs import inputs_of
 from riskset.models.training import NO_ERRORS_AFTER_IMPUTING
 from riskset.numerics.arrays import Floats
+from riskset.numerics.lazy import unless_set
 from riskset.numerics.significance import ChiSquareTest
 from riskset.regression.coefficients import IMPUTED, NOT_CONVERGED, Coefficients, meaning_of_ratios
 
@@ -25,7 +26,7 @@ class Regression(Model):
     """A model with a log ratio for each encoded column. List it first among the bases, beside its kind of model.
 
     Its `_fit` sets `coef_` and `covariance_`, with NaN for a column that cannot be estimated. A model with no
-    covariance declares `why_no_errors` instead.
+    covariance can give the reason in `why_no_errors`.
 
     Attributes:
         robust_: Whether `covariance_` is a sandwich estimate.
@@ -33,12 +34,12 @@ class Regression(Model):
 
     robust_ = False
 
-    @property
+    @unless_set
     def ratio_name(self) -> str:
-        """What exp(coefficient) is called. Override it for a model of time ratios or odds ratios."""
+        """What exp(coefficient) is called. Set it for a model of time ratios or odds ratios."""
         return self.estimand_.ratio_name
 
-    @property
+    @unless_set
     def se_(self) -> Floats:
         self.require_errors()
         return self.coefficients_.se
@@ -48,11 +49,6 @@ class Regression(Model):
         """The estimates with their names and covariance. The methods below all work from this."""
         fit: Any = self
         refusal = _refusal_of_errors(self)
-        needed = ["coef_"] if refusal else ["coef_", "covariance_"]
-        if absent := [name for name in needed if not hasattr(fit, name)]:
-            raise PluginError(
-                f"{type(self).__name__}._fit must set {absent[0]}. A model with no covariance declares why_no_errors."
-            )
         is_hazard_ratio = self.ratio_name == self.estimand_.ratio_name
         return Coefficients(
             names=self.columns_,
@@ -144,6 +140,8 @@ class NoStandardErrors(EstimandError, AttributeError):
 def _refusal_of_errors(model: Regression) -> EstimandError | None:
     if model.why_no_errors:
         return NoStandardErrors(model.why_no_errors)
+    if "covariance_" not in vars(model) and not hasattr(type(model), "covariance_"):
+        return NoStandardErrors(f"{type(model).__name__} has no standard errors, since its fit sets no covariance_.")
     return EstimandError(NO_ERRORS_AFTER_IMPUTING) if model.training_.imputed else None
 
 

@@ -10,6 +10,7 @@ from riskset.data.design import Design
 from riskset.data.encoding import Encoder, Roles
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
+from riskset.data.timeline import widened
 from riskset.errors import DataError, DataWarning, EstimandError, listing, warn
 from riskset.numerics.arrays import Bools, Floats
 from riskset.storage import stored
@@ -37,6 +38,8 @@ class Training:
         fingerprint: A checksum of which rows were used and of their outcomes.
         design_fingerprint: The same for their predictors.
         weighted: Whether some row had a weight other than 1.
+        widened: Whether the times are exact values of float32, as in some model files of format 1. The times that such
+            a model is asked about are widened too, or they could fall just short of its steps.
     """
 
     rows: int
@@ -51,6 +54,7 @@ class Training:
     fingerprint: int
     design_fingerprint: int
     weighted: bool = False
+    widened: bool = False
 
     @classmethod
     def describe(cls, design: Design, y: Outcome, gaps: Mapping[str, Bools]) -> "Training":
@@ -78,6 +82,10 @@ class Training:
     @property
     def causes(self) -> tuple[Any, ...]:
         return tuple(self.events)
+
+    def own_times(self, times: Floats) -> Floats:
+        """Times that a user gave, as this fit spells them."""
+        return widened(times) if self.widened else times
 
     def refuse_errors_after_imputing(self) -> None:
         if self.imputed:

@@ -1,4 +1,4 @@
-"""A cached property that threads can share."""
+"""Properties that an attribute of the instance overrides."""
 
 import copy
 from collections.abc import Callable
@@ -7,11 +7,20 @@ from typing import Any, Generic, TypeVar
 Value = TypeVar("Value")
 
 
-class lazy(Generic[Value]):
-    """As `functools.cached_property`, which on Python 3.11 makes all instances wait for one lock."""
+class unless_set(Generic[Value]):
+    """A property that gives way to a value set on the instance."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return self.compute(instance)
+
+
+class lazy(unless_set[Value]):
+    """As `functools.cached_property`, which on Python 3.11 makes all instances wait for one lock."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Value:
         if instance is None:

@@ -14,7 +14,7 @@ import numpy as np
 from riskset.display.files import write_atomically
 from riskset.errors import DataError, NotFittedError, PluginError
 from riskset.io.model_files.format_1 import lift
-from riskset.io.model_files.packing import Packer
+from riskset.io.model_files.packing import OWN_PACKAGES, Packer, UnsavableError
 from riskset.io.model_files.unpacking import Unpacker
 from riskset.models.base import Model
 from riskset.numerics.arrays import Array
@@ -43,6 +43,8 @@ def save(model: Model, path: str | os.PathLike[str], *, intervals: bool = False)
         model._drop_patients()
     packer = Packer()
     document = {"format": FORMAT, "version": VERSION, "model": packer.pack(model, "")}
+    if not packer.packages <= OWN_PACKAGES:
+        _refuse_what_would_not_load(document["model"], packer.arrays, type(model).__name__)
     entries = {"model.json": json.dumps(document, allow_nan=False).encode()}
     for name, array in packer.arrays.items():
         np.save(buffer := io.BytesIO(), np.ascontiguousarray(array).reshape(array.shape), allow_pickle=False)
@@ -52,6 +54,17 @@ def save(model: Model, path: str | os.PathLike[str], *, intervals: bool = False)
         for name, content in (entries | {"sha256": _digest(entries)}).items():
             archive.writestr(zipfile.ZipInfo(name), content)
     write_atomically(path, packed.getvalue())
+
+
+def _refuse_what_would_not_load(packed: Any, arrays: Mapping[str, Array], name: str) -> None:
+    """Try a plugin's state now, while the fit can still be rescued."""
+    try:
+        Unpacker({key: array.copy() for key, array in arrays.items()}).unpack(packed)
+    except Exception as error:  # Whatever the plugin's own methods raise.
+        raise UnsavableError(
+            f"A file of this {name} could not be loaded again, so none was written: {type(error).__name__}: {error}. "
+            "Its dataclasses must stand at the top of a module, and _set_state must rebuild all of its fit."
+        ) from error
 
 
 def load(path: str | os.PathLike[str]) -> Any:

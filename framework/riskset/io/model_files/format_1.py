@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from riskset.data.timeline import as_written
 from riskset.numerics.arrays import Array
 
 # For each record of riskset 0.1.0: its class name, its fields, and its tag. A plugin may have used the name as well.
@@ -37,7 +38,6 @@ RECORDS = (
     ("ProportionalCurves", "coef centre offset_centre baseline", "proportional-curves"),
     ("ProportionalHazardsTest", "names statistic df transform", "proportional-hazards-test"),
     ("RiskSetMeans", "at_risk gap", "risk-set-means"),
-    ("Roc", "thresholds false_positive true_positive auc", "roc"),
     ("Roles", "predictors formula strata offset missing", "roles"),
     ("Scorer", "metric cause horizon", "scorer"),
     ("Solution", "penalty loglik residual converged curves", "lasso.solution"),
@@ -91,7 +91,8 @@ def _lift_record(name: str, fields: dict[str, Any], arrays: dict[str, Array]) ->
         roles = fields["roles"]["record"]["fields"]
         fields["formula"], roles["formula"] = roles["formula"], None
     elif name == "Training":
-        fields["weighted"] = False
+        times = np.concatenate([arrays[fields[each]["array"]] for each in ("event_times", "follow_up")])
+        fields |= {"weighted": False, "widened": _came_as_float32(times)}
     elif name == "Curves":
         del fields["estimator"]
     elif name == "Coefficients":
@@ -101,6 +102,13 @@ def _lift_record(name: str, fields: dict[str, Any], arrays: dict[str, Array]) ->
         for sums, jumps in [("cumulative", "jumps"), ("variance", "variance_jumps"), ("slope", "slope_jumps")]:
             fields[jumps] = _jumps(fields.pop(sums), bounds, arrays)
     return {"record": {"tag": tag, "version": 1, "fields": fields}}
+
+
+def _came_as_float32(times: Array) -> bool:
+    """Whether these are the exact values of float32, such as 0.20000000298, which today would be read as 0.2."""
+    with np.errstate(all="ignore"):
+        single = times.astype(np.float32)
+        return bool((single == times).all() and (as_written(single) != times).any())
 
 
 def _jumps(node: Any, bounds: Array, arrays: dict[str, Array]) -> Any:

@@ -31,18 +31,18 @@ class UnsavableError(PluginError):
 
 
 class Packer:
-    """Turns a model into JSON, and gathers its `arrays` by their names in the file."""
+    """Turns a model into JSON, and gathers its `arrays`, by their names in the file, and its `packages`."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
         self._names: dict[int, str] = {}
-        self._packages = {"riskset"}
+        self.packages = {"riskset"}
 
     def pack(self, value: Any, where: str) -> Any:
         """`where` is the path of attributes that leads to the value, for messages."""
         if isinstance(value, Enum) and self._can_be_found(type(value)):
             storage = storage_of(type(value))
-            return {"enum": [type(value).__name__ if storage is None else storage.tag, value.value]}
+            return {"enum": [type(value).__name__ if storage is None else storage.tag, self.pack(value.value, where)]}
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             if id(value) not in self._names or isinstance(value, np.generic):
                 self._names[id(value)] = f"arrays/{len(self.arrays)}.npy"
@@ -74,7 +74,7 @@ class Packer:
     def _can_be_found(self, kind: type) -> bool:
         """Whether loading will know this class."""
         package = package_of(kind)
-        return package in self._packages and (package not in OWN_PACKAGES or storage_of(kind) is not None)
+        return package in self.packages and (package not in OWN_PACKAGES or storage_of(kind) is not None)
 
     def _named(self, values: Mapping[str, Any], where: str) -> dict[str, Any]:
         return {name: self.pack(value, f"{where}.{name}") for name, value in values.items()}
@@ -98,14 +98,15 @@ class Packer:
                 f"{kind.__name__} is not registered, so it could not be loaded again. Call "
                 f"rs.register(rs.ModelSpec(name, {kind.__name__})), or add it with a plugin."
             )
-        self._packages |= packages_of(kind)
+        self.packages |= packages_of(kind)
         parameters = model.get_params(deep=False)
         refuse_code_in_formula(parameters["formula"])
         state = {key: value for key, value in vars(model).items() if key not in parameters}
         converted = None
         if state and writes(kind, "_get_state"):
             (of_every_model,) = declarations(Model)
-            state, converted = {key: state[key] for key in of_every_model.attributes.values()}, model._get_state()
+            kept = (*of_every_model.attributes.values(), "converged_")
+            state, converted = {key: state[key] for key in kept if key in state}, model._get_state()
         name_in_file = {attribute: key for each in declarations(kind) for key, attribute in each.attributes.items()}
         return {
             "name": name,

@@ -3,13 +3,14 @@
 import dataclasses
 import sys
 from collections.abc import Mapping
+from dataclasses import MISSING
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from riskset.curves.curves import Curves
-from riskset.errors import DataError
+from riskset.errors import DataError, PluginError
 from riskset.io.model_files.packing import OWN_MODELS, OWN_PACKAGES, declarations, packages_of, refuse_code_in_formula
 from riskset.models.base import Model
 from riskset.numerics.arrays import Array
@@ -23,7 +24,7 @@ class Unpacker:
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = arrays
         self._packages: set[str] = set()
-        self._declared: dict[str, type] = {}
+        self._declared: dict[str, set[type]] = {}
         self._undeclared: dict[str, list[type]] = {}
 
     def unpack(self, node: Any) -> Any:
@@ -65,9 +66,9 @@ class Unpacker:
         return {name: self.unpack(node) for name, node in nodes.items()}
 
     def _enum(self, name: str, value: Any) -> Enum:
-        for kind in (self._declared.get(name), *self._undeclared.get(name, ())):
-            if kind is not None and issubclass(kind, Enum):
-                return kind(value)
+        for kind in (*self._declared.get(name, ()), *self._undeclared.get(name, ())):
+            if issubclass(kind, Enum):
+                return kind(self.unpack(value))
         raise ValueError(f"no enum {name} is known")
 
     def _record(self, tag: str, version: int, fields: Mapping[str, Any]) -> Any:
@@ -77,12 +78,17 @@ class Unpacker:
             self._index({"riskset"})
         if tag not in self._declared:
             raise ValueError(f"no record {tag} is known; a newer riskset or plugin may have saved it")
-        return self._declared_record(self._declared[tag], version, self._named(fields))
+        kind, *others = self._declared[tag]
+        if others:
+            raise PluginError(f"{kind.__name__} and {others[0].__name__} share the tag {tag!r}. Give each its own.")
+        return self._declared_record(kind, version, self._named(fields))
 
     def _declared_record(self, kind: type, version: int, fields: Fields) -> Any:
         storage = storage_of(kind)
         assert storage is not None
         upgraded = _upgraded(storage, version, fields)
+        if unknown := set(upgraded) - set(storage.attributes):
+            raise ValueError(f"{storage.tag} has no field {min(unknown)}, and no upgrade removes it")
         attributes = {storage.attributes[name]: value for name, value in upgraded.items()}
         return Curves(**attributes) if kind is Curves else _build(kind, attributes)
 
@@ -103,16 +109,14 @@ class Unpacker:
             )
         kind = OWN_MODELS.get(name) or entries[name].item.model
         self._index(packages_of(kind) - self._packages)
+        if unknown := set(parameters) - set(kind.parameter_names()):
+            raise DataError(f"The file sets the parameter {min(unknown)!r}, which the installed {kind.__name__} lacks.")
         model = kind(**self._named(parameters))
         refuse_code_in_formula(model.formula)
         if not state:  # An unfitted model, given as a parameter.
             return model
 
-        fields = self._named(state)
-        for storage in declarations(kind):
-            fields = _upgraded(storage, versions.get(storage.tag, 1), fields)
-        attribute_of = {key: attribute for each in declarations(kind) for key, attribute in each.attributes.items()}
-        attributes = {attribute_of.get(key, key): value for key, value in fields.items()}
+        attributes = _fitted_attributes(declarations(kind), versions, self._named(state))
         if shadowing := [key for key in attributes if _is_taken(kind, key)]:
             raise ValueError(f"its state would replace {kind.__name__}.{shadowing[0]}")
         vars(model).update(attributes)
@@ -133,9 +137,21 @@ class Unpacker:
                 if not isinstance(kind, type) or kind.__module__ != name or issubclass(kind, Model):
                     continue
                 if (storage := storage_of(kind)) is not None:
-                    self._declared[storage.tag] = kind
+                    self._declared.setdefault(storage.tag, set()).add(kind)
                 if package not in OWN_PACKAGES:
                     self._undeclared.setdefault(kind.__name__, []).append(kind)
+
+
+def _fitted_attributes(declared: list[Storage], versions: Mapping[str, int], fields: Fields) -> Fields:
+    """A model's fields, upgraded by each of its classes in turn, under today's names. Undeclared ones keep theirs."""
+    for tag in set(versions) - {storage.tag for storage in declared}:
+        _upgraded(Storage(tag, {}, ()), versions[tag], {})  # Code that declares nothing knows only version 1.
+    attribute_of = {name: attribute for storage in declared for name, attribute in storage.attributes.items()}
+    for storage in declared:
+        own = {name: value for name, value in fields.items() if name in storage.attributes or name not in attribute_of}
+        others = {name: value for name, value in fields.items() if name not in own}
+        fields = others | _upgraded(storage, versions.get(storage.tag, 1), own)
+    return {attribute_of.get(name, name): value for name, value in fields.items()}
 
 
 def _upgraded(storage: Storage, version: int, fields: Fields) -> Fields:
@@ -154,8 +170,12 @@ def _build(kind: Any, attributes: Fields) -> Any:
     if not _has_fields(kind, set(attributes)):
         raise ValueError(f"{kind.__name__} does not have the fields {', '.join(attributes)}")
     record = object.__new__(kind)
-    for name, value in attributes.items():
-        object.__setattr__(record, name, value)
+    for field in dataclasses.fields(kind):
+        if field.name in attributes:
+            value = attributes[field.name]
+        else:
+            value = field.default if field.default_factory is MISSING else field.default_factory()
+        object.__setattr__(record, field.name, value)
     if hasattr(record, "_check_state"):
         record._check_state()
     return record
@@ -164,7 +184,7 @@ def _build(kind: Any, attributes: Fields) -> Any:
 def _has_fields(kind: Any, names: set[str]) -> bool:
     """A field with a default may be absent, as in a file from before the field was added."""
     fields = dataclasses.fields(kind)
-    required = {field.name for field in fields if field.default is dataclasses.MISSING}
+    required = {field.name for field in fields if field.default is MISSING and field.default_factory is MISSING}
     return required <= names <= {field.name for field in fields}
 
 
