@@ -1,16 +1,10 @@
 """Survival analysis in which every model says what it estimates."""
 
+from typing import TYPE_CHECKING
+
 from riskset import metrics
-from riskset.analysis.cross_validation import cross_validate
-from riskset.analysis.inspection import Dependence, Importance, partial_dependence, permutation_importance
-from riskset.analysis.scoring import scorer
-from riskset.compose.cause_specific import CauseSpecific
-from riskset.compose.wrapping import wrap
 from riskset.curves.curves import Curves
-from riskset.curves.plots import plot_stacked
 from riskset.data.design import Design, Term
-from riskset.data.episodes import add_exposure, add_measurements, split_follow_up
-from riskset.data.folds import folds
 from riskset.data.outcome import Outcome
 from riskset.errors import (
     DataError,
@@ -23,7 +17,6 @@ from riskset.errors import (
     RisksetWarning,
 )
 from riskset.estimands import Estimand, Quantity, Supports
-from riskset.io.model_files import load, save
 from riskset.metrics.catalog import MetricSpec, Predictions
 from riskset.models.base import Model
 from riskset.models.capabilities import Capabilities
@@ -33,13 +26,43 @@ from riskset.models.hazard import HazardModel
 from riskset.models.incidence import IncidenceModel
 from riskset.models.regression import Regression
 from riskset.nonparametric.aalen_johansen import aalen_johansen
-from riskset.nonparametric.gray import gray_test
-from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
 from riskset.nonparametric.survival import kaplan_meier, nelson_aalen
+from riskset.numerics.lazy import names_on_first_use
 from riskset.numerics.significance import ChiSquareTest, Estimate
 from riskset.plugin.hooks import ModelSpec, hookimpl
 from riskset.plugin.registry import create, register, registered_models
 from riskset.storage import stored
+
+# These are imported when first used, so that a plain fit does not wait for them.
+if TYPE_CHECKING:
+    from riskset.analysis.cross_validation import cross_validate
+    from riskset.analysis.inspection import Dependence, Importance, partial_dependence, permutation_importance
+    from riskset.analysis.scoring import scorer
+    from riskset.compose.cause_specific import CauseSpecific
+    from riskset.compose.wrapping import wrap
+    from riskset.curves.plots import plot_stacked
+    from riskset.data.episodes import add_exposure, add_measurements, split_follow_up
+    from riskset.data.folds import folds
+    from riskset.io.model_files import load, save
+    from riskset.nonparametric.gray import gray_test
+    from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
+else:
+    __getattr__, __dir__ = names_on_first_use(
+        globals(),
+        {
+            "riskset.analysis.cross_validation": ("cross_validate",),
+            "riskset.analysis.inspection": ("Dependence", "Importance", "partial_dependence", "permutation_importance"),
+            "riskset.analysis.scoring": ("scorer",),
+            "riskset.compose.cause_specific": ("CauseSpecific",),
+            "riskset.compose.wrapping": ("wrap",),
+            "riskset.curves.plots": ("plot_stacked",),
+            "riskset.data.episodes": ("add_exposure", "add_measurements", "split_follow_up"),
+            "riskset.data.folds": ("folds",),
+            "riskset.io.model_files": ("load", "save"),
+            "riskset.nonparametric.gray": ("gray_test",),
+            "riskset.nonparametric.group_tests": ("logrank", "restricted_mean_difference"),
+        },
+    )
 
 __all__ = [
     "Capabilities",

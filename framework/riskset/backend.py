@@ -1,7 +1,6 @@
 """The numerical building blocks that fitting backends share. The built-in models use these and nothing else."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from riskset.counting.influence import cluster_scores
 from riskset.counting.life_table import LifeTable
@@ -29,7 +28,7 @@ from riskset.nonparametric.survival import HazardSum, ProductLimit
 from riskset.numerics.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
 from riskset.numerics.intervals import normal_quantile, probability_interval
 from riskset.numerics.kernels import kernel, summing_kernel
-from riskset.numerics.lazy import lazy
+from riskset.numerics.lazy import lazy, names_on_first_use
 from riskset.numerics.linear_algebra import gram, independent_columns, invert, quadratic_form
 from riskset.numerics.newton import Maximum, Objective, newton
 from riskset.numerics.steps import StepTimes, step_values, take_steps
@@ -72,13 +71,7 @@ if TYPE_CHECKING:
     from riskset.trees.histograms import clear_histogram, fill_histogram, order_levels
     from riskset.trees.partitioning import partition_rows, send_by_bin, send_by_subset, threshold_between, write_subset
 else:
-
-    def __getattr__(name: str) -> Any:
-        for module, names in _COMPILED.items():
-            if name in names:
-                globals()[name] = getattr(import_module(module), name)
-                return globals()[name]
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__, __dir__ = names_on_first_use(globals(), _COMPILED)
 
 
 __all__ = [

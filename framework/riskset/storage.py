@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 Class = TypeVar("Class", bound=type)
 Fields = dict[str, Any]
+# Every class that has been declared so far, oldest first.
+DECLARED: list[type] = []
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ def stored(
             raise TypeError(f"{kind.__name__} renames a field to {min(unknown)!r}, which is not among its fields.")
         attributes = {name_in_files.get(attribute, attribute): attribute for attribute in names}
         kind.__storage__ = Storage(tag, attributes, tuple(upgrades))  # type: ignore[attr-defined]
+        DECLARED.append(kind)
         return kind
 
     return declare

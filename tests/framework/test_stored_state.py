@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import json
 import pkgutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ import riskset as rs
 import riskset_plugins
 from riskset.io.model_files.format_1 import ENUMS, TAGS
 from riskset.io.model_files.packing import declarations
-from riskset.storage import storage_of
+from riskset.storage import DECLARED, storage_of
 from riskset_plugins import Cox
 from riskset_validation import load
 from support import close
@@ -239,3 +240,15 @@ def test_code_that_declares_nothing_refuses_a_later_version(A, y, tmp_path, clea
     release(monkeypatch, *first_version(declare=False))
     with pytest.raises(rs.DataError, match=r"version 2 of plugin\.rates"):
         rs.load(tmp_path / "new")
+
+
+def test_loading_imports_every_module_of_the_framework_that_has_stored_records():
+    code = (
+        "import importlib; from riskset.io.model_files.unpacking import DECLARED, LATE_MODULES\n"
+        "[importlib.import_module(module) for module in LATE_MODULES]\n"
+        "print(*(kind.__storage__.tag for kind in DECLARED))"
+    )
+    known = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    declared_by_riskset()
+    records = [kind for kind in DECLARED if kind.__module__.startswith("riskset.") and not issubclass(kind, rs.Model)]
+    assert {storage_of(kind).tag for kind in records} <= set(known)

@@ -88,7 +88,7 @@ def predict_curves(
         raise DataError(f"given is past the end of follow-up in {design.table.name_rows(late)}.")
     if extend:
         end = np.full(len(design), np.inf)
-    elif quantity.is_probability and (times is None or is_past(times.max(), end, training.event_times).any()):
+    elif quantity.is_probability and (times is None or _goes_past(times, end, training.event_times)):
         end = np.where(interface.has_ended(design), np.inf, end)
 
     is_step = interface.is_step(quantity, cause)
@@ -108,10 +108,16 @@ def predict_curves(
 def _at_chosen_times(predicted: PredictedCurves, times: Floats, end: Floats, complete: Bools) -> dict[str, Any]:
     grid = predicted.interface.model.training_.event_times
     surfaces = predicted.surfaces_at(np.minimum(times, end.max(initial=0)), intervals=True)
-    if is_past(times.max(), end, grid).any():
+    if _goes_past(times, end, grid):
         past = warn_past_follow_up(times, end, grid)
         surfaces = {name: np.where(past, np.nan, surface) for name, surface in surfaces.items()}
     return {"times": times.copy()} | {name: restore_rows(surface, complete) for name, surface in surfaces.items()}
+
+
+def _goes_past(times: Floats, end: Floats, grid: Floats) -> bool:
+    """Whether some time lies after some row's end of follow-up."""
+    last = times.max()
+    return bool(last > end.min(initial=np.inf) and is_past(last, end, grid).any())
 
 
 def _whole(predicted: PredictedCurves, end: Floats, complete: Bools) -> dict[str, Any]:

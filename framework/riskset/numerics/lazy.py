@@ -1,7 +1,8 @@
-"""Properties that an attribute of the instance overrides."""
+"""Values that are computed, or imported, only when they are asked for."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -35,3 +36,18 @@ def without_lazy_values(instance: Value) -> Value:
     for name in [name for name in vars(other) if isinstance(getattr(kind, name, None), lazy)]:
         del vars(other)[name]
     return other
+
+
+def names_on_first_use(
+    namespace: dict[str, Any], names_by_module: Mapping[str, Sequence[str]]
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A `__getattr__` and a `__dir__` for the module with this `namespace`, which import these names on first use."""
+    module_of = {name: module for module, names in names_by_module.items() for name in names}
+
+    def find(name: str) -> Any:
+        if name not in module_of:
+            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+        namespace[name] = getattr(import_module(module_of[name]), name)
+        return namespace[name]
+
+    return find, lambda: sorted({*namespace, *module_of})

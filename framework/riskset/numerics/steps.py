@@ -62,6 +62,8 @@ class StepTimes:
 
     def table(self, values: Floats, strata: Ints | None, times: Floats, start: float = 0.0) -> Floats:
         """Rows × times (× columns) of the function with `values` at its jumps. No strata give one row."""
+        if strata is None and self.n_strata == 1:
+            return take_steps(values, self.times.searchsorted(times, side="right")[None] - 1, start)
         present, row = (np.zeros(1, dtype=np.intp), None) if strata is None else distinct(strata)
         table = take_steps(values, self.locate(present[:, None], times), start)
         return table if row is None else table[row]

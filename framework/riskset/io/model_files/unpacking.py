@@ -5,17 +5,34 @@ import sys
 from collections.abc import Mapping
 from dataclasses import MISSING
 from enum import Enum
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from riskset.curves.curves import Curves
 from riskset.errors import DataError, PluginError
-from riskset.io.model_files.packing import OWN_MODELS, OWN_PACKAGES, declarations, packages_of, refuse_code_in_formula
+from riskset.io.model_files.packing import (
+    OWN_MODELS,
+    OWN_PACKAGES,
+    declarations,
+    package_of,
+    packages_of,
+    refuse_code_in_formula,
+)
 from riskset.models.base import Model
 from riskset.numerics.arrays import Array
 from riskset.plugin.registry import registry
-from riskset.storage import Fields, Storage, storage_of
+from riskset.storage import DECLARED, Fields, Storage, storage_of
+
+# The modules with stored records that `import riskset` leaves for later.
+LATE_MODULES = (
+    "riskset.analysis.inspection",
+    "riskset.analysis.scoring",
+    "riskset.data.formula",
+    "riskset.nonparametric.group_tests",
+    "riskset.regression.residuals",
+)
 
 
 class Unpacker:
@@ -24,7 +41,7 @@ class Unpacker:
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = arrays
         self._packages: set[str] = set()
-        self._declared: dict[str, set[type]] = {}
+        self._declared: dict[str, dict[tuple[str, str], type]] = {}
         self._undeclared: dict[str, list[type]] = {}
 
     def unpack(self, node: Any) -> Any:
@@ -66,19 +83,19 @@ class Unpacker:
         return {name: self.unpack(node) for name, node in nodes.items()}
 
     def _enum(self, name: str, value: Any) -> Enum:
-        for kind in (*self._declared.get(name, ()), *self._undeclared.get(name, ())):
+        for kind in (*self._declared.get(name, {}).values(), *self._undeclared.get(name, ())):
             if issubclass(kind, Enum):
                 return kind(self.unpack(value))
         raise ValueError(f"no enum {name} is known")
 
     def _record(self, tag: str, version: int, fields: Mapping[str, Any]) -> Any:
-        if tag not in self._declared and tag.startswith("riskset.formula"):
-            import riskset.data.formula  # noqa: F401
-
-            self._index({"riskset"})
+        if tag not in self._declared:
+            for module in LATE_MODULES:
+                import_module(module)
+            self._index(self._packages)
         if tag not in self._declared:
             raise ValueError(f"no record {tag} is known; a newer riskset or plugin may have saved it")
-        kind, *others = self._declared[tag]
+        kind, *others = self._declared[tag].values()
         if others:
             raise PluginError(f"{kind.__name__} and {others[0].__name__} share the tag {tag!r}. Give each its own.")
         return self._declared_record(kind, version, self._named(fields))
@@ -129,17 +146,23 @@ class Unpacker:
     def _index(self, packages: set[str]) -> None:
         """Note the classes that these packages have already imported."""
         self._packages |= packages
-        for name, module in list(sys.modules.items()):
-            package = name.partition(".")[0]
-            if package not in packages:
-                continue
-            for kind in vars(module).values():
-                if not isinstance(kind, type) or kind.__module__ != name or issubclass(kind, Model):
-                    continue
-                if (storage := storage_of(kind)) is not None:
-                    self._declared.setdefault(storage.tag, set()).add(kind)
-                if package not in OWN_PACKAGES:
-                    self._undeclared.setdefault(kind.__name__, []).append(kind)
+        for kind in list(DECLARED):
+            if package_of(kind) in packages & OWN_PACKAGES:
+                self._note(kind)
+        if outside := packages - OWN_PACKAGES:
+            for name, module in list(sys.modules.items()):
+                members = vars(module).values() if name.partition(".")[0] in outside else ()
+                for kind in members:
+                    if isinstance(kind, type) and kind.__module__ == name:
+                        self._note(kind)
+
+    def _note(self, kind: type) -> None:
+        if issubclass(kind, Model):
+            return
+        if (storage := storage_of(kind)) is not None:
+            self._declared.setdefault(storage.tag, {})[kind.__module__, kind.__qualname__] = kind
+        if package_of(kind) not in OWN_PACKAGES:
+            self._undeclared.setdefault(kind.__name__, []).append(kind)
 
 
 def _fitted_attributes(declared: list[Storage], versions: Mapping[str, int], fields: Fields) -> Fields:
