@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from riskset_validation.peers.plain import Plain
 
 import riskset as rs
 from riskset.backend import PartialLikelihood, RiskSets
@@ -14,6 +13,7 @@ from riskset_plugins.lasso.groups import Groups, bounds_of
 from riskset_plugins.lasso.inactive_gradient import InactiveGradient
 from riskset_validation import Sample
 from riskset_validation.agreement.lasso_optimality import residuals, score
+from riskset_validation.peers.data import PeerData
 from riskset_validation.speed.data import simulate
 from support import close, survival_data
 
@@ -57,7 +57,7 @@ def test_every_solution_is_optimal_and_reports_its_residual(data, seed, l1_ratio
 
 def lasso_residuals(data, path, at):
     """For plain continuous columns, all at once."""
-    plain, scale = Plain.from_arrays(data.X, data.outcome()), data.X.std(axis=0)
+    plain, scale = PeerData.from_arrays(data.X, data.outcome()), data.X.std(axis=0)
     for k in at:
         b, l1 = path.coef[k] * scale, path.penalties[k] * path.l1_ratio
         pull = score(plain, path.coef[k], "efron") / scale - (path.penalties[k] - l1) * b

@@ -2,20 +2,19 @@
 
 import html
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from riskset.curves.areas import areas
+from riskset.curves.arguments import read_horizons, read_probabilities
 from riskset.curves.evaluator import Evaluator, SampledSteps, Surfaces
 from riskset.curves.life_table_steps import Estimator, LifeTableSteps
 from riskset.curves.limits import check_size, warn_past_follow_up
 from riskset.curves.quantiles import Crossing
-from riskset.data.columns import read_column
 from riskset.data.frames import index_of, shared_index
-from riskset.data.timeline import LAST_DIGITS, column_of_times, is_past, read_times
+from riskset.data.timeline import LAST_DIGITS, is_past, read_times
 from riskset.errors import DataError, EstimandError, listing
 from riskset.estimands import Estimand, Quantity
 from riskset.numerics.arrays import Array, Floats
@@ -214,7 +213,7 @@ class Curves:
         origin = np.zeros(len(self)) if self._origin is None else self._origin
         if hasattr(self.labels, "equals") and np.size(t) > 1:  # The pandas index of the rows that were predicted.
             shared_index({"X": self.labels, "t": index_of(t)})
-        limit = origin + _read_horizons(t, len(self))
+        limit = origin + read_horizons(t, len(self))
         past = warn_past_follow_up(limit[:, None], end, self._grid, " Curves made with extend=True go on.")[:, 0]
         rows = np.flatnonzero(~past & ~np.isnan(end))
         # A conditional curve keeps its starting value until `given`.
@@ -389,31 +388,9 @@ class Curves:
         return crossing.times(end) - (0 if self._origin is None else self._origin)
 
 
-def _read_horizons(t: Any, rows: int) -> Floats:
-    """A time for each row, which may be infinite."""
-    column = read_column(np.reshape(t, 1) if np.ndim(t) == 0 else t, "t")
-    if len(column) not in (1, rows):
-        raise DataError(f"t must be one time, or one for each of the {rows:,} curves, but has {len(column):,}.")
-    endless = np.isposinf(column.values) if column.levels is None else np.zeros(len(column), dtype=bool)
-    finite = replace(column, values=np.where(endless, 0, column.values))
-    return np.broadcast_to(np.where(endless, np.inf, column_of_times(finite)), rows)
-
-
 def _wrap(quantity: Quantity, estimand: Estimand, times: Any, values: Any, cause: Any, whole: bool) -> Curves:
     times = read_times(times)
-    try:
-        values = np.atleast_2d(np.array(values, dtype=np.float64))
-    except (TypeError, ValueError) as error:
-        raise DataError(f"values must be a table of numbers, rows × times: {error}") from None
-    if values.ndim != 2 or values.shape[1] != len(times):
-        raise DataError(f"values must be rows × {len(times)} times, but has shape {values.shape}.")
-    if ((values < -1e-6) | (values > 1 + 1e-6)).any():
-        raise DataError(f"The {quantity} must lie in [0, 1], but goes from {values.min():g} to {values.max():g}.")
-    order = np.argsort(times)
-    change = np.diff(values[:, order], axis=1) * (-1 if quantity is Quantity.SURVIVAL else 1)
-    if change.size and np.nanmean(change) < -1e-9:
-        other = "Curves.incidence" if quantity is Quantity.SURVIVAL else "Curves.survival"
-        raise EstimandError(f"These values move the wrong way over time for a {quantity} curve. Is it {other}?")
+    values, order = read_probabilities(values, times, quantity), np.argsort(times)
     if whole:
         times, values = times[order], values[:, order]
     end = np.full(len(values), times[-1]) if whole else None
