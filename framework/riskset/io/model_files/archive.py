@@ -62,8 +62,8 @@ def _refuse_what_would_not_load(packed: Any, arrays: Mapping[str, Array], name: 
         Unpacker({key: array.copy() for key, array in arrays.items()}).unpack(packed)
     except Exception as error:  # Whatever the plugin's own methods raise.
         raise UnsavableError(
-            f"A file of this {name} could not be loaded again, so none was written: its dataclasses must stand at the top "
-            f"of a module, and _set_state must rebuild all of its fit. {type(error).__name__}: {error}"
+            f"A file of this {name} could not be loaded again, so none was written. Its dataclasses must stand "
+            f"at the top of a module, and _set_state must rebuild all of its fit. {type(error).__name__}: {error}"
         ) from error
 
 
