@@ -64,3 +64,5 @@ def main() -> None:
     """
     # At exit Python would spend a tenth of a second searching the libraries' objects for cycles.
     atexit.register(gc.freeze)
+    # It would also search them again and again while they are imported.
+    gc.set_threshold(20_000)
