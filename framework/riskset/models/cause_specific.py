@@ -15,7 +15,7 @@ from riskset.models.hook_methods import not_written, placeholder
 from riskset.models.inputs import inputs_of
 from riskset.models.interface import Interface, require_all_causes
 from riskset.models.smooth_incidence import SmoothIncidence
-from riskset.numerics.arrays import Floats, Ints, row_blocks
+from riskset.numerics.arrays import Floats, Ints, row_blocks, rows_by_value
 from riskset.numerics.differences import derivative
 from riskset.numerics.threads import map_in_threads
 
@@ -128,8 +128,7 @@ class CauseSpecificInterface(Interface):
         strata = inputs_of(self.model).strata(design)
         if strata is None or len(design) == 0:
             return [np.arange(len(design))] if len(design) else []
-        order = np.argsort(strata, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
+        return [rows for _, rows in rows_by_value(strata)]
 
 
 class CauseSpecificModel(Model):

@@ -13,7 +13,7 @@ from riskset.counting.smooth_hazards import NODES, panel_nodes, share_panels
 from riskset.curves.evaluator import values_by_row
 from riskset.data.design import Design
 from riskset.models.interface import refuse_impossible_given
-from riskset.numerics.arrays import Floats, row_blocks
+from riskset.numerics.arrays import Floats, Ints, row_blocks
 
 if TYPE_CHECKING:
     from riskset.models.cause_specific import CauseSpecificInterface
@@ -37,21 +37,35 @@ class SmoothIncidence:
         return values
 
     def _block(self, design: Design, state: int, times: Floats, given: Floats | None) -> Floats:
+        """With e the last edge at or before t: S(t) = S(e) exp(−h) and Fₖ(t) = Fₖ(e) + S(e) pₖ.
+
+        h is the smooth hazard gathered in (e, t], and pₖ the chance of cause k there.
+        """
+        last_edge = np.searchsorted(self.edges, times, side="right") - 1
+        at_edge = self._states_at_edges(design, last_edge, given)
+        shares = self._within(design, self.edges[last_edge], times, given)
+        survival = at_edge[0]
+        if state == 0:
+            return survival * np.exp(-shares.sum(axis=0))
+        return np.minimum(at_edge[state] + survival * _chances(shares)[state - 1], 1)
+
+    def _states_at_edges(self, design: Design, wanted: Ints, given: Floats | None) -> Floats:
+        """States × rows × the `wanted` edges, by position, of the probabilities just after any jump there."""
         from riskset.counting.product_integral import step_through
 
-        edges, panel = self.edges, np.searchsorted(self.edges, times, side="right") - 1
-        whole = self._within(design, edges[:-1], edges[1:], given)
+        panels = self._within(design, self.edges[:-1], self.edges[1:], given)
         exponential = self.interface.is_exponential
-        steps = np.empty((2 * len(edges) - 1, *whole.shape[:2]))
-        steps[0::2] = self._jumps(design, given).transpose(2, 0, 1)
-        with np.errstate(divide="ignore"):
-            steps[1::2] = (whole if exponential else -np.log1p(-np.minimum(_chances(whole), 1))).transpose(2, 0, 1)
-        at_edges = step_through(steps, np.ones(whole.shape[:2]), exponential, 2 * panel + 1).transpose(1, 2, 0)
+        if not exponential:
+            # The product integral will turn each cause's step h into the chance 1 − exp(−h), which must come to pₖ.
+            with np.errstate(divide="ignore"):
+                panels = -np.log1p(-np.minimum(_chances(panels), 1))
 
-        last = self._within(design, edges[panel], times, given)
-        if state == 0:
-            return at_edges[0] * np.exp(-last.sum(axis=0))
-        return np.minimum(at_edges[state] + at_edges[0] * _chances(last)[state - 1], 1)
+        # The steps alternate: the jump at edge 0, panel 0, the jump at edge 1, ... So edge j follows 2j + 1 steps.
+        causes, rows, _ = panels.shape
+        steps = np.empty((2 * len(self.edges) - 1, causes, rows))
+        steps[0::2] = self._jumps(design, given).transpose(2, 0, 1)
+        steps[1::2] = panels.transpose(2, 0, 1)
+        return step_through(steps, np.ones((causes, rows)), exponential, 2 * wanted + 1).transpose(1, 2, 0)
 
     def _jumps(self, design: Design, given: Floats | None) -> Floats:
         """Causes × rows × edges of the step hazards' jumps."""
@@ -65,12 +79,13 @@ class SmoothIncidence:
         return jumps
 
     def _within(self, design: Design, starts: Floats, stops: Floats, given: Floats | None) -> Floats:
-        """Causes × rows × panels of the smooth hazards' shares. For each row, only what follows its `given` counts."""
+        """Causes × rows × panels: the smooth hazard gathered in each (start, stop], split by the causes' chances."""
         rising, column = np.unique(panel_nodes(starts, stops), return_inverse=True)
         hazards = np.array([self._smooth_hazard(design, rising, cause) for cause in self.interface.model.causes_])
         shares = share_panels(hazards[..., column.reshape(-1, NODES)])
         if given is None:
             return shares
+        # Only what follows a row's `given` counts, so the panel that holds it is taken again from there.
         shares[:, given[:, None] > starts] = 0
         rows, cut = np.nonzero((starts < given[:, None]) & (given[:, None] < stops))
         if len(rows):

@@ -121,3 +121,10 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def rows_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each value that occurs, with its positions."""
+    present, group = distinct(values)
+    positions = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    return zip(present.tolist(), positions, strict=False)

@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 
 from riskset.errors import EstimandError
-from riskset.numerics.arrays import Floats, Ints, distinct
+from riskset.numerics.arrays import Floats, Ints, rows_by_value
 from riskset.numerics.lazy import lazy
 from riskset.numerics.range_sums import RangeSums, accumulate, accumulate_within
 from riskset.numerics.steps import StepTimes, take_steps
@@ -166,7 +166,7 @@ class BaselineHazard:
         spans = RangeSums(np.append(first, stop[:-1]), np.append(np.append(stop, 0)[cut], stop[1:]), len(jumps))
         heads, pieces = np.split(spans.sum_slots(jumps), [len(since)])
         nothing = np.zeros((1, *jumps.shape[1:]))
-        for k, group in _rows_by_value(cut):
+        for k, group in rows_by_value(cut):
             if k < len(times):
                 yield group, k, heads[group], accumulate(np.concatenate([nothing, pieces[k:]]))
 
@@ -181,14 +181,7 @@ def _quadratic_form(X: Floats, hazard: Floats, slope: Floats, covariance: Floats
 
 
 def _rows_by_stratum(strata: Ints | None, rows: int) -> Iterator[tuple[int, Ints]]:
-    return _rows_by_value(np.zeros(rows, dtype=np.intp) if strata is None else strata)
-
-
-def _rows_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each value that occurs, with its positions."""
-    present, group = distinct(values)
-    positions = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
-    return zip(present.tolist(), positions, strict=False)
+    return rows_by_value(np.zeros(rows, dtype=np.intp) if strata is None else strata)
 
 
 def _dots(a: Floats, b: Floats) -> Floats:

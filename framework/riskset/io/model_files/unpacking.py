@@ -92,7 +92,7 @@ class Unpacker:
         if tag not in self._declared:
             for module in LATE_MODULES:
                 import_module(module)
-            self._index(self._packages)
+            self._index({"riskset"})
         if tag not in self._declared:
             raise ValueError(f"no record {tag} is known; a newer riskset or plugin may have saved it")
         kind, *others = self._declared[tag].values()
@@ -168,7 +168,7 @@ class Unpacker:
 def _fitted_attributes(declared: list[Storage], versions: Mapping[str, int], fields: Fields) -> Fields:
     """A model's fields, upgraded by each of its classes in turn, under today's names. Undeclared ones keep theirs."""
     for tag in set(versions) - {storage.tag for storage in declared}:
-        _upgraded(Storage(tag, {}, ()), versions[tag], {})  # Code that declares nothing knows only version 1.
+        _check_version(tag, versions[tag], newest=1)  # Code that declares nothing knows only version 1.
     attribute_of = {name: attribute for storage in declared for name, attribute in storage.attributes.items()}
     for storage in declared:
         own = {name: value for name, value in fields.items() if name in storage.attributes or name not in attribute_of}
@@ -178,14 +178,18 @@ def _fitted_attributes(declared: list[Storage], versions: Mapping[str, int], fie
 
 
 def _upgraded(storage: Storage, version: int, fields: Fields) -> Fields:
-    if type(version) is not int or version < 1:
-        raise ValueError(f"{storage.tag} has no version {version!r}")
-    if version > storage.version:
-        raise DataError(
-            f"The file holds version {version} of {storage.tag}, and the installed code reads up to version "
-            f"{storage.version}. Upgrade the package that it comes from."
-        )
+    _check_version(storage.tag, version, storage.version)
     return storage.upgrade(fields, version)
+
+
+def _check_version(tag: str, version: int, newest: int) -> None:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{tag} has no version {version!r}")
+    if version > newest:
+        raise DataError(
+            f"The file holds version {version} of {tag}, and the installed code reads up to version {newest}. "
+            "Upgrade the package that it comes from."
+        )
 
 
 def _build(kind: Any, attributes: Fields) -> Any:
