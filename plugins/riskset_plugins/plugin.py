@@ -9,8 +9,8 @@ def riskset_models() -> list[rs.ModelSpec]:
     return [
         rs.ModelSpec("cox", Cox, implements={"cox-efron": {"ties": "efron"}, "cox-breslow": {"ties": "breslow"}}),
         rs.ModelSpec("time-varying-cox", TimeVaryingCox, implements="cox-log-time"),
-        rs.ModelSpec("kaplan-meier", KaplanMeier, implements={"kaplan-meier": {}, "metrics": {}, "group-tests": {}}),
-        rs.ModelSpec("aalen-johansen", AalenJohansen, implements={"aalen-johansen": {}, "gray-test": {}}),
+        rs.ModelSpec("kaplan-meier", KaplanMeier, implements="kaplan-meier"),
+        rs.ModelSpec("aalen-johansen", AalenJohansen, implements="aalen-johansen"),
         rs.ModelSpec("fine-gray", FineGray, implements="fine-gray"),
         *lasso.SPECS,
         *trees.SPECS,

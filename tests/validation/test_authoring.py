@@ -1,5 +1,7 @@
+import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -65,10 +67,11 @@ def test_a_failing_file_gets_its_cause_a_reproduction_and_a_page(tmp_path):
     Path("careless.py").write_text(BUGGY)
     finished = riskset("validate", "careless.py", "--json", "-", "--report", "page.html")
     failure = next(result for result in json.loads(finished.stdout)["results"] if result["verdict"] == "failed")
-    assert (finished.exit_code, failure["check"], failure["dataset"]) == (1, "true-curves/incidence", "censored")
+    assert (finished.exit_code, failure["kind"]) == (1, "truth")
     again = subprocess.run([sys.executable, "-c", failure["reproduce"]], capture_output=True, text=True)
     assert failure["detail"] in again.stdout
     assert "<script" not in Path("page.html").read_text("utf-8")
+    assert re.search(r"Failed: &lt;script.* fails .*true-curves", Path("page.html").read_text("utf-8"))
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("No Chromium to open the page in.")
     flags = [
@@ -107,14 +110,15 @@ def test_a_broken_file_is_bad_input(source, message):
     assert (finished.exit_code, message in finished.stderr) == (2, True)
 
 
-def test_differences_on_a_users_data_are_explained():
+def test_differences_on_a_users_data_are_explained_and_recorded():
     sample = load("lung+entry")
-    sample.X.assign(start=sample.y.entry, stop=sample.y.time, died=sample.y.event)[5:].to_csv(
-        "mine.csv", sep=";", index=False
-    )
+    table = sample.X.assign(start=sample.y.entry, stop=sample.y.time, died=sample.y.event)[5:]
+    table.assign(age=table.age.mask(table.index < 8)).to_csv("mine.csv", sep=";", index=False)
     columns = ["--time", "stop", "--event", "died", "--entry", "start"]
-    finished = riskset("validate", "cox", "--data", "mine.csv", *columns, "--json", "results.json")
-    results = json.loads(Path("results.json").read_text())["results"]
+    arguments = ["validate", "cox", "--data", "mine.csv", *columns, "--json", "results.json", "--report", "page.html"]
+    finished = riskset(*arguments)
+    record, page = json.loads(Path("results.json").read_text()), Path("page.html").read_text("utf-8")
+    results = record["results"]
     assert (finished.exit_code, {result["dataset"] for result in results}) == (0, {"mine (yours)"})
     (fault,) = [r for r in results if (r["check"], r["peer"]) == ("cox-efron/Breslow curves", "lifelines")]
     assert (fault["verdict"], "these data can trigger it, and on stanford" in fault["detail"]) == ("peer-fault", True)
@@ -123,3 +127,17 @@ def test_differences_on_a_users_data_are_explained():
         part in printed
         for part in ("baseline ignores entry", "statsmodels includes its own time", "does not take entry")
     )
+
+    data, digest = record["data"], hashlib.sha256(Path("mine.csv").read_bytes()).hexdigest()
+    assert (data["sha256"], data["rows_used"], data["rows_dropped"]) == (digest, len(table) - 3, 3)
+    assert (data["predictors"], data["missing"]) == (list(sample.X), {"age": 3})
+    assert record["command"] == " ".join(["riskset", *arguments])
+    shown = {each["check"]: each for each in record["side_by_side"]}
+    coefficients, curves = shown["cox-efron/coefficients"], shown["cox-efron/Breslow curves"]
+    assert (coefficients["labels"], list(coefficients["values"])) == (
+        list(sample.X),
+        ["cox", "lifelines", "statsmodels"],
+    )
+    assert {len(curve) for curve in curves["values"]["lifelines"]} == {len(curves["times"])}
+    first = f"{coefficients['values']['lifelines'][0]:.10g}"
+    assert all(part in page for part in (digest, record["command"], record["date"], "age is missing in 3", first))

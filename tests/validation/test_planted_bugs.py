@@ -52,7 +52,7 @@ class RiskFlipped(Cox):
 
 
 @planted("skill", "worse than chance")
-@planted("effect-direction")
+@planted("effects", "marker by -")
 class EffectsFlipped(Cox):
     def _fit(self, X, y):
         super()._fit(X, y)
@@ -175,7 +175,7 @@ class AtRiskAtEntry(Steps):
         self.count(y.time, y.event, y.entry * (1 - 1e-9), y.weight)
 
 
-@planted("effect-direction", "centred alike")
+@planted("effects", "centred and scaled alike")
 class ForgetsItsCentre(Cox):
     def _fit(self, X, y):
         super()._fit(X, y)

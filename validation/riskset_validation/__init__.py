@@ -6,7 +6,8 @@ from riskset_validation.datasets.files import file_dataset
 from riskset_validation.datasets.variants import load
 from riskset_validation.plugin_files import load_plugin_file
 from riskset_validation.pytest_checks import as_tests
-from riskset_validation.results import Finding, Report, Result, Verdict
+from riskset_validation.report import Report
+from riskset_validation.results import Finding, Result, Verdict
 from riskset_validation.runner import run_check, validate
 
 __all__ = [

@@ -23,7 +23,7 @@ def as_tests(*models: str | rs.ModelSpec, **settings: Any) -> Callable[[PlannedC
         results = planned.run()
         if failures := [result for result in results if result.verdict is Verdict.FAILED]:
             pytest.fail("\n".join(map(str, failures)), pytrace=False)
-        if results and all(result.verdict is Verdict.SKIPPED for result in results):
+        if results and all(result.verdict in (Verdict.SKIPPED, Verdict.INFO) for result in results):
             pytest.skip(results[0].detail)
 
     return test_check

@@ -1,9 +1,7 @@
-"""Verdicts, and the report that collects them."""
+"""What a check finds, and the verdicts that it can give."""
 
-import json
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -19,13 +17,41 @@ class Verdict(StrEnum):
     AGREES = "agrees"
     MAPPED = "mapped"
     PEER_FAULT = "peer-fault"
+    LIMITED = "limited"
+    INFO = "info"
     SKIPPED = "skipped"
     FAILED = "failed"
+
+    @property
+    def is_agreement(self) -> bool:
+        """Whether something was compared, and agreed."""
+        return self in (Verdict.AGREES, Verdict.MAPPED)
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """One quantity on a user's own data, as each library gives it.
+
+    Attributes:
+        labels: The coefficients' names or, for curves, the rows that they are for.
+        times: The times of curves, or None for coefficients.
+        values: For each library, a value for each label, or labels × times.
+    """
+
+    labels: list[str]
+    times: list[float] | None
+    values: dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """What a check found. `quantity` tells apart the findings of a check that has several."""
+    """What a check found.
+
+    Attributes:
+        detail: What was seen. A failure is also given its check's `procedure` and `advice`.
+        quantity: Tells apart the findings of a check that has several.
+        caveat: A sentence that belongs in the model's evidence, such as "It uses no predictors."
+    """
 
     verdict: Verdict
     detail: str = ""
@@ -34,6 +60,8 @@ class Finding:
     quantity: str = ""
     peer: str | None = None
     curves: Overlay | None = None
+    caveat: str = ""
+    side_by_side: SideBySide | None = None
 
     def with_curves(self, times: np.ndarray, got: Any, expected: Any) -> "Finding":
         """Keep the pair of curves that differ most, if this is a disagreement about curves at `times`."""
@@ -51,6 +79,11 @@ class Finding:
     @classmethod
     def skipped(cls, reason: str, quantity: str = "", peer: str | None = None) -> "Finding":
         return cls(Verdict.SKIPPED, reason, quantity=quantity, peer=peer)
+
+    @classmethod
+    def info(cls, detail: str, quantity: str = "", caveat: str = "") -> "Finding":
+        """Something worth knowing, for which nothing was compared with an expected value."""
+        return cls(Verdict.INFO, detail, quantity=quantity, caveat=caveat)
 
     @classmethod
     def within(cls, difference: float, tolerance: float, complaint: str, quantity: str = "") -> "Finding":
@@ -72,7 +105,7 @@ class Finding:
             )
         gaps = differences(got, expected)
         if gaps.size == 0:
-            return cls(Verdict.AGREES, "", 0.0, tolerance, quantity)
+            return cls.info("There were no values to compare.", quantity)
         worst = np.unravel_index(gaps.argmax(), gaps.shape)
         values = f"Got {got[worst]:.10g}, expected {expected[worst]:.10g} at {list(map(int, worst))}."
         return cls.within(gaps[worst], tolerance, f"{complaint} {values}".strip(), quantity)
@@ -88,7 +121,13 @@ def differences(got: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Result:
-    """A finding, with where it was made. A failure has Python that will `reproduce` it."""
+    """A finding, with where it was made.
+
+    Attributes:
+        configuration: The parameters, other than the defaults, that all of the check's fits had, each as its `repr`.
+            It is None if the check never fitted the model.
+        reproduce: For a failure, Python that shows it again.
+    """
 
     model: str
     kind: str
@@ -99,12 +138,20 @@ class Result:
     difference: float | None
     tolerance: float | None
     detail: str
+    configuration: Mapping[str, str] | None = None
+    caveat: str = ""
     reproduce: str = field(default="", repr=False)
     curves: Overlay | None = field(default=None, repr=False)
+    side_by_side: SideBySide | None = field(default=None, repr=False)
+
+    @property
+    def check_name(self) -> str:
+        """The check without its quantity."""
+        return self.check.partition("/")[0]
 
     @property
     def passed(self) -> bool:
-        return self.verdict in (Verdict.AGREES, Verdict.MAPPED)
+        return self.verdict.is_agreement
 
     @property
     def against(self) -> str:
@@ -124,43 +171,3 @@ def group_by(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Ke
     for result in results:
         groups.setdefault(key(result), []).append(result)
     return groups
-
-
-@dataclass(frozen=True)
-class Report:
-    results: Sequence[Result]
-    versions: Mapping[str, str]
-
-    @property
-    def failures(self) -> list[Result]:
-        return [result for result in self.results if result.verdict is Verdict.FAILED]
-
-    @property
-    def by_model(self) -> dict[str, list[Result]]:
-        return group_by(self.results, lambda result: result.model)
-
-    @property
-    def peer_faults(self) -> dict[str, list[Result]]:
-        """By the sentence that names each fault."""
-        faults = [result for result in self.results if result.verdict is Verdict.PEER_FAULT]
-        return group_by(faults, lambda result: result.detail.partition(" Evidence: ")[0])
-
-    def evidence(self, model: str) -> str:
-        """The level of evidence that a model reached, in a sentence."""
-        results = self.by_model[model]
-        if failed := {result.check.partition("/")[0] for result in results if result.verdict is Verdict.FAILED}:
-            return f"none. It fails {', '.join(sorted(failed))}."
-        passed = [result for result in results if result.passed]
-        if peers := list(dict.fromkeys(result.peer for result in passed if result.kind == "agreement" and result.peer)):
-            return f"agreement. Its numbers match those of {', '.join(peers)}."
-        if kinds := list(dict.fromkeys(result.kind for result in passed)):
-            return f"behaviour. It passes the checks of {', '.join(kinds)}; no implementation confirms its numbers."
-        return "none. Every check was skipped."
-
-    def to_json(self) -> str:
-        rows = [asdict(result) for result in self.results]
-        for row in rows:
-            del row["curves"]
-            if row["difference"] is not None and not math.isfinite(row["difference"]):
-                row["difference"] = None
-        return json.dumps({"results": rows, "versions": dict(self.versions)}, indent=1, allow_nan=False)

@@ -1,6 +1,5 @@
 """Planning the checks of each model, and running them in worker processes."""
 
-import traceback
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,14 +16,17 @@ from riskset.plugin.registry import registry
 from riskset_validation.checks.check import Check, CheckContext, on
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.datasets.variants import load_variant
+from riskset_validation.evidence import shared_parameters
 from riskset_validation.extras import require, versions
+from riskset_validation.model_errors import describe_error, raised_by_a_model
 from riskset_validation.peers.data import Unsupported
 from riskset_validation.plugin_files import load_plugin_file
 from riskset_validation.reference.frozen import r_versions
-from riskset_validation.results import Finding, Report, Result, Verdict
+from riskset_validation.report import Report
+from riskset_validation.results import Finding, Result, Verdict
 from riskset_validation.workers import describe_failure, worker_pool
 
-TIMEOUT = 120.0
+TIMEOUT, FULL_TIMEOUT = 120.0, 900.0
 LOST_WORKERS = 3
 WARM_IMPORTS = ("lifelines", "sksurv.datasets", "sksurv.linear_model", "statsmodels.duration.hazard_regression")
 
@@ -39,25 +41,38 @@ class PlannedCheck:
 
     def run(self) -> list[Result]:
         """The check's results. An error inside it is a failure."""
+        context, advice = replace(self.context, configurations=[]), self.check.advice
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:
-                found = self.check.run(self.context)
+                found = self.check.run(context)
                 findings = [found] if isinstance(found, Finding) else list(found)
                 if not all(isinstance(finding, Finding) for finding in findings):
                     raise rs.PluginError(f"The check {self.check.name!r} must return Findings.")
-            except Unsupported as reason:
-                findings = [Finding.skipped(str(reason))]
             except (Exception, SystemExit) as error:
-                findings = [Finding(Verdict.FAILED, _describe_error(error))]
-        return [self.result(finding) for finding in findings]
+                if isinstance(error, Unsupported) and not raised_by_a_model(error):
+                    findings = [Finding.skipped(str(error))]
+                else:
+                    findings, advice = [Finding(Verdict.FAILED, describe_error(error))], ""
+        return [self.result(finding, shared_parameters(context.configurations), advice) for finding in findings]
 
-    def result(self, finding: Finding) -> Result:
-        name = f"{self.check.name}/{finding.quantity}" if finding.quantity else self.check.name
-        where = (self.context.spec.name, self.check.kind, name, self.context.dataset, finding.peer)
-        reproduce = self.python() if finding.verdict is Verdict.FAILED else ""
+    def result(self, finding: Finding, configuration: Mapping[str, str] | None = None, advice: str = "") -> Result:
+        failed = finding.verdict is Verdict.FAILED
         return Result(
-            *where, finding.verdict, finding.difference, finding.tolerance, finding.detail, reproduce, finding.curves
+            model=self.context.spec.name,
+            kind=self.check.kind,
+            check=f"{self.check.name}/{finding.quantity}" if finding.quantity else self.check.name,
+            dataset=self.context.dataset,
+            peer=finding.peer,
+            verdict=finding.verdict,
+            difference=finding.difference,
+            tolerance=finding.tolerance,
+            detail=f"{self.check.procedure} {finding.detail} {advice}".strip() if failed else finding.detail,
+            configuration=configuration,
+            caveat=finding.caveat,
+            reproduce=self.python() if failed else "",
+            curves=finding.curves,
+            side_by_side=finding.side_by_side,
         )
 
     def python(self) -> str:
@@ -67,9 +82,8 @@ class PlannedCheck:
             repr(self.check.name),
             "my_dataset" if context.is_own else repr(context.dataset),
         ]
-        arguments += [
-            f"{name}={value!r}" for name, value in (("settings", context.settings), ("seed", context.seed)) if value
-        ]
+        options = {"settings": context.settings, "seed": context.seed, "full": context.full}
+        arguments += [f"{name}={value!r}" for name, value in options.items() if value]
         setup = [f"rv.load_plugin_file({self.file!r})"] if self.file else []
         if context.is_own:
             setup.append("my_dataset = rv.file_dataset(...)  # with the options given to --data")
@@ -85,7 +99,7 @@ def validate(
     settings: Mapping[str, Any] | None = None,
     full: bool = False,
     seed: int = 0,
-    timeout: float = TIMEOUT,
+    timeout: float | None = None,
     workers: int | None = None,
 ) -> Report:
     """Run every check that applies to each model.
@@ -94,8 +108,8 @@ def validate(
         models: Names, specs or Python files. By default every registered model but the peers' own.
         data: Your own data. Only the comparisons that they allow are run, and on them alone.
         settings: Parameters to set on the models that have them.
-        full: Add the peers' own models, the large datasets and more seeds.
-        timeout: The seconds after which a check counts as failed.
+        full: Add the peers' own models, the large datasets and more seeds, and hold errors more closely.
+        timeout: The seconds after which a check counts as failed. By default 120, or 900 if the run is full.
         workers: How many processes to use; by default one for each core.
     """
     require()
@@ -111,9 +125,11 @@ def validate(
         replace(planned, file=files.get(planned.context.spec.name))
         for planned in plan(specs, settings or {}, full, seed, data)
     ]
-    results = _run_in_workers(planned_checks, timeout, workers)
+    results = _run_in_workers(planned_checks, timeout or (FULL_TIMEOUT if full else TIMEOUT), workers)
     origins = {entry.origin for name, entry in registry().entries("models").items() if entry.item in specs}
-    return Report(results, versions(*(origin.package for origin in origins)) | r_versions())
+    return Report(
+        results, versions(*(origin.package for origin in origins)) | r_versions(), data=data.record if data else None
+    )
 
 
 def run_check(
@@ -123,13 +139,14 @@ def run_check(
     *,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
+    full: bool = False,
 ) -> list[Result]:
     """Run one check on one dataset in this process, where a debugger can follow it."""
     (spec,) = find_specs(model)
     found = registry().find("checks", check.partition("/")[0]).item
     own = None if isinstance(dataset, str) else replace(dataset, own=True)
     name = dataset if isinstance(dataset, str) else dataset.name
-    return PlannedCheck(found, _context(spec, name, own, settings or {}, seed, full=False)).run()
+    return PlannedCheck(found, _context(spec, name, own, settings or {}, seed, full)).run()
 
 
 def find_specs(models: Iterable[str | rs.ModelSpec] | str | rs.ModelSpec, full: bool = False) -> list[rs.ModelSpec]:
@@ -157,7 +174,7 @@ def plan(
         for check in [*checks, *_unheld_claims(spec, checks)]
         for name in check.datasets(spec, datasets, full)
         if own is None or name == own.name
-        for extra in range(3 if full and check.kind == "truth" else 1)
+        for extra in range(check.full_seeds if full else 1)
     ]
 
 
@@ -221,16 +238,3 @@ def _run_in_workers(planned_checks: Sequence[PlannedCheck], timeout: float, work
 def _warm_up() -> None:
     for module in WARM_IMPORTS:
         import_module(module)
-
-
-def _describe_error(error: BaseException) -> str:
-    """The error, and the last line outside riskset and the libraries that it passed through."""
-    frames = [
-        frame
-        for frame, _ in traceback.walk_tb(error.__traceback__)
-        if frame.f_code.co_name.startswith("_") and isinstance(frame.f_locals.get("self"), rs.Model)
-    ]
-    own = [frame for frame in frames if not frame.f_globals["__name__"].startswith("riskset.")]
-    where = f" in {own[-1].f_code.co_qualname}, line {own[-1].f_lineno}" if own else ""
-    hint = " The model must not change its inputs in place; work on a copy." if "read-only" in str(error) else ""
-    return f"Raised {type(error).__name__}{where}: {error}{hint}"

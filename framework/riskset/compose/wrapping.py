@@ -1,10 +1,12 @@
 """Estimators in the style of scikit-survival, as riskset models."""
 
 import copy
+import uuid
 from collections.abc import Hashable
 from dataclasses import field
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsIndex
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -20,6 +22,14 @@ class Wrapped(HazardModel):
 
     estimator: ClassVar[Any]
     forwarded: ClassVar[tuple[str, ...]]
+    wrap_id: ClassVar[str]
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A class that `wrap` made has no name to be pickled by, so the pickle says how to make it again."""
+        if "wrap_id" not in vars(type(self)):
+            return super().__reduce_ex__(protocol)
+        _CLASSES[self.wrap_id] = type(self)
+        return _blank_model, (self.wrap_id, self.estimator), vars(self)
 
     def _fit(self, X: Floats, y: Outcome) -> None:
         self.estimator_ = copy.deepcopy(self.estimator)
@@ -34,6 +44,14 @@ class Wrapped(HazardModel):
             return self.estimator_.unique_times_, functions
         grid = np.unique(np.concatenate([function.x for function in functions]))
         return grid, np.array([step_values(f.x, np.asarray(f(f.x), dtype=float), grid, 1.0) for f in functions])
+
+
+_CLASSES: WeakValueDictionary[str, type[HazardModel]] = WeakValueDictionary()
+
+
+def _blank_model(wrap_id: str, estimator: Any) -> HazardModel:
+    """An instance with no attributes yet, and of the very class that was pickled if this process has it."""
+    return object.__new__(_CLASSES.get(wrap_id) or wrap(estimator))
 
 
 def wrap(estimator: Any) -> type[HazardModel]:
@@ -56,7 +74,7 @@ def wrap(estimator: Any) -> type[HazardModel]:
     }
     members |= {key: value for key, value in parameters.items() if isinstance(value, Hashable)}
     members |= {"__annotations__": dict.fromkeys(parameters, Any), "__module__": __name__}
-    members |= {"estimator": estimator, "forwarded": tuple(parameters)}
+    members |= {"estimator": estimator, "forwarded": tuple(parameters), "wrap_id": uuid.uuid4().hex}
     if hasattr(estimator, "predict"):
         members["_risk"] = lambda self, X: self.estimator_.predict(X.copy())
     return type(name, (Wrapped,), members)

@@ -39,6 +39,8 @@ class ModelSpec:
         search_space: For each parameter, the values that the benchmark tries when it tunes the model.
         reference: Another implementation of the same model, as a class or a registered name. The harness compares
             their curves on every dataset that both can take.
+        shrinks: Whether the model recovers only part of each effect even from thousands of rows, as a shallow tree or
+            a strong penalty does. The harness then holds its effects only to their direction and order.
     """
 
     name: str
@@ -49,6 +51,7 @@ class ModelSpec:
     peer: str | None = None
     search_space: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     reference: "type[Model] | str | None" = None
+    shrinks: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():

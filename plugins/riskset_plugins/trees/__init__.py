@@ -30,6 +30,7 @@ SPECS = [
         SurvivalTree,
         implements={"log-rank-tree": EXACT, "kaplan-meier": {"max_depth": 0}},
         search_space={"max_depth": [1, 2, 3, 5]},
+        shrinks=True,
     ),
 ]
 

@@ -10,9 +10,11 @@ from typing import Any
 
 import riskset as rs
 from riskset_plugins import Cox
-from riskset_validation.checks.check import Check, CheckContext, probe_times
+from riskset_validation.agreement.side_by_side import side_by_side
+from riskset_validation.checks.check import Check, CheckContext, has_attribute, probe_times
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.datasets.variants import load
+from riskset_validation.model_errors import raised_by_a_model
 from riskset_validation.peers.data import PeerAnswer, Unsupported
 from riskset_validation.reference.frozen import frozen_values
 from riskset_validation.results import Finding, Verdict
@@ -33,6 +35,8 @@ class KnownEstimator:
         peers: Each peer's answers, by quantity.
         suits: Whether a dataset that a plugin added can be used too.
         claim: The name in `implements` that this check is for, if it is not its own.
+        listed_with: For a metric or a test, which fits no model and so cannot be claimed: the built-in model among
+            whose results it is listed.
         for_r: What R's script needs to know about a case beyond its data.
         mistakes: Known mistakes beyond ignoring part of the data, by name, as the answers that they give.
         tolerances: For quantities that are not held to `tolerance`.
@@ -45,15 +49,19 @@ class KnownEstimator:
     tolerance: float
     suits: Callable[[Dataset], bool] = lambda dataset: False
     claim: str = ""
+    listed_with: type[rs.Model] | None = None
     tolerances: Mapping[str, float] = field(default_factory=dict)
     mistakes: Mapping[str, Callable[[Sample], Mapping[str, PeerAnswer]]] = field(default_factory=dict)
     for_r: Callable[[Sample], dict[str, Any]] = lambda sample: {}
 
     def check(self) -> Check:
-        return Check(self.name, self.run, "agreement", self.datasets)
+        procedure = f"Computed {self.name} as the other implementation does, on the same rows."
+        advice = "Look at the conventions in the manual's page on other libraries, such as for ties."
+        return Check(self.name, self.run, "agreement", self.datasets, procedure, advice)
 
     def datasets(self, spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
-        if (self.claim or self.name) not in spec.estimators:
+        applies = spec.model is self.listed_with if self.listed_with else (self.claim or self.name) in spec.estimators
+        if not applies:
             return []
         large = {dataset.name for dataset in known if "large" in dataset.features and not (full or dataset.own)}
         names = [
@@ -88,9 +96,15 @@ class KnownEstimator:
             try:
                 value = getters[quantity]()
             except (Unsupported, rs.EstimandError) as reason:
+                if raised_by_a_model(reason):
+                    raise
                 yield from (Finding.skipped(str(reason), quantity, peer) for peer in given)
                 continue
-            for finding in self._judge(context, quantity, value, given):
+            findings = list(self._judge(context, quantity, value, given))
+            if context.is_own:
+                values = {context.spec.name: value} | {peer: answer.value for peer, answer in given.items()}
+                findings[0] = replace(findings[0], side_by_side=side_by_side(sample, quantity, values))
+            for finding in findings:
                 if finding.verdict is Verdict.FAILED:
                     alike = (
                         name
@@ -104,7 +118,7 @@ class KnownEstimator:
                 yield finding.with_curves(probe_times(sample.y), value, given[str(finding.peer)].value)
 
     def _measure(self, context: CheckContext, sample: Sample) -> Getters:
-        selected = context.spec.estimators[self.claim or self.name]
+        selected = context.spec.estimators.get(self.claim or self.name, {})
         return self.measure(replace(context, settings={**selected, **context.settings}), sample)
 
     def _compare(self, context: CheckContext, quantity: str, got: Any, expected: Any) -> Finding:
@@ -187,6 +201,6 @@ def fit_if_finite(context: CheckContext, sample: Sample, **parameters: Any) -> r
 
 def offered(model: Any, name: str) -> Any:
     """An attribute or method that a model claiming an estimator may or may not have."""
-    if not hasattr(model, name):
+    if not has_attribute(model, name):
         raise Unsupported(f"The model has no {name}.")
     return getattr(model, name)

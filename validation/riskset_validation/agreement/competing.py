@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
+from riskset_plugins import AalenJohansen
 from riskset_validation.agreement import cox
 from riskset_validation.agreement.compare import Getters, KnownEstimator, fit_if_finite, offered
 from riskset_validation.agreement.statistics import inputs, inputs_for_r
@@ -126,7 +127,15 @@ ESTIMATORS = [
         suits=lambda dataset: "causes" in dataset.features and "recurrent" not in dataset.features,
         mistakes={"1 − Kaplan-Meier, which treats the other causes as censoring": one_minus_kaplan_meier},
     ),
-    KnownEstimator("gray-test", [*PLAIN, VARIED[2], WEIGHTED[0]], measure_gray, {}, 1e-9, for_r=inputs_for_r),
+    KnownEstimator(
+        "gray-test",
+        [*PLAIN, VARIED[2], WEIGHTED[0]],
+        measure_gray,
+        {},
+        1e-9,
+        listed_with=AalenJohansen,
+        for_r=inputs_for_r,
+    ),
     KnownEstimator(
         "cause-specific-cox",
         ["bmt", "two-causes", "two-causes+tied", *VARIED[:3], *WEIGHTED],

@@ -181,5 +181,7 @@ CHECKS = [
         closed_form,
         "truth",
         lambda spec, *_: ["six-rows"] if {"cox-efron", "cox-breslow"} & spec.estimators.keys() else [],
+        "Fitted to six rows whose likelihood can be maximised by hand.",
+        "Look at the handling of tied events, and at the baseline hazard.",
     ),
 ]

@@ -106,5 +106,7 @@ CHECKS = [
         closed_form,
         "truth",
         lambda spec, *_: ["five-rows"] if "kaplan-meier" in spec.estimators else [],
+        "Fitted to five rows, with an event at time 0 and one tied with a censoring.",
+        "Look at who is at risk at time 0, and at a tied time.",
     ),
 ]

@@ -51,4 +51,13 @@ def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[
     return [dataset.name for dataset in known if dataset.own and "cox-efron" in spec.estimators]
 
 
-CHECKS = [Check("library-defaults", library_defaults, "agreement", _datasets)]
+CHECKS = [
+    Check(
+        "library-defaults",
+        library_defaults,
+        "agreement",
+        _datasets,
+        "Fitted each library's Cox model to your data, with Efron's ties and tight stopping rules.",
+        "Look at the handling of ties, and at whether the fit converged.",
+    )
+]

@@ -92,4 +92,13 @@ def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[
     return [*CASES, "gbsg2", "dd", "recur"] if full else list(CASES)
 
 
-CHECKS = [Check("lasso-optimality", conditions_hold, "truth", _datasets)]
+CHECKS = [
+    Check(
+        "lasso-optimality",
+        conditions_hold,
+        "truth",
+        _datasets,
+        "Worked out the penalised likelihood's optimality conditions at each solution.",
+        "Look at the stopping rule, and at how the columns are scaled.",
+    )
+]

@@ -16,6 +16,9 @@ def matches_reference(context: CheckContext) -> Iterator[Finding]:
     theirs = type(rs.create(reference)) if isinstance(reference, str) else reference
     assert theirs is not None
     name = theirs.__name__
+    if theirs is context.spec.model:
+        yield Finding.skipped("The model is its own reference, which shows nothing.", peer=name)
+        return
     if reason := context.lacks(sample.needs):
         yield Finding.skipped(reason, peer=name)
         return
@@ -40,4 +43,13 @@ def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[
     return [*usual, *(dataset.name for dataset in known if dataset.own)]
 
 
-CHECKS = [Check("reference", matches_reference, "agreement", _datasets)]
+CHECKS = [
+    Check(
+        "reference",
+        matches_reference,
+        "agreement",
+        _datasets,
+        "Fitted the model and its reference to the same rows.",
+        "Look for a default, such as a penalty or the handling of ties, in which the two differ.",
+    )
+]

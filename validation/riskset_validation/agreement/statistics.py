@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
+from riskset_plugins import KaplanMeier
 from riskset_validation.agreement.compare import Getters, KnownEstimator
 from riskset_validation.checks.check import CheckContext, probe_times
 from riskset_validation.datasets.dataset import Sample
@@ -137,6 +138,7 @@ ESTIMATORS = [
         measure_metrics,
         METRIC_PEERS,
         1e-12,
+        listed_with=KaplanMeier,
         for_r=inputs_for_r,
     ),
     KnownEstimator(
@@ -145,6 +147,7 @@ ESTIMATORS = [
         measure_tests,
         TEST_PEERS,
         1e-9,
+        listed_with=KaplanMeier,
         for_r=inputs_for_r,
     ),
 ]

@@ -17,7 +17,7 @@ from riskset_validation.checks.check import Check, CheckContext
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.peers import sksurv_fits
 from riskset_validation.peers.data import PeerData, step
-from riskset_validation.results import Finding
+from riskset_validation.results import Finding, Verdict
 
 LEAF = 15
 PEER = sksurv_fits.NAME
@@ -83,7 +83,8 @@ def as_good_a_forest(context: CheckContext) -> Iterator[Finding]:
         ("concordance", "integrated Brier"), np.mean(ours, axis=0), np.mean(theirs, axis=0), error, strict=True
     ):
         detail = f"Over {seeds} seeds the {name} is {abs(got):.4f}, and {PEER}'s is {abs(expected):.4f}."
-        yield replace(Finding.within(max(expected - got, 0), 4 * se, detail, name), detail=detail, peer=PEER)
+        verdict = Verdict.INFO if expected - got <= 4 * se else Verdict.FAILED
+        yield Finding(verdict, detail, float(max(expected - got, 0)), float(4 * se), name, PEER)
 
 
 def beats_cox_where_cox_is_wrong(context: CheckContext) -> Finding:
@@ -122,12 +123,23 @@ CHECKS = [
         same_tree,
         "agreement",
         _if_claimed("log-rank-tree", ["one-cause", "one-cause+tied", "gbsg2", "veteran", "lung", "dd"]),
+        "Grew one tree, and scikit-survival's on the same rows.",
+        "Look at the split statistic, the thresholds and the smallest leaf.",
     ),
     Check(
         "random-forest",
         as_good_a_forest,
         "skill",
         _if_claimed("random-forest", ["gbsg2", "whas500", "veteran", "rossi"], ["lung", "aids", "dd", "breast-cancer"]),
+        "Scored the forest and scikit-survival's on the same held-out rows.",
+        "Look at the depth of the trees, and at how rows and predictors are sampled.",
     ),
-    Check("flexible", beats_cox_where_cox_is_wrong, "truth", _if_claimed("flexible", ["curved-interaction"])),
+    Check(
+        "flexible",
+        beats_cox_where_cox_is_wrong,
+        "truth",
+        _if_claimed("flexible", ["curved-interaction"]),
+        "Fitted to a curved effect and an interaction.",
+        "Look at whether the model can combine predictors, and bend with one.",
+    ),
 ]

@@ -11,6 +11,7 @@ from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.results import Finding
 
 KINDS = ("contract", "agreement", "truth", "skill")
+ABOUT_THE_DATA = ("formula", "strata", "offset", "cause")  # These parameters choose columns, and no other estimator.
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class CheckContext:
         load: Gives the data of a registered dataset; `sample` calls it.
         settings: Parameters that the user set, over the spec's `check_params`.
         seed: For the check's own random numbers, and the model's `random_state`.
+        configurations: For each model that `create` has made, its parameters that are not the defaults.
     """
 
     spec: rs.ModelSpec
@@ -31,6 +33,7 @@ class CheckContext:
     seed: int = 0
     full: bool = False
     is_own: bool = False
+    configurations: list[dict[str, str]] = field(default_factory=list)
 
     @property
     def sample(self) -> Sample:
@@ -54,8 +57,12 @@ class CheckContext:
 
     def create(self, draw: int = 0, **parameters: Any) -> rs.Model:
         """An unfitted model. Each `draw` has another `random_state`."""
-        seeded = {"random_state": 1_000 * self.seed + draw} if self.is_random else {}
-        return self.spec.model().set_params(**{**self.spec.check_params, **parameters, **self.settings, **seeded})
+        seeded = {"random_state": (1_000 * self.seed + draw) % 2**31} if self.is_random else {}
+        chosen, model = {**self.spec.check_params, **parameters, **self.settings}, self.spec.model()
+        defaults = {name: repr(value) for name, value in model.get_params().items()}
+        changed = {name: repr(value) for name, value in chosen.items() if repr(value) != defaults.get(name)}
+        self.configurations.append({name: value for name, value in changed.items() if name not in ABOUT_THE_DATA})
+        return model.set_params(**chosen | seeded)
 
     def fit(self, sample: Sample, draw: int = 0, **parameters: Any) -> rs.Model:
         return self.create(draw, **sample.roles, **parameters).fit(sample.X, sample.y)
@@ -77,16 +84,26 @@ class Check:
         kind: One of `KINDS`.
         datasets: Given a model, the registered datasets and whether the run is full, names the datasets to run
             on. With none, the check does not apply to that model.
+        procedure: What the check does, in a sentence. A failure's message opens with it.
+        advice: What to look at in a model that fails. The message ends with it.
+        repeat: Whether a full run makes a check of truth with three seeds.
     """
 
     name: str
     run: Callable[[CheckContext], Finding | Iterable[Finding]]
     kind: str = "contract"
     datasets: Callable[[rs.ModelSpec, Sequence[Dataset], bool], Iterable[str]] = usual_datasets
+    procedure: str = ""
+    advice: str = ""
+    repeat: bool = True
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise rs.PluginError(f"The check {self.name!r} has the kind {self.kind!r}; choose from {KINDS}.")
+
+    @property
+    def full_seeds(self) -> int:
+        return 3 if self.kind == "truth" and self.repeat else 1
 
 
 def on(*names: str) -> Callable[..., Sequence[str]]:
@@ -126,3 +143,18 @@ def predict_probabilities(model: rs.Model, X: Any, times: np.ndarray) -> np.ndar
     """`predict_all_curves` as quantities × rows × times, with hazards as exp(−H), so one tolerance suits them all."""
     answers = predict_all_curves(model, X, times)
     return np.stack([np.exp(-values) if "hazard" in name else values for name, values in answers.items()])
+
+
+def has_attribute(model: Any, name: str) -> bool:
+    """As `hasattr`, but without running a property, so that an error inside one is not taken for its absence."""
+    return name in vars(model) or hasattr(type(model), name)
+
+
+def gives_standard_errors(model: Any) -> bool:
+    """Whether a fit has `coef_` and `se_`, with a number for each column. An error in either of them is raised."""
+    if not (has_attribute(model, "coef_") and has_attribute(model, "se_")):
+        return False
+    try:
+        return np.shape(model.coef_) == np.shape(model.se_) == (len(model.columns_),)
+    except rs.EstimandError:  # The fit says that it has none, and why.
+        return False

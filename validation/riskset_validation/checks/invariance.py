@@ -36,11 +36,10 @@ def same_fit(context: CheckContext, first: Sample, second: Sample, complaint: st
     # An optimum found from function values is known to the square root of their precision.
     finding = Finding.compare(right[0], left[0], np.sqrt(context.spec.precision), complaint)
     if finding.verdict is Verdict.FAILED:
-        near = " So small a gap may be an optimiser that stops early: tighten it, or declare ModelSpec(precision=)."
-        finding = replace(
-            finding,
-            detail=f"{finding.detail} That is [question, row, time].{near * ((finding.difference or 1) < 0.01)}",
-        )
+        detail = f"{finding.detail} That is [question, row, time]."
+        if (finding.difference or 1) < 0.01:
+            detail += " So small a gap may be an optimiser that stops early: tighten it, or set ModelSpec(precision=)."
+        finding = replace(finding, detail=detail)
     for seeds in SEEDS if context.is_random else ():
         if finding.verdict is Verdict.AGREES:
             break
@@ -167,15 +166,77 @@ def _if_supported(support: rs.Supports) -> Callable[..., list[str]]:
 
 
 CHECKS = [
-    Check("row-order", row_order),
-    Check("column-order", column_order),
-    Check("cause-labels", cause_labels),
-    Check("time-unit", time_unit),
-    Check("weights-zero", zero_weight, datasets=_if_supported(rs.Supports.WEIGHTS)),
-    Check("weights-repeat", double_weight, datasets=_if_supported(rs.Supports.WEIGHTS)),
-    Check("entry-split", split_rows, datasets=_if_supported(rs.Supports.ENTRY)),
-    Check("strata", strata_have_their_own_baseline, datasets=_if_supported(rs.Supports.STRATA)),
-    Check("offset", offset_raises_the_hazard, datasets=_if_supported(rs.Supports.OFFSET)),
-    Check("missing", missing_values_are_taken, datasets=_if_supported(rs.Supports.MISSING)),
-    Check("level-order", level_names, datasets=_if_supported(rs.Supports.CATEGORIES)),
+    Check(
+        "row-order",
+        row_order,
+        procedure="Fitted to the rows as they come, and shuffled.",
+        advice="Look for an array that is sorted without the others, and at tied times.",
+    ),
+    Check(
+        "column-order",
+        column_order,
+        procedure="Fitted to the columns as they come, and reversed.",
+        advice="Look for a column that is treated apart from the others, such as an intercept that X does not have.",
+    ),
+    Check(
+        "cause-labels",
+        cause_labels,
+        procedure="Fitted with the causes as numbers, and as text.",
+        advice="The argument `cause` is a label from y.causes, and y.cause counts along those from 1.",
+    ),
+    Check(
+        "time-unit",
+        time_unit,
+        procedure="Fitted to the times as they come, and multiplied by 8.",
+        advice="Look for a constant, a grid or a starting value that assumes a unit of time.",
+    ),
+    Check(
+        "weights-zero",
+        zero_weight,
+        datasets=_if_supported(rs.Supports.WEIGHTS),
+        procedure="Fitted without every fifth row, and with a weight of 0 on those rows.",
+        advice="Look at every use of y.weight.",
+    ),
+    Check(
+        "weights-repeat",
+        double_weight,
+        datasets=_if_supported(rs.Supports.WEIGHTS),
+        procedure="Fitted with every censored row repeated, and with a weight of 2 on it.",
+        advice="Look for a sum, a mean or a count that leaves out y.weight.",
+    ),
+    Check(
+        "entry-split",
+        split_rows,
+        datasets=_if_supported(rs.Supports.ENTRY),
+        procedure="Fitted to whole rows, and to each row cut into two start/stop rows.",
+        advice="A row is at risk on (y.entry, y.time].",
+    ),
+    Check(
+        "strata",
+        strata_have_their_own_baseline,
+        datasets=_if_supported(rs.Supports.STRATA),
+        procedure="Fitted to two strata, with the times of one multiplied by 8.",
+        advice="Look at the use of X.strata, in fitting and in predicting.",
+    ),
+    Check(
+        "offset",
+        offset_raises_the_hazard,
+        datasets=_if_supported(rs.Supports.OFFSET),
+        procedure="Fitted with a random offset and with none, and predicted at two offsets.",
+        advice="Look at the use of X.offset, in fitting and in predicting.",
+    ),
+    Check(
+        "missing",
+        missing_values_are_taken,
+        datasets=_if_supported(rs.Supports.MISSING),
+        procedure='Fitted and predicted with missing="keep", and a tenth of the predictors\' values missing.',
+        advice="Look at what NaN does in the fit and in the curve method.",
+    ),
+    Check(
+        "level-order",
+        level_names,
+        datasets=_if_supported(rs.Supports.CATEGORIES),
+        procedure="Fitted with each category's levels in two orders.",
+        advice="Level codes are labels, so do not compare them or compute with them.",
+    ),
 ]

@@ -1,15 +1,10 @@
 """Checks on the predictions of one fitted model."""
 
-import pickle
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 import riskset as rs
-from riskset.io.model_files.packing import UnsavableError
-from riskset.plugin.registry import registered
 from riskset_validation.checks.check import (
     Check,
     CheckContext,
@@ -18,7 +13,6 @@ from riskset_validation.checks.check import (
     probe_rows,
     probe_times,
 )
-from riskset_validation.datasets.dataset import Sample
 from riskset_validation.results import Finding, Verdict
 
 
@@ -40,32 +34,13 @@ def curves_are_valid(context: CheckContext) -> Iterator[Finding]:
 
 def incidences_sum_to_at_most_one(context: CheckContext) -> Finding:
     if not context.spec.capabilities.joint:
-        return Finding.skipped("The model declares that it fits each cause on its own.")
+        return Finding.info("The model declares that it fits each cause on its own.")
     sample = context.sample
     answers = predict_all_curves(context.fit(sample), sample.X, _all_times(sample.y), hazards=False)
     total = np.sum(list(answers.values()), axis=0)
     expected = np.ones(total.shape) if "survival" in answers else np.minimum(total, 1)
-    complaint = "The probabilities of the causes, with survival if there is one, must sum to 1 at most."
+    complaint = "The total is wrong."
     return Finding.compare(total, expected, context.spec.precision, complaint)
-
-
-def higher_risk_means_earlier(context: CheckContext) -> Iterator[Finding]:
-    from scipy.stats import spearmanr
-
-    sample = context.sample
-    model = context.fit(sample)
-    for cause in model.causes_:
-        risk = model.predict(sample.X, cause=cause)
-        incidence = model.predict_incidence(sample.X, probe_times(sample.y, 20), cause=cause).values.mean(axis=1)
-        if np.ptp(risk) == 0 or np.ptp(incidence) <= context.spec.precision:
-            yield Finding(Verdict.AGREES, "Every row has the same risk.")
-            continue
-        correlation = spearmanr(risk, incidence).statistic
-        complaint = (
-            f"A higher risk must mean an earlier event, but its rank correlation with the model's own incidence is "
-            f"{correlation:.2f}. Is the sign of _risk flipped?"
-        )
-        yield Finding.within(max(-correlation, 0), 0, complaint)
 
 
 def steps_are_flat_and_right_continuous(context: CheckContext) -> Iterator[Finding]:
@@ -152,53 +127,47 @@ def refitting_starts_afresh(context: CheckContext) -> Iterator[Finding]:
         )
 
 
-def survival_follows_the_hazard(context: CheckContext) -> Finding:
-    """The two may differ as Kaplan-Meier and Nelson-Aalen do, or as the means of an ensemble, but no more."""
-    sample = context.sample
-    model, times = context.fit(sample), probe_times(sample.y)
-    if not (model.capabilities.own_survival and model.capabilities.own_cumulative_hazard):
-        return Finding(Verdict.AGREES, "One is derived from the other.")
-    answers = predict_all_curves(model, sample.X, times)
-    gap = np.abs(answers["survival"] - np.exp(-answers["cumulative hazard"])).mean()
-    return Finding.within(gap, 0.05, f"Survival and exp(−cumulative hazard) differ by {gap:.3f} on average.")
-
-
-def _everything(model: rs.Model, sample: Sample, times: np.ndarray) -> np.ndarray:
-    return np.append(predict_probabilities(model, sample.X, times), model.predict(sample.X, cause=model.causes_[0]))
-
-
-def pickling_changes_nothing(context: CheckContext) -> Finding:
-    import cloudpickle
-
-    sample = context.sample
-    model, times = context.fit(sample), probe_times(sample.y)
-    copy = pickle.loads(cloudpickle.dumps(model))
-    before, after = (_everything(each, sample, times) for each in (model, copy))
-    return Finding.compare(after, before, 0, "The answers change when the model is pickled.")
-
-
-def saving_changes_nothing(context: CheckContext) -> Finding:
-    sample = context.sample
-    model, times = context.fit(sample), probe_times(sample.y)
-    with tempfile.TemporaryDirectory() as folder, registered(context.spec):
-        try:
-            rs.save(model, path := Path(folder, "model"))
-        except UnsavableError as error:
-            return Finding.skipped(str(error))
-        before, after = (_everything(each, sample, times) for each in (model, rs.load(path)))
-    return Finding.compare(after, before, 0, "The answers change when the model is saved and loaded.")
-
-
 CHECKS = [
-    Check("valid-curves", curves_are_valid),
-    Check("total-probability", incidences_sum_to_at_most_one),
-    Check("risk-direction", higher_risk_means_earlier),
-    Check("survival-and-hazard", survival_follows_the_hazard),
-    Check("steps", steps_are_flat_and_right_continuous),
-    Check("other-times", other_times_change_nothing),
-    Check("other-rows", other_rows_change_nothing),
-    Check("inputs-unchanged", inputs_are_left_alone),
-    Check("refit", refitting_starts_afresh),
-    Check("saving", saving_changes_nothing),
-    Check("pickle", pickling_changes_nothing),
+    Check(
+        "valid-curves",
+        curves_are_valid,
+        procedure="Predicted every curve of the training rows, at and between all observed times.",
+        advice="Look at the curve method. A cumulative hazard or an incidence starts at 0, and never falls.",
+    ),
+    Check(
+        "total-probability",
+        incidences_sum_to_at_most_one,
+        procedure="Added up all causes' incidences, which make 1 with survival, and at most 1 without it.",
+        advice="A model that fits each cause on its own declares joint = False.",
+    ),
+    Check(
+        "steps",
+        steps_are_flat_and_right_continuous,
+        procedure="Predicted at the observed times, just before and after them, and between them.",
+        advice="Look at how the curve method finds its value at a time.",
+    ),
+    Check(
+        "other-times",
+        other_times_change_nothing,
+        procedure="Predicted at one time alone, and at the same time among many.",
+        advice="Look for a sum or a difference along `times` in the curve method.",
+    ),
+    Check(
+        "other-rows",
+        other_rows_change_nothing,
+        procedure="Predicted for one row alone, and for the same row among many.",
+        advice="Look for a mean or a scale that is taken from the new rows, and not kept from the fit.",
+    ),
+    Check(
+        "inputs-unchanged",
+        inputs_are_left_alone,
+        procedure="Compared X, y and the times before and after a fit and a prediction.",
+        advice="Work on copies.",
+    ),
+    Check(
+        "refit",
+        refitting_starts_afresh,
+        procedure="Fitted two models to different data, and then the second to the data of the first.",
+        advice="Look for state that is kept on the class or between fits, and for random numbers with no seed.",
+    ),
 ]

@@ -35,7 +35,8 @@ def held_out_skill(context: CheckContext) -> Iterator[Finding]:
     complaint = (
         f"Held-out concordance is {ranking.value:.3f} (standard error {ranking.se:.3f}), which is worse than chance."
     )
-    yield Finding.within(max(0.5 - ranking.value, 0), BELOW_CHANCE * ranking.se, complaint, "above chance")
+    if (below := 0.5 - ranking.value) > BELOW_CHANCE * ranking.se:
+        yield Finding.within(below, BELOW_CHANCE * ranking.se, complaint, "above chance")
     for peer, comparator in COMPARATORS.items():
         try:
             theirs = _scores(comparator(), sample, train, test)
@@ -47,7 +48,7 @@ def held_out_skill(context: CheckContext) -> Iterator[Finding]:
             _describe("Concordance", ranking.value, gaps[0], 1),
             _describe("Integrated Brier score", error.value, gaps[1], -1),
         )
-        yield Finding(Verdict.AGREES, " ".join(words), gaps[0].value, peer=peer)
+        yield Finding(Verdict.INFO, " ".join(words), gaps[0].value, peer=peer)
 
 
 def _scores(
@@ -78,4 +79,13 @@ def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[
     return [*usual, *(dataset.name for dataset in known if dataset.own)]
 
 
-CHECKS = [Check("skill", held_out_skill, "skill", _datasets)]
+CHECKS = [
+    Check(
+        "skill",
+        held_out_skill,
+        "skill",
+        _datasets,
+        "Fitted to half of the rows, and scored on the other half.",
+        "Look at the sign of the effects, and of _risk.",
+    )
+]

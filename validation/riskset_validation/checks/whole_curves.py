@@ -192,4 +192,11 @@ def _compare_restricted_means(
         yield Finding.compare(curves.restricted_mean(limit), expected, tolerance, complaint, "restricted mean")
 
 
-CHECKS = [Check("whole-curves", whole_curves_match_direct_predictions)]
+CHECKS = [
+    Check(
+        "whole-curves",
+        whole_curves_match_direct_predictions,
+        procedure="Predicted whole curves, and the same curves at chosen times.",
+        advice="Look at what the curve method returns between the event times, and after the last.",
+    )
+]

@@ -1,5 +1,7 @@
 """`riskset validate`."""
 
+import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +21,21 @@ RESULTS = json_kind("the results of `riskset validate`", first_key="results")
 SECONDS = click.FloatRange(0, min_open=True)
 
 
-@click.command()
+class RecordedCommand(click.Command):
+    """Keeps the command line as it was typed, for the report."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["command"] = shlex.join(["riskset", str(self.name), *args])
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=RecordedCommand)
 @click.argument("models", nargs=-1, metavar="[MODEL_OR_PY_FILE]...")
 @set_option
-@click.option("--timeout", type=SECONDS, default=runner.TIMEOUT, show_default=True, help="Seconds for one check.")
-@click.option("--full", is_flag=True, help="Add the peers' own models, the large datasets and more seeds.")
+@click.option("--timeout", type=SECONDS, help="Seconds for one check: by default 120, or 900 with --full.")
+@click.option(
+    "--full", is_flag=True, help="Add the peers' own models, large datasets, more seeds and a closer check of errors."
+)
 @click.option("--seed", type=click.IntRange(0, 1_000_000), default=0, help="For simulations and random models.")
 @click.option(
     "--json", "json_path", type=OUTPUT, metavar="FILE", help="Write every result there; - is standard output."
@@ -36,7 +48,7 @@ SECONDS = click.FloatRange(0, min_open=True)
 def validate(
     models: tuple[str, ...],
     settings: dict[str, Any],
-    timeout: float,
+    timeout: float | None,
     full: bool,
     seed: int,
     json_path: Path | None,
@@ -62,6 +74,7 @@ def validate(
         raise click.UsageError("--data needs --time and --event.")
     dataset = None if data is None else file_dataset(data, **columns)
     report = runner.validate(models, data=dataset, settings=settings, full=full, seed=seed, timeout=timeout)
+    report = replace(report, command=click.get_current_context().meta["command"])
     # Files come first, so that they are there even if the output is cut off.
     if json_path and str(json_path) != "-":
         write_atomically(json_path, report.to_json().encode())

@@ -1,6 +1,6 @@
 """A named source of data, and the data that it loads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -88,6 +88,27 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class FileRecord:
+    """What was read from a user's file.
+
+    Attributes:
+        sha256: The hash of the file's bytes. It is None for a pipe, which can be read only once.
+        rows_dropped: The rows that lacked a value; `missing` counts them by column. Rows that an option such as
+            `where` set aside are in `notes`.
+        outcome: The outcome in a line, with its events.
+    """
+
+    file: str
+    sha256: str | None
+    rows_used: int
+    rows_dropped: int
+    missing: Mapping[str, int]
+    outcome: str
+    predictors: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class Dataset:
     """Data under a name.
 
@@ -99,6 +120,7 @@ class Dataset:
         simulated: Simulated data serve the checks that name them, and no others.
         on_request: Data that serve only the runs that name them.
         own: Marks the user's own data in `riskset validate --data`, which every comparison is run on.
+        record: For data from a file, what was read.
     """
 
     name: str
@@ -108,6 +130,7 @@ class Dataset:
     simulated: bool = False
     on_request: bool = False
     own: bool = False
+    record: FileRecord | None = None
 
     def __post_init__(self) -> None:
         if unknown := set(self.features).difference(FEATURES):

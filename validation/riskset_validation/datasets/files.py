@@ -1,5 +1,6 @@
 """A user's own file as a dataset."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any
 
 import riskset as rs
 from riskset.backend import suggest, warn
-from riskset_validation.datasets.dataset import Dataset, Sample
+from riskset_validation.datasets.dataset import Dataset, FileRecord, Sample
 
 REPEATABLE = ("strata", "censored", "predictors", "categorical", "na", "not_na", "where")
 FLAGS = ("no_quotes", "drop_incomplete")
@@ -51,9 +52,25 @@ def file_dataset(path: str | os.PathLike[str], *, time: str | Sequence[str], eve
     X = X.assign(**{name: X[name].cat.remove_unused_categories() for name in X.select_dtypes("category")})
     sample = Sample(X, study.y, strata, columns.offset).changed()
     name = Path(path).stem.replace("+", "_") if str(path) != "-" else "input"
-    return Dataset(
-        name, partial(_given, sample), f"The file {Path(path).name}, checksum {_checksum(sample):08x}", sample.features
+    source = f"The file {Path(path).name}, checksum {_checksum(sample):08x}"
+    record = FileRecord(
+        file=Path(path).name,
+        sha256=_sha256(Path(path)),
+        rows_used=len(sample),
+        rows_dropped=study.dropped,
+        missing=dict(study.missing),
+        outcome=repr(study.y),
+        predictors=list(study.predictors),
+        notes=list(study.notes),
     )
+    return Dataset(name, partial(_given, sample), source, sample.features, record=record)
+
+
+def _sha256(path: Path) -> str | None:
+    if str(path) == "-" or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _given(sample: Sample) -> Sample:

@@ -44,11 +44,9 @@ class PeerData:
     def of(cls, sample: Sample) -> "PeerData":
         import pandas as pd
 
-        columns = [pd.get_dummies(sample.predictors[[name]], drop_first=True) for name in sample.predictors]
         strata = None if sample.strata is None else pd.factorize(sample.X[sample.strata], sort=True)[0]
         offset = None if sample.offset is None else sample.X[sample.offset].to_numpy()
-        X = np.column_stack([np.empty((len(sample), 0)), *(column.to_numpy(dtype=float) for column in columns)])
-        return cls.from_arrays(X, sample.y, strata, offset)
+        return cls.from_arrays(encoded_predictors(sample).to_numpy(dtype=float), sample.y, strata, offset)
 
     @classmethod
     def from_arrays(
@@ -77,6 +75,16 @@ class PeerData:
     def refuse(self, library: str, *features: str) -> None:
         if present := [feature for feature in features if getattr(self, feature) is not None]:
             raise Unsupported(f"{library} does not take {' or '.join(present)}.")
+
+
+def encoded_predictors(sample: Sample) -> Any:
+    """A data frame of the predictors in their order, with an indicator for each level of a category but the first."""
+    import pandas as pd
+
+    columns = [
+        pd.get_dummies(sample.predictors[[name]], prefix_sep=": ", drop_first=True) for name in sample.predictors
+    ]
+    return pd.concat([sample.predictors[[]], *columns], axis=1)
 
 
 def step(jumps: Any, values: Any, times: np.ndarray, start: float) -> np.ndarray:

@@ -1,29 +1,32 @@
 """A report as one HTML page."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from riskset.backend import COLORS, axes, literal
 from riskset.display.page import Page
-from riskset_validation.results import Report, Result, Verdict, group_by
+from riskset_validation.report import Report
+from riskset_validation.reports.record import describe_run, show_side_by_side
+from riskset_validation.results import Result, Verdict, group_by
 
 LARGEST = 15
 MAX_OVERLAYS = 6
 TONES = {
     Verdict.FAILED: "bad",
+    Verdict.LIMITED: "notice",
     Verdict.PEER_FAULT: "notice",
     Verdict.MAPPED: "good",
     Verdict.AGREES: "good",
+    Verdict.INFO: "quiet",
     Verdict.SKIPPED: "quiet",
 }
 
 
 def write_page(report: Report, path: str | os.PathLike[str]) -> None:
-    page, counts = Page("riskset validation"), Counter(result.verdict for result in report.results)
-    totals = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict)
-    page.paragraph(f"{'Failed' if report.failures else 'Passed'}: {totals}.", "bad" if report.failures else "good")
+    page = Page("riskset validation")
+    page.paragraph(report.headline, "bad" if report.failures else "good")
+    page.paragraph(report.totals, "quiet")
     page.table(["model", "evidence"], [[model, report.evidence(model)] for model in report.by_model])
     if report.failures:
         page.heading("Failures")
@@ -32,6 +35,8 @@ def write_page(report: Report, path: str | os.PathLike[str]) -> None:
                 _table(page, own)
                 page.code(own[0].reproduce)
         _overlays(page, report.failures)
+    describe_run(page, report)
+    show_side_by_side(page, report)
     _matrix(page, report)
     page.heading("Largest differences among the results that agree")
     agreeing = [r for r in report.results if r.kind == "agreement" and r.passed and r.difference and r.tolerance]
@@ -43,17 +48,22 @@ def write_page(report: Report, path: str | os.PathLike[str]) -> None:
                 _table(page, own)
         _overlays(page, [result for own in faults.values() for result in own])
     sections = {
-        "Skill on held-out rows": [r for r in report.results if r.kind == "skill" and r.peer],
+        "Limits of a model's family": [r for r in report.results if r.verdict is Verdict.LIMITED],
+        "Effects that were recovered": [
+            r for r in report.results if r.check_name == "effects" and r.passed and r.detail
+        ],
+        "Skill on held-out rows": [r for r in report.results if r.kind == "skill" and r.verdict is Verdict.INFO],
+        "Other information": [r for r in report.results if r.kind != "skill" and r.verdict is Verdict.INFO],
         "Conventions that were translated": [r for r in report.results if r.verdict is Verdict.MAPPED],
         "Skipped": [r for r in report.results if r.verdict is Verdict.SKIPPED],
     }
     for title, results in sections.items():
+        if not results:
+            continue
         page.heading(title)
         distinct = [own[0] for own in group_by(results, lambda r: (r.model, r.peer, r.detail)).values()]
         with page.folded(f"{len(results):,} results; one of each kind is listed"):
             _table(page, distinct)
-    page.heading("Versions")
-    page.table(["package", "version"], list(map(list, report.versions.items())))
     page.write(path)
 
 
@@ -61,9 +71,7 @@ def _matrix(page: Page, report: Report) -> None:
     """Each cell has the worst verdict of a model in a check."""
     page.heading("Models by checks")
     rows = []
-    for (kind, check), results in sorted(
-        group_by(report.results, lambda r: (r.kind, r.check.partition("/")[0])).items()
-    ):
+    for (kind, check), results in sorted(group_by(report.results, lambda r: (r.kind, r.check_name)).items()):
         cells: list[Any] = [kind, check]
         for model in report.by_model:
             verdicts = {result.verdict for result in results if result.model == model}

@@ -1,0 +1,46 @@
+"""Naming the common mistake that would give a wrong curve, by making each mistake on purpose."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import riskset as rs
+from riskset.backend import Floats
+from riskset_validation.simulation.experiment import Experiment
+
+CLOSE = 0.03
+
+
+def name_the_mistake(experiment: Experiment) -> str:
+    """A sentence on the known mistake whose curves are the fit's, or "" if there is none."""
+    got = experiment.averages[0]
+    for mistake, curves in _mistaken_curves(experiment):
+        if curves.shape == got.shape and np.abs(curves - got).max() < CLOSE:
+            return mistake
+    return ""
+
+
+def _mistaken_curves(experiment: Experiment) -> Iterator[tuple[str, Floats]]:
+    y, times = experiment.sample.y, experiment.times
+    got, truth = experiment.averages
+    right = {"time": y.time, "event": y.cause, "entry": y.entry if y.has_entry else None, "weight": y.weight}
+
+    def estimate(**changes: object) -> Floats:
+        columns: dict[str, Any] = right | changes
+        wrong = rs.Outcome(**columns, censored=None if columns["event"].all() else 0)
+        return np.vstack([rs.aalen_johansen(wrong, cause=cause, extend=True).at(times) for cause in wrong.causes])
+
+    if y.has_entry:
+        yield "It looks as if entry is ignored.", estimate(entry=None)
+    if y.has_weights:
+        yield "It matches ignoring the weights.", estimate(weight=None)
+    yield "It looks as if censored rows were dropped.", estimate(weight=y.weight * y.event)
+    yield "It looks as if events and censorings were swapped.", estimate(event=1 - y.event)
+    yield "It looks as if censorings counted as events.", estimate(event=np.maximum(y.cause, 1))
+    if len(truth) > 1:
+        yield "It looks as if the causes were swapped.", truth[::-1]
+        one_at_a_time = np.vstack([estimate(event=1 * (y.cause == cause)) for cause in y.causes])
+        yield "It looks like 1 − Kaplan-Meier, which treats the other causes as censoring.", one_at_a_time
+    factor = float(np.median(np.log1p(-np.minimum(got, 1 - 1e-12)) / np.log1p(-truth)))
+    yield f"The cumulative hazard looks off by a constant factor of {factor:.2f}.", 1 - (1 - truth) ** factor
