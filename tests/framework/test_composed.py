@@ -62,7 +62,7 @@ def test_it_is_saved_without_its_parts_patients(A, y, tmp_path, clean_registry):
 
 def test_it_passes_the_harness(clean_registry):
     cloudpickle.register_pickle_by_value(sys.modules[__name__])  # The harness's workers cannot import a test.
-    rs.register(rs.ModelSpec("average", Average))
+    rs.register(rs.ModelSpec("average", Average, shrinks=True))  # One part ignores the predictors.
     results = validate("average").results
     assert [result for result in results if result.verdict is Verdict.FAILED] == []
     assert {result.check for result in results if result.verdict is Verdict.AGREES} >= {"saving", "weights-repeat"}

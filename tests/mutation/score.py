@@ -22,8 +22,8 @@ from riskset_validation.runner import plan
 from riskset_validation.workers import worker_pool
 
 SLOW = ("intervals", "whole-curves")
-SECONDS_TO_RUN = 5  # A correct plugin takes a tenth of this. A mutant that takes longer counts as crashing.
-SECONDS_TO_CHECK = 40  # A mutant that has failed no check by then counts as surviving.
+SECONDS_TO_RUN = 15  # A correct plugin takes about a second. A mutant that takes longer counts as crashing.
+SECONDS_TO_CHECK = 200  # A mutant that has failed no check by then counts as surviving.
 
 
 def load(source):

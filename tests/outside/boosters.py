@@ -19,6 +19,7 @@ class XGBoostCox(rs.HazardModel):
     rounds: int = 100
     learning_rate: float = 0.1
     max_depth: int = 3
+    subsample: float = 1.0
     random_state: int = 0
 
     def _fit(self, X, y):
@@ -29,7 +30,7 @@ class XGBoostCox(rs.HazardModel):
             "eta": self.learning_rate,
             "max_depth": self.max_depth,
             "min_child_weight": 5,
-            "subsample": 0.8,
+            "subsample": self.subsample,
             "seed": self.random_state,
             "nthread": 1,
         }
@@ -49,6 +50,7 @@ class LightGBMPoisson(rs.HazardModel):
 
     periods: int = 10
     rounds: int = 100
+    bagging_fraction: float = 1.0
     random_state: int = 0
 
     supports = rs.Supports.WEIGHTS | rs.Supports.ENTRY
@@ -72,7 +74,7 @@ class LightGBMPoisson(rs.HazardModel):
             init_score=np.log(self.rate_ * exposure[row, period]),
         )
         options = {"objective": "poisson", "num_leaves": 6, "learning_rate": 0.2, "verbose": -1, "num_threads": 1}
-        options |= {"bagging_fraction": 0.8, "bagging_freq": 1, "seed": self.random_state}
+        options |= {"bagging_fraction": self.bagging_fraction, "bagging_freq": 1, "seed": self.random_state}
         self.booster_ = lightgbm.train(options, data, self.rounds)
 
     def _cumulative_hazard(self, X, times):

@@ -55,12 +55,6 @@ BUGS = {
     ),
     "only the strongest kept": (COX, "effects", "censored", (COEF, f"{COEF} * (abs(beta) == abs(beta).max())")),
     "the weakest dropped": (COX, "effects", "censored", (COEF, f"{COEF} * (abs(beta) > 0.4)")),
-    "one predictor at a time": (
-        COX,
-        "effects",
-        "censored",
-        (COEF, "self.coef_ = information @ beta / np.diag(information) / scale"),
-    ),
     "no effect found": (COX, "effects", "censored", (COEF, f"{COEF} * 0")),
     "curves ignore X": (COX, "risk-direction", "censored", ("np.exp(self._risk(X))", "np.ones(len(X))")),
     "the score ignores X": (
@@ -74,6 +68,12 @@ BUGS = {
         "intervals",
         "censored",
         ("(information))) / scale", "(information))) / scale / 10"),
+    ),
+    "errors too small with weights": (
+        COX,
+        "intervals",
+        "delayed-entry+weights",
+        ("(information))) / scale", "(information))) / scale / (1 + y.has_weights)"),
     ),
     "errors 60% too large": (
         COX,
@@ -143,7 +143,9 @@ class FifthPower(rs.HazardModel):
 
 
 def test_a_family_that_cannot_take_the_true_shape_is_limited():
-    assert verdicts(rs.ModelSpec("fifth", FifthPower), "true-curves", "censored") == {Verdict.LIMITED}
+    (result,) = rv.run_check(rs.ModelSpec("fifth", FifthPower), "true-curves", "censored")
+    assert result.verdict is Verdict.LIMITED
+    assert f"misses the truth by up to {result.difference:.2f}" in rv.Report([result], {}).evidence("fifth")
 
 
 def test_an_exponential_regression_is_limited_in_its_effects_but_may_not_drop_one():
@@ -164,13 +166,30 @@ def test_lifelines_log_normal_model_is_limited_under_delayed_entry():
 def test_a_booster_recovers_the_effects(number):
     spec = rv.load_plugin_file(TESTS / "outside" / "boosters.py")[number]
     assert verdicts(spec, "effects", "censored") == {Verdict.AGREES}
+    assert verdicts(spec, "row-order", "veteran") == verdicts(spec, "column-order", "veteran") == {Verdict.AGREES}
+
+
+class CoefficientsFlipped(Cox):
+    @property
+    def coef_(self):
+        return -self.curves_.coef
+
+
+def test_coefficients_must_describe_the_curves():
+    assert Verdict.FAILED in verdicts(rs.ModelSpec("flipped", CoefficientsFlipped), "effects", "censored")
+    on_standardised_columns = (
+        (COEF, "self.coef_, self.scale_ = beta, scale"),
+        ("@ self.coef_", "/ self.scale_ @ self.coef_"),
+    )
+    results = rv.run_check(plugin(COX, *on_standardised_columns), "effects", "censored")
+    assert rv.Report(results, {}).evidence("newton-cox").endswith("is not per unit of X.")
 
 
 def test_a_model_that_declares_that_it_shrinks_is_held_to_direction_and_order():
     spec, barely_trained = plugin("outside/boosters.py"), {"rounds": 8}
     assert Verdict.FAILED in verdicts(spec, "effects", "censored", settings=barely_trained)
     results = rv.run_check(replace(spec, shrinks=True), "effects", "censored", settings=barely_trained)
-    assert {result.verdict for result in results} == {Verdict.AGREES}
+    assert {result.verdict for result in results} == {Verdict.AGREES, Verdict.INFO}
     assert "With rounds=8" in (evidence := rv.Report(results, {}).evidence(spec.name))
     assert "shrinks=True" in evidence
     for wrong in (f"{COEF} / -2", "self.coef_ = beta[::-1] / scale / 2"):

@@ -31,7 +31,19 @@ def describe_evidence(results: Sequence[Result]) -> str:
     else:
         level, sentences = "none", ["Nothing was compared."]
     caveats = dict.fromkeys(result.caveat for result in results if result.caveat)
-    return " ".join([f"{level}.", *sentences, *caveats])
+    return " ".join([f"{level}.", *sentences, *caveats, *_describe_limit(results)])
+
+
+def _describe_limit(results: Sequence[Result]) -> list[str]:
+    """The harness cannot tell a narrow family from a wider one that has lost a parameter, so the author must."""
+    limited = [result for result in results if result.verdict is Verdict.LIMITED and not result.caveat]
+    if not limited:
+        return []
+    worst = max(limited, key=lambda result: result.difference or 0)
+    return [
+        f"It is limited: it misses the truth by up to {worst.difference:.2f}, in {worst.check_name} on "
+        f"{worst.dataset}. That is a bug only if its family should take that shape."
+    ]
 
 
 def _by_settings(results: Sequence[Result]) -> dict[str, list[Result]]:

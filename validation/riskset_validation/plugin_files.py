@@ -1,10 +1,12 @@
 """A Python file as a plugin, with nothing installed."""
 
+import ast
 import contextlib
 import os
 import re
 import sys
 import traceback
+from importlib.metadata import packages_distributions
 from pathlib import Path
 from types import ModuleType
 
@@ -35,6 +37,18 @@ def load_plugin_file(path: str | os.PathLike[str]) -> list[rs.ModelSpec]:
     if not (models := [kind for kind in classes if issubclass(kind, rs.Model) and not _is_only_a_base(kind)]):
         raise rs.PluginError(f"{path} neither registers nor defines a model.")
     return [rs.register(rs.ModelSpec(kind.__name__, kind)) for kind in models]
+
+
+def packages_imported_by(path: str) -> list[str]:
+    """The installed packages that a Python file imports, also inside its functions."""
+    modules: list[str] = []
+    for node in ast.walk(ast.parse(Path(path).read_bytes())):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            modules.append(node.module)
+    installed = packages_distributions()
+    return [package for module in modules for package in installed.get(module.partition(".")[0], ())]
 
 
 def _is_only_a_base(kind: type[rs.Model]) -> bool:

@@ -19,6 +19,7 @@ class Report:
     Attributes:
         command: The command line that made it, if one did.
         data: What was read from the user's file, if the run was on one.
+        plugin_files: The SHA-256 hash of each Python file whose models were checked.
         date: When the run ended, in UTC.
     """
 
@@ -26,6 +27,7 @@ class Report:
     versions: Mapping[str, str]
     command: str | None = None
     data: FileRecord | None = None
+    plugin_files: Mapping[str, str] = field(default_factory=dict)
     date: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
     @property
@@ -46,7 +48,10 @@ class Report:
     def headline(self) -> str:
         """Whether the run passed and, if not, which models fail which checks."""
         if not self.failures:
-            return "Passed: no check failed."
+            untested = [model for model, own in self.by_model.items() if not any(result.passed for result in own)]
+            return "Passed: no check failed." + (
+                f" Nothing was compared for {', '.join(untested)}." if untested else ""
+            )
         failing = [
             f"{model} fails {', '.join(dict.fromkeys(result.check_name for result in own))}"
             for model, own in group_by(self.failures, lambda result: result.model).items()
@@ -76,6 +81,7 @@ class Report:
             "command": self.command,
             "date": self.date,
             "versions": dict(self.versions),
+            "plugin_files": dict(self.plugin_files),
             "data": self.data and asdict(self.data),
             "side_by_side": side_by_side,
         }

@@ -7,6 +7,7 @@ from concurrent.futures import Future, as_completed
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import riskset as rs
@@ -15,12 +16,13 @@ from riskset.display.terminal import progress
 from riskset.plugin.registry import registry
 from riskset_validation.checks.check import Check, CheckContext, on
 from riskset_validation.datasets.dataset import Dataset
+from riskset_validation.datasets.files import sha256_of
 from riskset_validation.datasets.variants import load_variant
 from riskset_validation.evidence import shared_parameters
 from riskset_validation.extras import require, versions
 from riskset_validation.model_errors import describe_error, raised_by_a_model
 from riskset_validation.peers.data import Unsupported
-from riskset_validation.plugin_files import load_plugin_file
+from riskset_validation.plugin_files import load_plugin_file, packages_imported_by
 from riskset_validation.reference.frozen import r_versions
 from riskset_validation.report import Report
 from riskset_validation.results import Finding, Result, Verdict
@@ -126,9 +128,14 @@ def validate(
         for planned in plan(specs, settings or {}, full, seed, data)
     ]
     results = _run_in_workers(planned_checks, timeout or (FULL_TIMEOUT if full else TIMEOUT), workers)
-    origins = {entry.origin for name, entry in registry().entries("models").items() if entry.item in specs}
+    packages = [entry.origin.package for entry in registry().entries("models").values() if entry.item in specs]
+    packages += [package for path in set(files.values()) for package in packages_imported_by(path)]
+    uses_r = any(result.peer == "R" and result.verdict is not Verdict.SKIPPED for result in results)
     return Report(
-        results, versions(*(origin.package for origin in origins)) | r_versions(), data=data.record if data else None
+        results,
+        versions(*packages) | (r_versions() if uses_r else {}),
+        data=data.record if data else None,
+        plugin_files={Path(path).name: str(sha256_of(Path(path))) for path in files.values()},
     )
 
 

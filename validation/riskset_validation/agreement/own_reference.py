@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import riskset as rs
+from riskset_validation.agreement.side_by_side import labelled, used_rows
 from riskset_validation.checks.check import Check, CheckContext, predict_all_curves, probe_rows, probe_times
 from riskset_validation.datasets.dataset import Dataset
 from riskset_validation.results import Finding
@@ -31,6 +32,9 @@ def matches_reference(context: CheckContext) -> Iterator[Finding]:
     for quantity, values in predict_all_curves(context.fit(sample), X, times).items():
         # An optimum found from function values is known to the square root of their precision.
         finding = Finding.compare(values, expected[quantity], np.sqrt(context.spec.precision), quantity=quantity)
+        if context.is_own:
+            both = {context.spec.name: values.tolist(), name: expected[quantity].tolist()}
+            finding = replace(finding, side_by_side=labelled(used_rows(sample), times.tolist(), both))
         yield replace(finding, peer=name).with_curves(times, values, expected[quantity])
 
 

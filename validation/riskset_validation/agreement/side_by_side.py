@@ -21,15 +21,20 @@ def side_by_side(sample: Sample, quantity: str, values: Mapping[str, Any]) -> Si
     of_cause = [f"cause {cause}" for cause in causes] if len(causes) > 1 else [""]
     if quantity in COEFFICIENTS:
         names = [str(name) for name in encoded_predictors(sample)]
-        return _labelled([f"{name}, {cause}" if cause else name for cause in of_cause for name in names], None, values)
+        return labelled([f"{name}, {cause}" if cause else name for cause in of_cause for name in names], None, values)
     if quantity in ROW_CURVES:
-        return _labelled([f"used row {row + 1:,}" for row in probe_rows(len(sample))], times, values)
+        return labelled(used_rows(sample), times, values)
     if quantity in COMMON_CURVES:
-        return _labelled([cause or "all rows" for cause in of_cause], times, values)
+        return labelled([cause or "all rows" for cause in of_cause], times, values)
     return None
 
 
-def _labelled(labels: list[str], times: list[float] | None, values: Mapping[str, Any]) -> SideBySide | None:
+def used_rows(sample: Sample) -> list[str]:
+    """Labels for the rows whose curves are compared, counted among the rows that were used."""
+    return [f"used row {row + 1:,}" for row in probe_rows(len(sample))]
+
+
+def labelled(labels: list[str], times: list[float] | None, values: Mapping[str, Any]) -> SideBySide | None:
     shape = (len(labels),) if times is None else (len(labels), len(times))
     arrays = {library: np.asarray(value, dtype=float) for library, value in values.items()}
     # An estimator may have another quantity of the same name, as Kaplan-Meier has standard errors.

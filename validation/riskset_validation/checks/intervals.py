@@ -22,6 +22,8 @@ from riskset_validation.simulation.truths import FittedTruth
 
 FIRST_FIT_ROWS = 1_024
 ROWS = 500
+# So close to 1 that errors are right to 1%, whether a model takes weights as counts or as sampling weights.
+WEIGHTS = (0.8, 1.2)
 SHARES_OF_EVENTS = (0.2, 0.8)  # Curves are compared at the times by which these have happened.
 
 
@@ -44,7 +46,8 @@ Estimates = dict[str, tuple[float, float]]
 
 
 def errors_match_the_spread(context: CheckContext) -> Iterator[Finding]:
-    first = Experiment.run(context, truth_with_effects(context), STUDIES[context.dataset], FIRST_FIT_ROWS)
+    name, _, weighted = context.dataset.partition("+")
+    first = Experiment.run(context, truth_with_effects(context), STUDIES[name], FIRST_FIT_ROWS)
     population, random = Population.of(first.fit, first.sample.X.drop_duplicates()), context.random()
     kinds = {"coefficients": _coefficients, "curves": _curves}
     drawn: dict[str, list[Estimates]] = {kind: [] for kind, get in kinds.items() if get(first.fit.model, first)}
@@ -54,7 +57,10 @@ def errors_match_the_spread(context: CheckContext) -> Iterator[Finding]:
     strictness, done = CLOSE if context.full else ROUGH, 0
     for samples in strictness.samples:
         for draw in range(done, samples):
-            model = context.fit(first.study.observe(population, random.random((ROWS, UNIFORMS))), draw)
+            sample = first.study.observe(population, random.random((ROWS, UNIFORMS)))
+            if weighted:
+                sample = sample.changed(weight=random.uniform(*WEIGHTS, len(sample)))
+            model = context.fit(sample, draw)
             for kind, estimates in drawn.items():
                 estimates.append(kinds[kind](model, first))
         findings = [_judge(context, kind, estimates, strictness.factor) for kind, estimates in drawn.items()]
@@ -121,9 +127,11 @@ def _factor_between(first: Floats, second: Floats) -> Floats:
 
 
 def _simulations(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) -> list[str]:
-    """Delayed entry has censoring too, so it alone serves a default run of a model that takes it."""
-    studies = studies_for(spec, "censored", "delayed-entry")
-    return studies if full else studies[-1:]
+    """A default run has one study, with all that the model takes. A full run adds the plain one."""
+    richest = studies_for(spec, "censored", "delayed-entry")[-1]
+    if rs.Supports.WEIGHTS in spec.capabilities.supports:
+        richest += "+weights"
+    return list(dict.fromkeys(["censored", richest])) if full else [richest]
 
 
 CHECKS = [

@@ -10,45 +10,12 @@ from riskset_validation.checks.check import (
     Check,
     CheckContext,
     predict_probabilities,
-    probe_rows,
     probe_times,
     usual_datasets,
 )
-from riskset_validation.datasets.dataset import Dataset, Sample
-from riskset_validation.results import Finding, Verdict
-
-# With 24 seeds a side, the gap between two seeds is 4.9 standard errors of the gap between the means.
-SEEDS = (3, 24)
-
-
-def same_fit(context: CheckContext, first: Sample, second: Sample, complaint: str, unit: float = 1.0) -> Finding:
-    """Compare fits to two samples. A random model is held to the gap between two of its own seeds."""
-    X, times = first.X.iloc[probe_rows(len(first), 30)], probe_times(first.y)
-    left: list[np.ndarray] = []
-    right: list[np.ndarray] = []
-
-    def draw(seeds: int) -> None:
-        for seed in range(len(left), seeds):
-            left.append(predict_probabilities(context.fit(first, seed), X, times))
-            right.append(predict_probabilities(context.fit(second, seed), X, times * unit))
-
-    draw(1)
-    # An optimum found from function values is known to the square root of their precision.
-    finding = Finding.compare(right[0], left[0], np.sqrt(context.spec.precision), complaint)
-    if finding.verdict is Verdict.FAILED:
-        detail = f"{finding.detail} That is [question, row, time]."
-        if (finding.difference or 1) < 0.01:
-            detail += " So small a gap may be an optimiser that stops early: tighten it, or set ModelSpec(precision=)."
-        finding = replace(finding, detail=detail)
-    for seeds in SEEDS if context.is_random else ():
-        if finding.verdict is Verdict.AGREES:
-            break
-        draw(seeds)
-        gap = np.sqrt(np.mean((np.mean(left, axis=0) - np.mean(right, axis=0)) ** 2))
-        spread = np.sqrt(np.mean(np.var(left, axis=0, ddof=1) + np.var(right, axis=0, ddof=1)))
-        detail = f"{complaint} Over {seeds} seeds the curves differ by {gap:.3g}, and two seeds by {spread:.3g}."
-        finding = Finding.within(gap, spread, detail)
-    return finding
+from riskset_validation.checks.same_fit import same_fit
+from riskset_validation.datasets.dataset import Dataset
+from riskset_validation.results import Finding
 
 
 def row_order(context: CheckContext) -> Finding:

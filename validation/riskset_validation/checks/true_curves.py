@@ -54,6 +54,7 @@ CHECKS = [
         "truth",
         _simulations,
         "Fitted to simulated rows whose predictors have no effect.",
-        "Look at who counts as at risk, and at how the fit becomes a curve.",
+        "Look at how the fit becomes a curve, and at who counts as at risk: a row that is censored within a period "
+        "was at risk for only part of it.",
     )
 ]

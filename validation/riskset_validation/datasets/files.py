@@ -55,7 +55,7 @@ def file_dataset(path: str | os.PathLike[str], *, time: str | Sequence[str], eve
     source = f"The file {Path(path).name}, checksum {_checksum(sample):08x}"
     record = FileRecord(
         file=Path(path).name,
-        sha256=_sha256(Path(path)),
+        sha256=sha256_of(Path(path)),
         rows_used=len(sample),
         rows_dropped=study.dropped,
         missing=dict(study.missing),
@@ -66,7 +66,7 @@ def file_dataset(path: str | os.PathLike[str], *, time: str | Sequence[str], eve
     return Dataset(name, partial(_given, sample), source, sample.features, record=record)
 
 
-def _sha256(path: Path) -> str | None:
+def sha256_of(path: Path) -> str | None:
     if str(path) == "-" or not path.is_file():
         return None
     with path.open("rb") as file:

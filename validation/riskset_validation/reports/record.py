@@ -28,6 +28,7 @@ def describe_run(page: Page, report: Report) -> None:
             ["predictors", ", ".join(data.predictors) or "none"],
             *(["note", note] for note in data.notes),
         ]
+    rows += [[f"SHA-256 of {name}", digest] for name, digest in report.plugin_files.items()]
     rows.append(["versions", ", ".join(f"{package} {version}" for package, version in report.versions.items())])
     page.heading("This run")
     page.table(["", ""], rows)

@@ -10,7 +10,7 @@ from riskset.backend import Floats
 from riskset_validation.checks.check import CheckContext
 from riskset_validation.datasets.dataset import Sample
 from riskset_validation.simulation.predictors import PREDICTORS, draw_predictors, even_uniforms, set_to
-from riskset_validation.simulation.studies import UNIFORMS, Population, Study
+from riskset_validation.simulation.studies import UNIFORMS, Population, StudyDesign
 from riskset_validation.simulation.truths import FittedTruth, Truth
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Experiment:
 
     context: CheckContext
     truth: Truth
-    study: Study
+    study: StudyDesign
     rows: int
     sample: Sample
     fit: FittedTruth
@@ -46,7 +46,7 @@ class Experiment:
     new: "pd.DataFrame"
 
     @classmethod
-    def run(cls, context: CheckContext, truth: Truth, study: Study, rows: int) -> "Experiment":
+    def run(cls, context: CheckContext, truth: Truth, study: StudyDesign, rows: int) -> "Experiment":
         random = context.random()
         kinds, new = draw_predictors(KINDS, random), draw_predictors(NEW_ROWS, random)
         sample = study.observe(Population.of(truth, kinds), even_uniforms(rows, UNIFORMS, random))

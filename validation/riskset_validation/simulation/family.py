@@ -21,8 +21,7 @@ def limited_unless(fault: Finding | None, finding: Finding) -> Finding:
     return replace(
         finding,
         verdict=Verdict.LIMITED,
-        detail=f"{finding.detail} It finds its own curves again, so its family is the limit.",
-        caveat="It is right for its family, but cannot take the true shape in some simulations.",
+        detail=f"{finding.detail} It finds its own curves again, so its family may lack the true shape.",
     )
 
 

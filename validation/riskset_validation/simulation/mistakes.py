@@ -14,9 +14,10 @@ CLOSE = 0.03
 
 def name_the_mistake(experiment: Experiment) -> str:
     """A sentence on the known mistake whose curves are the fit's, or "" if there is none."""
-    got = experiment.averages[0]
+    got, truth = experiment.averages
+    close = min(CLOSE, np.abs(got - truth).max() / 3)
     for mistake, curves in _mistaken_curves(experiment):
-        if curves.shape == got.shape and np.abs(curves - got).max() < CLOSE:
+        if curves.shape == got.shape and np.abs(curves - got).max() < close:
             return mistake
     return ""
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 # The mean and standard deviation of each. "treated" is 0 or 1, and the others are normal.
 PREDICTORS = {"age": (60.0, 10.0), "marker": (0.5, 0.05), "treated": (0.5, 0.5), "platelets": (250_000.0, 50_000.0)}
-# Between age and platelets. A fit that takes one predictor at a time then gets both effects wrong.
+# Between age and platelets. With independent predictors, a fit could leave out their covariance unnoticed.
 CORRELATION = 0.6
 
 

@@ -43,16 +43,16 @@ def row_curves(experiment: Experiment) -> Finding:
     return finding.with_curves(experiment.times, got, truth)
 
 
-def size_of_effects(experiment: Experiment, common_factor: bool = False, only_large: bool = False) -> Finding:
+def size_of_effects(experiment: Experiment, all_scaled: bool = False, only_large: bool = False) -> Finding:
     """The effect that is furthest off, for its tolerance.
 
     Args:
-        common_factor: Let all effects be off by one factor, of up to 3.
+        all_scaled: Let all effects be off by one factor, of up to 3.
         only_large: Leave out the small effects, which in a model's own curves may be mere noise.
     """
     got, truth = experiment.effects
-    if common_factor:
-        truth = truth * np.clip((got * truth).sum() / (truth**2).sum(), 1 / 3, 3)
+    if all_scaled:
+        truth = truth * np.clip(common_factor(experiment), 1 / 3, 3)
     largest = np.abs(truth).max()
     is_large = np.abs(truth) >= LARGE * largest
     allowed = EFFECT_TOLERANCE * np.where(is_large, np.abs(truth), largest)
@@ -60,6 +60,12 @@ def size_of_effects(experiment: Experiment, common_factor: bool = False, only_la
     worst = np.unravel_index((np.where(is_large, excess, -np.inf) if only_large else excess).argmax(), got.shape)
     seen = _describe_effects(experiment, int(worst[0]))
     return replace(Finding.within(abs(got[worst] - truth[worst]), allowed[worst], seen, "size"), detail=seen)
+
+
+def common_factor(experiment: Experiment) -> float:
+    """The multiple of the true effects that comes closest to the fitted ones."""
+    got, truth = experiment.effects
+    return float((got * truth).sum() / (truth**2).sum())
 
 
 def direction_and_order_of_effects(experiment: Experiment) -> Finding:

@@ -51,7 +51,7 @@ class Population:
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyDesign:
     """How subjects are sampled and followed.
 
     Attributes:
@@ -97,7 +97,9 @@ class Study:
             time, cause = np.minimum(time, other_time), np.where(other_time < time, 2, cause)
         entry = np.where(self.late_entry & (spare > 0.4), (spare - 0.35) * FOLLOW_UP * 0.7, 0)
         censoring = entry + (FOLLOW_UP - entry) * self._share_followed(for_censoring, X, spare)
-        seen = time > entry * (1 + 1e-6)
+        # Distinct times stay distinct for a model that works in single precision.
+        time, entry, censoring = (each.astype(np.float32).astype(np.float64) for each in (time, entry, censoring))
+        seen = time > entry
         y = rs.Outcome(
             np.minimum(time, censoring)[seen],
             np.where(time <= censoring, cause, 0)[seen],
@@ -119,14 +121,14 @@ class Study:
 
 
 STUDIES = {
-    "censored": Study("uniform censoring"),
-    "light-censoring": Study("light censoring", censoring="light"),
-    "heavy-censoring": Study("heavy censoring", censoring="heavy"),
-    "censoring-by-group": Study("heavier censoring of the treated than of the others", censoring="by group"),
-    "delayed-entry": Study("delayed entry", late_entry=True),
-    "biased-sample": Study("a biased sample that weights put right", biased=True),
-    "competing-causes": Study("a competing cause, set aside by y.for_cause(1)", other_cause=True),
-    "stratified": Study("treated as strata", stratified=True),
+    "censored": StudyDesign("uniform censoring"),
+    "light-censoring": StudyDesign("light censoring", censoring="light"),
+    "heavy-censoring": StudyDesign("heavy censoring", censoring="heavy"),
+    "censoring-by-group": StudyDesign("heavier censoring of the treated than of the others", censoring="by group"),
+    "delayed-entry": StudyDesign("delayed entry", late_entry=True),
+    "biased-sample": StudyDesign("a biased sample that weights put right", biased=True),
+    "competing-causes": StudyDesign("a competing cause, set aside by y.for_cause(1)", other_cause=True),
+    "stratified": StudyDesign("treated as strata", stratified=True),
 }
 
 
