@@ -15,11 +15,13 @@ nav:
       - penalised.md
       - forests.md
       - metrics.md
+      - churn.md
       - command-line.md
       - data-files.md
       - model-files.md
   - Methods:
       - plugins.md
+      - learners.md
       - building-blocks.md
       - validation.md
       - benchmarking.md

@@ -25,6 +25,7 @@ from riskset.models.composed import ComposedModel
 from riskset.models.hazard import HazardModel
 from riskset.models.incidence import IncidenceModel
 from riskset.models.regression import Regression
+from riskset.models.risk_score import RiskScoreModel
 from riskset.nonparametric.aalen_johansen import aalen_johansen
 from riskset.nonparametric.survival import kaplan_meier, nelson_aalen
 from riskset.numerics.lazy import names_on_first_use
@@ -41,9 +42,12 @@ if TYPE_CHECKING:
     from riskset.compose.cause_specific import CauseSpecific
     from riskset.compose.wrapping import wrap
     from riskset.curves.plots import plot_stacked
+    from riskset.data.calendar_split import DateSplit, split_by_date
     from riskset.data.episodes import add_exposure, add_measurements, split_follow_up
     from riskset.data.folds import folds
+    from riskset.data.person_periods import PersonPeriods, person_periods
     from riskset.io.model_files import load, save
+    from riskset.metrics.censoring_weights import censoring_weights
     from riskset.nonparametric.gray import gray_test
     from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
 else:
@@ -56,9 +60,12 @@ else:
             "riskset.compose.cause_specific": ("CauseSpecific",),
             "riskset.compose.wrapping": ("wrap",),
             "riskset.curves.plots": ("plot_stacked",),
+            "riskset.data.calendar_split": ("DateSplit", "split_by_date"),
             "riskset.data.episodes": ("add_exposure", "add_measurements", "split_follow_up"),
             "riskset.data.folds": ("folds",),
+            "riskset.data.person_periods": ("PersonPeriods", "person_periods"),
             "riskset.io.model_files": ("load", "save"),
+            "riskset.metrics.censoring_weights": ("censoring_weights",),
             "riskset.nonparametric.gray": ("gray_test",),
             "riskset.nonparametric.group_tests": ("logrank", "restricted_mean_difference"),
         },
@@ -73,6 +80,7 @@ __all__ = [
     "Curves",
     "DataError",
     "DataWarning",
+    "DateSplit",
     "Dependence",
     "Design",
     "Estimand",
@@ -88,16 +96,19 @@ __all__ = [
     "ModelSpec",
     "NotFittedError",
     "Outcome",
+    "PersonPeriods",
     "PluginError",
     "Predictions",
     "Quantity",
     "Regression",
+    "RiskScoreModel",
     "RisksetWarning",
     "Supports",
     "Term",
     "aalen_johansen",
     "add_exposure",
     "add_measurements",
+    "censoring_weights",
     "create",
     "cross_validate",
     "folds",
@@ -110,12 +121,14 @@ __all__ = [
     "nelson_aalen",
     "partial_dependence",
     "permutation_importance",
+    "person_periods",
     "plot_stacked",
     "register",
     "registered_models",
     "restricted_mean_difference",
     "save",
     "scorer",
+    "split_by_date",
     "split_follow_up",
     "stored",
     "wrap",

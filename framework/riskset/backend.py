@@ -48,6 +48,7 @@ from riskset.regression.partial_likelihood import TIES, Evaluation, PartialLikel
 from riskset.regression.plots import plot_profile, plot_ratios
 from riskset.regression.proportional_curves import ProportionalCurves
 from riskset.regression.residuals import ProportionalHazardsTest
+from riskset.regression.score_loss import ScoreLoss
 from riskset.regression.time_interaction import TimeInteraction
 from riskset.trees.binning import BinnedColumns, Histogram, bin_columns, empty_histogram, level_counts
 from riskset.trees.checks import check_splits, require_intact, require_tree_array
@@ -114,6 +115,7 @@ __all__ = [
     "ProportionalHazards",
     "ProportionalHazardsTest",
     "RiskSets",
+    "ScoreLoss",
     "Splits",
     "StepInfluence",
     "StepTimes",

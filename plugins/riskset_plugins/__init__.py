@@ -2,6 +2,7 @@
 
 from riskset_plugins.baselines import AalenJohansen, KaplanMeier
 from riskset_plugins.cox import Cox, TimeVaryingCox
+from riskset_plugins.discrete_hazard import DiscreteHazard
 from riskset_plugins.fine_gray import FineGray
 from riskset_plugins.lasso import CoxLasso
 from riskset_plugins.trees import IncidenceForest, SurvivalForest, SurvivalTree
@@ -10,6 +11,7 @@ __all__ = [
     "AalenJohansen",
     "Cox",
     "CoxLasso",
+    "DiscreteHazard",
     "FineGray",
     "IncidenceForest",
     "KaplanMeier",

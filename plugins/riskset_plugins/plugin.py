@@ -1,7 +1,7 @@
 """Registers the built-in models, through the same hook that any other package uses."""
 
 import riskset as rs
-from riskset_plugins import AalenJohansen, Cox, FineGray, KaplanMeier, TimeVaryingCox, lasso, trees
+from riskset_plugins import AalenJohansen, Cox, DiscreteHazard, FineGray, KaplanMeier, TimeVaryingCox, lasso, trees
 
 
 @rs.hookimpl
@@ -12,6 +12,7 @@ def riskset_models() -> list[rs.ModelSpec]:
         rs.ModelSpec("kaplan-meier", KaplanMeier, implements="kaplan-meier"),
         rs.ModelSpec("aalen-johansen", AalenJohansen, implements="aalen-johansen"),
         rs.ModelSpec("fine-gray", FineGray, implements="fine-gray"),
+        rs.ModelSpec("discrete-hazard", DiscreteHazard, search_space={"periods": [5, 10, 20]}),
         *lasso.SPECS,
         *trees.SPECS,
     ]

@@ -19,6 +19,7 @@ from riskset_validation import load
 from support import close
 
 STORED = Path(__file__).parent / "stored"
+NOT_RELEASED = {"discrete-hazard"}  # stored/make.py saves these when the next format is released.
 FITTED_IN_FORMAT_1 = json.loads((STORED / "version-1/formulas/expected.json").read_text())
 FORMULA = (
     "ns(a, df=3) * C(group, contr.treatment('mid')) + bs(b, df=4) + C(c) + np.log1p(scale(a) ** 2) + poly(`d e`, 2)"
@@ -70,9 +71,9 @@ def test_predictions_are_identical_in_a_new_process(tmp_path):
     assert repr(rs.load(tmp_path / "model").summary()) == repr(model.summary())
 
 
-def test_every_model_has_a_stored_file():
+def test_every_released_model_has_a_stored_file():
     names = {name for name, spec in rs.registered_models().items() if not spec.peer}
-    assert names <= {path.stem for path in STORED.glob("version-1/*.model")}
+    assert names - {path.stem for path in STORED.glob("*/*.model")} == NOT_RELEASED
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -66,4 +66,4 @@ def risk_without_baseline(model: Model, table: Table) -> Floats:
     """A fitted model's own risk score for complete rows, whose strata it need not have seen."""
     encoder = model.encoder_
     unstratified = replace(encoder, roles=replace(encoder.roles, strata=()), strata_levels=())
-    return interface_of(model).own_risk(unstratified.encode(encoder.match(table)))
+    return interface_of(model).own_risk(inputs_of(model).prepared(unstratified.encode(encoder.match(table))))

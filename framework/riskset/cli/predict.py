@@ -1,5 +1,6 @@
 """`riskset predict`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -9,9 +10,10 @@ from riskset.cli.file_options import INPUT, file_options, split_options
 from riskset.curves.curves import Curves
 from riskset.data.outcome import find_cause
 from riskset.data.table import Table
+from riskset.data.timeline import as_written
 from riskset.display.spreadsheet import numbers_to_csv
-from riskset.errors import FitWarning, warn
-from riskset.estimands import Estimand
+from riskset.errors import DataError, FitWarning, warn
+from riskset.estimands import Estimand, Quantity
 from riskset.io.model_files import load
 from riskset.models.base import Model
 from riskset.models.inputs import inputs_of, restore_rows
@@ -19,9 +21,9 @@ from riskset.models.training import incomplete_rows, warn_of_gaps
 from riskset.numerics.arrays import Floats
 
 
-def _read_times(context: click.Context, option: click.Parameter, text: str) -> list[float]:
+def _read_times(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
     try:
-        return [float(time) for time in text.split(",")]
+        return [] if text is None else [float(time) for time in text.split(",")]
     except ValueError:
         raise click.BadParameter(f"{text!r} must be numbers with commas between them, such as 365,730.") from None
 
@@ -29,7 +31,20 @@ def _read_times(context: click.Context, option: click.Parameter, text: str) -> l
 @click.command()
 @click.argument("model_file", type=click.Path(exists=True, dir_okay=False))
 @click.argument("file", type=INPUT)
-@click.option("--times", required=True, metavar="T1,T2", callback=_read_times, help="In the unit of the fit.")
+@click.option(
+    "--times", metavar="T1,T2", callback=_read_times, help="Give the curves at these times, in the fit's unit."
+)
+@click.option("--median", is_flag=True, help="Give the time by which half have had the event.")
+@click.option(
+    "--restricted-mean",
+    "limits",
+    metavar="T1,T2",
+    callback=_read_times,
+    help="Give the expected time without the event up to each of these times. For a cause, the time lost to it.",
+)
+@click.option(
+    "--given", metavar="COL", help="The time that each row has already survived. All times then count from it."
+)
 @click.option("--cause", metavar="VALUE", help="Give this cause's incidence. By default, that of each cause.")
 @click.option(
     "--quantity",
@@ -43,6 +58,9 @@ def predict(
     model_file: str,
     file: str,
     times: list[float],
+    median: bool,
+    limits: list[float],
+    given: str | None,
     cause: str | None,
     quantity: str | None,
     extend: bool,
@@ -56,18 +74,28 @@ def predict(
     \b
     Example:
       riskset predict trial.model new.csv --times 365,730 --keep id > risks.csv
+      riskset predict churn.model customers.csv --given tenure --times 90 --restricted-mean 365
     """
     from riskset.io.data_files.inputs import read_inputs
     from riskset.io.data_files.known_labels import KnownLabels
     from riskset.io.data_files.sheet import Sheet
 
+    if not (times or median or limits):
+        raise click.UsageError("Say what to predict, with --times, --median or --restricted-mean.")
     model: Model = load(model_file)
     labels = [*keep, *(name for name, levels in model.inputs_.items() if levels is not None)]
-    sheet = Sheet(file, [*model.inputs_, *keep], split_options(options)[1], labels, aligned=True)
+    sheet = Sheet(
+        file, [*model.inputs_, *keep, *([given] if given else [])], split_options(options)[1], labels, aligned=True
+    )
     table = Table(read_inputs(sheet, model.inputs_))
+    gaps, survived = inputs_of(model).gaps(table), None
+    if given is not None:
+        survived = as_written(sheet.numbers_as_stored(given))
+        if (impossible := (survived < 0) | np.isinf(survived)).any():
+            raise DataError(f"Column {given!r} is negative or infinite in {sheet.place(impossible)}.")
+        gaps |= {given: np.isnan(survived)} if np.isnan(survived).any() else {}
     for note in sheet.notes:
         click.echo(note, err=True)
-    gaps = inputs_of(model).gaps(table)
     warn_of_gaps(gaps, "get empty cells")
     complete = ~incomplete_rows(gaps, len(table))
 
@@ -75,14 +103,46 @@ def predict(
     quantity = quantity or ("survival" if model.estimand_ is Estimand.HAZARD and cause is None else "incidence")
     method = getattr(model, f"predict_{quantity.replace('-', '_')}")
     asked = [None] if quantity == "survival" and cause is None else causes
-    results: list[Curves] = [method(table[complete], times, cause=each, extend=extend) for each in asked]
-    if quantity == "incidence" and len(results) > 1:
-        _warn_of_sums_above_one(np.sum([curves.values for curves in results], axis=0))
-    header = [*keep, *(f"{curves.name} at {time:.12g}" for curves in results for time in times)]
-    values = restore_rows(np.hstack([curves.values for curves in results]), complete)
+    rows, survived = table[complete], None if survived is None or not complete.any() else survived[complete]
+
+    def whole_curves(cause: Any) -> Curves:
+        curves = method(rows, cause=cause, given=survived, extend=extend)
+        return curves if survived is None else curves.remaining()
+
+    columns: list[tuple[str, Floats]] = []
+    after = "" if given is None else f" after {given}"
+    whole = [whole_curves(each) for each in asked] if given or median or limits else []
+    if times:
+        if given:
+            chosen = [curves.select(times) for curves in whole]
+        else:
+            chosen = [method(rows, times, cause=each, extend=extend) for each in asked]
+        if quantity == "incidence" and len(chosen) > 1:
+            _warn_of_sums_above_one(np.sum([curves.values for curves in chosen], axis=0))
+        columns += [
+            (f"{curves.name} at {time:.12g}{after}", curves.values[:, j])
+            for curves in chosen
+            for j, time in enumerate(times)
+        ]
+    for curves in whole:
+        columns += [(name + after, values) for name, values in _summaries(curves, median, limits)]
+    header = [*keep, *(name for name, _ in columns)]
+    values = restore_rows(np.column_stack([values for _, values in columns]), complete)
     # As bytes, since the encoding of redirected output may lack the letters of a kept column.
     output = numbers_to_csv(header, [sheet.copy(name) for name in keep], values)
     click.echo(output.encode(errors="backslashreplace"), nl=False)
+
+
+def _summaries(curves: Curves, median: bool, limits: list[float]) -> Iterator[tuple[str, Floats]]:
+    """Each column's name and values. A median that is not reached is NaN, and so an empty cell."""
+    to_cause = ""
+    if curves.cause is not None:
+        to_cause = f" to {curves.cause}" if isinstance(curves.cause, str) else f" to cause {curves.cause}"
+    if median:
+        yield f"median time{to_cause}", curves.median()
+    mean = "mean time event-free" if curves.quantity is Quantity.SURVIVAL else f"mean time lost{to_cause}"
+    for limit in limits:
+        yield f"{mean} up to {limit:.12g}", curves.restricted_mean(limit)
 
 
 def _warn_of_sums_above_one(totals: Floats) -> None:

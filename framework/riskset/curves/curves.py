@@ -129,9 +129,14 @@ class Curves:
         return name if self.given is None else f"conditional {name}"
 
     @property
+    def counts_from_given(self) -> bool:
+        """Whether these are `remaining` curves."""
+        return self._origin is not None
+
+    @property
     def time_name(self) -> str:
         """What the times are, for an axis."""
-        return "time" if self._origin is None else "further time"
+        return "further time" if self.counts_from_given else "time"
 
     def _check_savable(self) -> None:
         """A model file holds curves as their arrays, which stand in only for steps on the original time scale."""

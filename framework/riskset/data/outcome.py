@@ -270,18 +270,16 @@ class Outcome:
             _subject=None,
         )
 
+    def with_times(self, time: Floats, entry: Floats | None, keeps_event: Any) -> "Outcome":
+        """The same rows over other spans of time. Those that `keeps_event` does not mark are censored."""
+        grid, ranks = rank_times(time if entry is None else np.concatenate([time, entry]), self.grid)
+        entry_rank = None if entry is None else ranks[len(self) :]
+        return self._changed(grid=grid, rank=ranks[: len(self)], entry_rank=entry_rank, _code=self._code * keeps_event)
+
     def cut_into(self, source: Ints, entry: Floats, time: Floats, is_last: Bools) -> "Outcome":
         """Start/stop rows made from the rows `source`. Only the last piece of a row keeps its event."""
-        pieces = self[source]
-        grid, ranks = rank_times(np.concatenate([time, entry]), self.grid)
-        return pieces._changed(
-            grid=grid,
-            rank=ranks[: len(source)],
-            entry_rank=ranks[len(source) :],
-            index=None,
-            _code=pieces._code * is_last,
-            _subject=pieces._subject or (np.arange(len(self)), source),
-        )
+        pieces = self[source].with_times(time, entry, is_last)
+        return pieces._changed(index=None, _subject=pieces._subject or (np.arange(len(self)), source))
 
     def __len__(self) -> int:
         return len(self.rank)

@@ -14,6 +14,7 @@ from riskset.data.table import read_groups
 from riskset.data.timeline import is_past
 from riskset.errors import DataError, EstimandError, listing, name_rows
 from riskset.estimands import Estimand, Quantity
+from riskset.metrics.conditional import outcome_since_given
 from riskset.numerics.arrays import Bools, Floats, Ints, distinct
 from riskset.numerics.lazy import lazy
 
@@ -22,11 +23,14 @@ from riskset.numerics.lazy import lazy
 class Target:
     """The event that is scored, on the rows of positive weight.
 
+    For conditional curves those are only the rows still at risk at the given time.
+
     Attributes:
         y: Those rows, with all their causes.
         is_case: Which of them end in the event.
         cause_specific: Whether other causes merely remove a row from the comparison.
         kept: Which of the user's rows they are; `whole` is the user's outcome.
+        is_conditional: Whether the prediction is conditional on time already survived.
     """
 
     y: Outcome
@@ -35,6 +39,7 @@ class Target:
     cause_specific: bool
     kept: Bools | slice
     whole: Outcome
+    is_conditional: bool = False
 
     @classmethod
     def of(cls, y: Any, cause: Any, prediction: Any) -> "Target":
@@ -43,11 +48,17 @@ class Target:
             cause = _cause_of_curves(prediction, whole, cause)
         cause = find_cause(cause, whole.causes)
         kept = whole.weight > 0 if whole.has_weights and not whole.weight.all() else slice(None)
-        used = whole if isinstance(kept, slice) else whole[kept]
-        return cls(used.all_causes(), cause, used.for_cause(cause).event, bool(whole.competing), kept, whole)
+        is_conditional = isinstance(prediction, Curves) and prediction.given is not None
+        if is_conditional:
+            used, kept = outcome_since_given(whole, prediction, whole.weight > 0)
+        else:
+            used = whole if isinstance(kept, slice) else whole[kept]
+        is_case = used.for_cause(cause).event
+        return cls(used.all_causes(), cause, is_case, bool(whole.competing), kept, whole, is_conditional)
 
     def label(self, metric: str) -> str:
-        return metric if len(self.y.causes) == 1 else f"{metric} for cause {self.cause}"
+        metric = metric if len(self.y.causes) == 1 else f"{metric} for cause {self.cause}"
+        return f"{metric}, among the {len(self.y):,} rows at risk at the given time" if self.is_conditional else metric
 
     def scores(self, risk: Any) -> Floats:
         """One risk score for each row."""
@@ -111,11 +122,6 @@ def _cause_of_curves(curves: Curves, y: Outcome, cause: Any) -> Any:
     causes = y.all_causes().causes
     if not curves.quantity.is_probability:
         raise EstimandError(f"A {curves.name} is no probability. Score predict_survival or predict_incidence.")
-    if curves.given is not None:
-        raise EstimandError(
-            "These curves are conditional on having survived to a given time, and the outcome is not. Score the rows "
-            "still at risk then, on the time since, and wrap the values with rs.Curves.survival or .incidence."
-        )
     if y.competing:
         raise needs_all_causes(y)
     if len(causes) > 1 and (curves.quantity is Quantity.SURVIVAL or curves.estimand is Estimand.HAZARD):
@@ -146,7 +152,11 @@ class CensoringWeights:
             raise DataError(
                 "Weighting for censoring needs one row for each subject, followed from time 0. With delayed entry the "
                 "subjects who failed before entering are missing, and start/stop rows are not subjects. Use Harrell's "
-                "concordance, or score the subjects at risk at a landmark time on the time since then."
+                "concordance, or score conditional curves: predict with given=y.entry, and take their remaining()."
+            )
+        if other is not None and target.is_conditional:
+            raise DataError(
+                "For conditional curves, censoring is estimated from the scored rows. Leave out censoring=."
             )
         self.target, self.is_estimated = target, other is None
         if other is None:

@@ -46,6 +46,7 @@ class Model(Parameterised):
         ignores_predictors: Whether it looks at no column of X but the strata.
         joint: Whether its causes are modelled together, so that their incidences sum to at most 1.
         why_no_errors: What to tell a user who asks for standard errors or intervals, if there is a reason for none.
+        trusted_types: Types that skops does not trust, but that may be in a scikit-learn estimator in its files.
         estimand_, encoder_, training_: What a fit estimates, how it encodes X, and its training data in outline.
         converged_: False if an iterative fit stopped short. Such a model warns whenever it predicts.
     """
@@ -61,6 +62,7 @@ class Model(Parameterised):
     ignores_predictors: ClassVar[bool] = False
     joint: ClassVar[bool] = True
     why_no_errors: ClassVar[str | None] = None
+    trusted_types: ClassVar[Sequence[str]] = ()
 
     __inputs__: ClassVar[type[Inputs]] = Inputs
     __interface__: ClassVar[type[Interface]] = Interface
@@ -78,7 +80,9 @@ class Model(Parameterised):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to a table X (pandas, polars, Arrow, NumPy or a dict of columns) and an `Outcome`."""
         try:
-            self._fit(*start_fit(self, X, y))
+            X, y = start_fit(self, X, y)
+            self._fit(X, y)
+            interface_of(self).finish_fit(X, y)
         except BaseException:
             _forget_fit(self)
             raise
@@ -203,6 +207,15 @@ class Model(Parameterised):
     def _risk(self, X: Any) -> Floats:
         """A risk score for each row, of which higher means earlier. Without it, the mean incidence over time serves."""
         raise not_written(self, "_risk(X)")
+
+    @placeholder
+    def _prepare_rows(self, X: Any) -> Floats:
+        """Rows × k of all that predictions need to know about each row, such as a learner's outputs.
+
+        It is called once for a prediction. The other methods then get this matrix in place of the predictors and
+        any offset, however often whole curves ask them.
+        """
+        raise not_written(self, "_prepare_rows(X)")
 
     @placeholder
     def summary(self) -> Any:

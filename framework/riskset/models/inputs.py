@@ -15,8 +15,10 @@ from riskset.data.timeline import as_written
 from riskset.errors import DataError, EstimandError
 from riskset.estimands import Quantity, Supports
 from riskset.models.convergence import warn_if_not_converged
+from riskset.models.hook_methods import writes
+from riskset.models.returned_values import checked_array
 from riskset.models.training import Training, incomplete_rows, usable_rows, warn_of_gaps
-from riskset.numerics.arrays import Bools, Floats, Ints
+from riskset.numerics.arrays import Bools, Floats, Ints, read_only
 
 if TYPE_CHECKING:
     from riskset.models.base import Model
@@ -99,7 +101,18 @@ class Inputs:
         return self.encode_complete(table[complete] if gaps else table), complete
 
     def encode_complete(self, table: Table) -> Design:
-        return self.model.encoder_.encode(table)
+        return self.prepared(self.model.encoder_.encode(table))
+
+    def prepared(self, design: Design) -> Design:
+        """The design with the model's own `_prepare_rows` as its matrix, if it writes one."""
+        if not writes(type(self.model), "_prepare_rows"):
+            return design
+        if len(design) == 0:
+            return replace(design, matrix=np.empty((0, 1)), offset=None)
+        matrix = np.asarray(self.model._prepare_rows(self.for_backend(design)))
+        shape = (len(design), matrix.shape[1] if matrix.ndim == 2 else 1)
+        matrix = checked_array(matrix, shape, f"{type(self.model).__name__}._prepare_rows")
+        return replace(design, matrix=read_only(matrix), offset=None)
 
     def for_each_row(self, X: Any, compute: Callable[[Design], Floats]) -> Floats:
         """`compute` on the complete rows of X, with NaN for the others."""

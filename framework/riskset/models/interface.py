@@ -52,6 +52,9 @@ class Interface:
             f"{type(self.model).__name__} must subclass rs.HazardModel, rs.CauseSpecificModel or rs.IncidenceModel."
         )
 
+    def finish_fit(self, X: Any, y: Outcome) -> None:
+        """Add to the fit whatever the framework estimates itself, from the X and y that `_fit` was given."""
+
     def refusal(self, quantity: Quantity) -> EstimandError | None:
         """Why the fit does not give this quantity; None if it does. Nothing else decides that."""
         if self.model.training_.recurrent and quantity.is_probability:

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Self, dataclass_transform, get_args
@@ -27,6 +27,10 @@ class Parameterised:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        for name in vars(cls).get("__annotations__", {}):
+            if _is_estimator(default := vars(cls).get(name)) and "ClassVar" not in str(cls.__annotations__[name]):
+                # Each model needs its own copy, or setting `name__parameter` on one would change them all.
+                setattr(cls, name, dataclasses.field(default_factory=partial(_clone, default)))
         dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False, init="__init__" not in vars(cls))
 
     @classmethod
@@ -87,9 +91,13 @@ def inner_estimators(model: Parameterised) -> dict[str, Any]:
     for name in model.parameter_names():
         value = getattr(model, name)
         for label, item in value.items() if isinstance(value, Mapping) else [(name, value)]:
-            if hasattr(item, "get_params") and not isinstance(item, type):  # scikit-learn's convention.
+            if _is_estimator(item):
                 found[str(label)] = item
     return found
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)  # scikit-learn's convention.
 
 
 def check_parameter_types(model: Parameterised) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import pluggy
 
@@ -30,7 +30,7 @@ class ModelSpec:
 
     Args:
         name: The name for `rs.create` and the command line.
-        model: The class.
+        model: The class, or what `rs.wrap` returned.
         implements: A known estimator, such as "cox-efron", to whose numbers the harness then holds the
             model; or a mapping from several such names to the parameters that select each.
         check_params: Parameters that make the model cheap enough for the harness.
@@ -59,6 +59,10 @@ class ModelSpec:
         for name in self.estimators if isinstance(self.implements, str | Mapping | None) else [self.implements]:
             if not isinstance(name, str):
                 raise PluginError(f"implements= of the model {self.name!r} takes a name or a mapping, not {name!r}.")
+        if isinstance(wrapped := cast(Any, self.model), Model) and callable(wrapped):
+            if repr(wrapped) != repr(type(wrapped)()):
+                raise PluginError(f"Set the parameters of {self.name!r} on the estimator, before it is wrapped.")
+            object.__setattr__(self, "model", type(wrapped))
         if not isinstance(self.model, type) or not issubclass(self.model, tuple(INTERFACES)):
             raise PluginError(
                 f"The model {self.name!r} must be a subclass (not an instance) of rs.HazardModel, "
@@ -72,7 +76,7 @@ class ModelSpec:
     @property
     def capabilities(self) -> Capabilities:
         """What the model takes, with the parameters that the harness gives it."""
-        return self.model(**self.check_params).capabilities
+        return self.model().set_params(**self.check_params).capabilities
 
     @property
     def estimators(self) -> Mapping[str, Mapping[str, Any]]:

@@ -188,6 +188,17 @@ class Evaluation:
         """The derivative in each row's η: its weight times its martingale residual."""
         return self.likelihood.event_weight - self.expected
 
+    @property
+    def curvature(self) -> Floats:
+        """Minus the second derivative in each row's η: expected − r² Σ over its slots at risk of (W / d) Σⱼ cⱼ² / Dⱼ².
+
+        cⱼ is 1 − fⱼ at the slot of the row's own event, and otherwise 1.
+        """
+        likelihood, squares = self.likelihood, self.risk_sets.sum_while_at_risk(self.hazard_variance)
+        missed = likelihood.sum_terms((1 - (1 - likelihood.fraction) ** 2) * self._inflation**2) / self._tied_total**2
+        squares[likelihood.tied_rows] -= missed[likelihood.tie_of_row]
+        return np.maximum(self.expected - self._risk**2 * squares, 0)
+
     def score(self, X: Floats) -> Floats:
         """The derivative in the coefficients of X."""
         return self.gradient @ X

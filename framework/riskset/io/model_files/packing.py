@@ -15,8 +15,10 @@ import numpy as np
 from riskset.compose.cause_specific import CauseSpecific, NoEvents
 from riskset.curves.curves import Curves
 from riskset.errors import PluginError
+from riskset.io.model_files.estimators import estimator_to_bytes, is_estimator
 from riskset.models.base import Model
 from riskset.models.hook_methods import writes
+from riskset.models.risk_score import RiskScoreModel
 from riskset.numerics.arrays import Array
 from riskset.plugin.registry import registry
 from riskset.storage import Storage, storage_of
@@ -24,6 +26,7 @@ from riskset.storage import Storage, storage_of
 OWN_MODELS: dict[str, type[Model]] = {"riskset:cause-specific": CauseSpecific, "riskset:no-events": NoEvents}
 # These packages declare all that they store. Their other classes may change at any time, so no file may hold them.
 OWN_PACKAGES = frozenset({"riskset", "riskset_plugins"})
+USE_PICKLE = "Otherwise use pickle, for files that only you will load."
 
 
 class UnsavableError(PluginError):
@@ -37,6 +40,7 @@ class Packer:
         self.arrays: dict[str, Array] = {}
         self._names: dict[int, str] = {}
         self.packages = {"riskset"}
+        self._trusted: list[str] = []
 
     def pack(self, value: Any, where: str) -> Any:
         """`where` is the path of attributes that leads to the value, for messages."""
@@ -52,6 +56,8 @@ class Packer:
             return value
         if type(value) is float:
             return {"float": str(value)}
+        if type(value) in (bytes, bytearray):
+            return {type(value).__name__: self.pack(np.frombuffer(value, dtype=np.uint8), where)}
         if type(value) is range:
             return {"range": [value.start, value.stop, value.step]}
         if isinstance(value, np.ndarray):
@@ -66,9 +72,15 @@ class Packer:
             return {"model": self._model(value)}
         if type(value) is Curves or (dataclasses.is_dataclass(value) and self._can_be_found(type(value))):
             return self._record(value, where)
+        if is_estimator(value):
+            try:
+                return {"estimator": self.pack(estimator_to_bytes(value, self._trusted), where)}
+            except ValueError as reason:
+                raise UnsavableError(f"{where} holds a {type(value).__name__}, but {reason}. {USE_PICKLE}") from None
         raise UnsavableError(
-            f"{where} holds a {type(value).__name__}, and a model file takes only arrays, plain values and dataclasses "
-            "of them. The model can convert its state with _get_state and _set_state."
+            f"{where} holds a {type(value).__name__}, and a model file takes only arrays, bytes, plain values and "
+            "dataclasses of them. Give the model a _get_state() that returns those, such as the bytes of a booster, "
+            f"and a _set_state(state) that rebuilds it. {USE_PICKLE}"
         )
 
     def _can_be_found(self, kind: type) -> bool:
@@ -99,13 +111,13 @@ class Packer:
                 f"rs.register(rs.ModelSpec(name, {kind.__name__})), or add it with a plugin."
             )
         self.packages |= packages_of(kind)
+        self._trusted += kind.trusted_types
         parameters = model.get_params(deep=False)
         refuse_code_in_formula(parameters["formula"])
         state = {key: value for key, value in vars(model).items() if key not in parameters}
         converted = None
         if state and writes(kind, "_get_state"):
-            (of_every_model,) = declarations(Model)
-            kept = (*of_every_model.attributes.values(), "converged_")
+            kept = (*_fitted_by_the_framework(kind), "converged_")
             state, converted = {key: state[key] for key in kept if key in state}, model._get_state()
         name_in_file = {attribute: key for each in declarations(kind) for key, attribute in each.attributes.items()}
         return {
@@ -116,6 +128,12 @@ class Packer:
             "state": self._named({name_in_file.get(key, key): value for key, value in state.items()}, kind.__name__),
             "converted": self.pack(converted, f"{kind.__name__}._get_state()"),
         }
+
+
+def _fitted_by_the_framework(model: type[Model]) -> list[str]:
+    """The attributes that no author sets, and that `_get_state` therefore need not return."""
+    bases = declarations(RiskScoreModel if issubclass(model, RiskScoreModel) else Model)
+    return [attribute for base in bases for attribute in base.attributes.values()]
 
 
 def declarations(model: type[Model]) -> list[Storage]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from riskset.curves.curves import Curves
 from riskset.errors import DataError, PluginError
+from riskset.io.model_files.estimators import estimator_from_bytes
 from riskset.io.model_files.packing import (
     OWN_MODELS,
     OWN_PACKAGES,
@@ -41,6 +42,7 @@ class Unpacker:
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = arrays
         self._packages: set[str] = set()
+        self._trusted: list[str] = []
         self._declared: dict[str, dict[tuple[str, str], type]] = {}
         self._undeclared: dict[str, list[type]] = {}
 
@@ -57,6 +59,10 @@ class Unpacker:
                 return self._arrays[content][()]
             case "float":
                 return float(content)
+            case "bytes" | "bytearray":
+                return {"bytes": bytes, "bytearray": bytearray}[kind](self.unpack(content).tobytes())
+            case "estimator":
+                return estimator_from_bytes(self.unpack(content), self._trusted)
             case "range":
                 return range(*content)
             case "objects":
@@ -126,6 +132,7 @@ class Unpacker:
             )
         kind = OWN_MODELS.get(name) or entries[name].item.model
         self._index(packages_of(kind) - self._packages)
+        self._trusted += kind.trusted_types
         if unknown := set(parameters) - set(kind.parameter_names()):
             raise DataError(f"The file sets the parameter {min(unknown)!r}, which the installed {kind.__name__} lacks.")
         model = kind(**self._named(parameters))
