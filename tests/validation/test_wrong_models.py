@@ -172,7 +172,7 @@ def test_a_booster_recovers_the_effects(number):
 class CoefficientsFlipped(Cox):
     @property
     def coef_(self):
-        return -self.curves_.coef
+        return -super().coef_
 
 
 def test_coefficients_must_describe_the_curves():

@@ -31,7 +31,7 @@ def describe_run(page: Page, report: Report) -> None:
     rows += [[f"SHA-256 of {name}", digest] for name, digest in report.plugin_files.items()]
     rows.append(["versions", ", ".join(f"{package} {version}" for package, version in report.versions.items())])
     page.heading("This run")
-    page.table(["", ""], rows)
+    page.table(["item", "value"], rows)
 
 
 def show_side_by_side(page: Page, report: Report) -> None:
