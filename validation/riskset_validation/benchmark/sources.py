@@ -5,7 +5,8 @@ import hashlib
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def source_checksums(modules: Iterable[str]) -> list[str]:
             source = file.read_bytes()
             checksums.append(hashlib.sha256(source).hexdigest())
             if is_own:
-                packages += [name for name in set(_imports(source)) if name not in packages and is_authors_own(name)]
+                packages += [name for name in _imports(source) if name not in packages and is_authors_own(name)]
     return sorted(checksums)
 
 
@@ -57,14 +58,17 @@ def _places(package: str) -> list[Path]:
     return [Path(place) for place in folders or [file] if place]
 
 
-def _imports(source: bytes) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def _imports(source: bytes) -> frozenset[str]:
     """The top-level packages that a file imports anywhere, also inside its functions."""
     try:
         tree = ast.parse(source)
     except SyntaxError:  # Such a file cannot run, so it imports nothing.
-        return
+        return frozenset()
+    modules = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
+            modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and node.level == 0:
-            yield node.module.partition(".")[0]
+            modules.append(node.module)
+    return frozenset(module.partition(".")[0] for module in modules)
