@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 from sksurv.metrics import concordance_index_censored
 
@@ -9,6 +10,7 @@ from riskset_validation import load
 from riskset_validation.datasets.scenarios import DATASETS
 from riskset_validation.measures.antolini import antolini
 from riskset_validation.measures.d_calibration import d_calibration
+from riskset_validation.measures.log_likelihood import JointPredictions, censored_log_likelihood
 from support import close, survival_data
 
 
@@ -68,6 +70,58 @@ def test_d_calibration_accepts_true_curves_and_rejects_wrong_ones(tied):
     y = rs.Outcome(latent.min(axis=0), latent.argmin(axis=0))
     true, wrong = (d_calibration(y, predictions(times, -np.expm1(-np.outer(k * rate, at)))) for k in (1, 1.3))
     assert true < stats.chi2.ppf(0.95, 9) < wrong
+
+
+def joint(times, values):
+    """From causes × rows × times of the incidence."""
+    curves = tuple(rs.Curves.incidence(times, each, cause) for cause, each in enumerate(values, start=1))
+    return JointPredictions(values[0][:, -1], curves[0], 1, times[-1], incidences=curves)
+
+
+@pytest.mark.parametrize("rates", [[0.7], [0.5, 0.2]])
+def test_the_log_likelihood_of_constant_hazards_has_its_closed_form(rates):
+    times, total, last = np.linspace(0, 2, 5), sum(rates), len(rates)
+    # Two events, censoring on the grid and between its times, an event at the horizon, and one beyond it.
+    y = rs.Outcome([0.2, 1, 1.5, 0.75, 2, 3], [1, last, 0, 0, 1, last], weight=[1, 2, 3, 1, 1, 2], censored=0)
+    values = [np.tile(rate / total * -np.expm1(-total * times), (6, 1)) for rate in rates]
+    S = dict(zip(times, np.exp(-total * times), strict=True))
+    first, other = rates[0] / total, rates[-1] / total
+    seen = [first * (1 - S[0.5]), other * (S[0.5] - S[1]), S[1.5], (S[0.5] + S[1]) / 2, first * (S[1.5] - S[2]), S[2]]
+    close(censored_log_likelihood(y, joint(times, values)), np.average(np.log(seen), weights=y.weight), 1e-12)
+
+
+@settings(max_examples=25)
+@given(st.integers(1, 3), st.integers(0, 2**32 - 1))
+def test_no_curves_have_a_higher_expected_log_likelihood_than_the_true_ones(causes, seed):
+    """Each possible observation is a row, weighted by its chance. Events are spread evenly within an interval."""
+    random, times = np.random.default_rng(seed), np.arange(4.0)
+    true, other = random.dirichlet(np.full(3 * causes + 1, 3), 2)[:, :-1].reshape(2, causes, 3)
+    rows = []
+    for censoring in random.uniform(0.1, 4, 3):
+        chances = true * np.clip(censoring - times[:-1], 0, 1)
+        rows += [(j + 0.5, k + 1, chance) for (k, j), chance in np.ndenumerate(chances)]
+        rows.append((censoring, 0, 1 - chances.sum()))
+    time, code, weight = zip(*rows, strict=True)
+    y = rs.Outcome(time, code, weight=weight, censored=0)
+
+    def score(masses):
+        incidence = np.pad(masses.cumsum(axis=1), [(0, 0), (1, 0)])
+        return censored_log_likelihood(y, joint(times, np.repeat(incidence[:, None], len(y), axis=1)))
+
+    assert score(true) > max(score(true + step * (other - true)) for step in (1e-3, -1e-3, 1))
+
+
+def test_an_event_that_was_predicted_to_be_impossible_costs_the_floor():
+    y, flat = rs.Outcome([0, 1.5], [1, 1]), predictions(np.arange(3.0), np.tile([0.25, 0.5, 0.5], (2, 1)))
+    close(censored_log_likelihood(y, flat), np.log([0.25, 1e-6]).mean(), 1e-12)
+    close(censored_log_likelihood(y, flat, floor=0.01), np.log([0.25, 0.01]).mean(), 1e-12)
+
+
+def test_incidences_that_sum_to_more_than_one_gain_no_likelihood():
+    y, certain = rs.Outcome([0.5, 0.5], [1, 2], censored=0), np.tile([0.0, 1.0], (2, 2, 1))
+    close(censored_log_likelihood(y, joint(np.arange(2.0), certain)), np.log(0.5), 1e-12)
+    with pytest.raises(rs.EstimandError, match="incidence of every cause"):
+        censored_log_likelihood(y, predictions(np.arange(2.0), certain[0]))
 
 
 def test_the_measures_serve_cross_validation_and_refuse_what_they_cannot_score():

@@ -4,7 +4,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.metrics.inputs import Target
-from riskset_validation.measures.grid import read_grid
+from riskset_validation.measures.grid import locate, read_grid
 
 BINS = 10
 
@@ -20,11 +20,8 @@ def d_calibration(y: rs.Outcome, predictions: rs.Predictions) -> float:
     target = Target.of(y, predictions.cause, predictions.curves)
     times, risks = read_grid(target, predictions)
     y, rows = target.y, np.arange(len(target.y))
-    time = np.minimum(y.time, times[-1])
-    step = np.searchsorted(times, time)
+    step, passed = locate(y, times)
     before, after = np.where(step > 0, risks[rows, step - 1], 0), risks[rows, step]
-    start = np.append(0, times)[step]
-    passed = np.divide(time - start, times[step] - start, out=np.ones(len(y)), where=times[step] > start)
     seen = y.event & (y.time <= times[-1])
     low, high = np.where(seen, before, before + passed * (after - before)), np.where(seen, after, 1)
     inner_edges = np.arange(1, BINS) / BINS
