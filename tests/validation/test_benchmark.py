@@ -202,7 +202,7 @@ def test_text_from_users_stays_text(results, tmp_path):
     assert "<script" not in page
     assert f"{html.escape(HOSTILE)}: 9 of 9 fits failed" in page
     assert set(re.findall(r'src="([^,]*),', page)) == {"data:image/png;base64"}
-    assert all(str(fact) in page for fact in (*results.test_sets["veteran"].seeds, np.__version__, "Friedman"))
+    assert all(str(fact) in page for fact in (*results.test_sets["veteran"].seeds, np.__version__, "Ranks need two"))
 
 
 def test_nothing_is_learned_or_tuned_on_test_rows(tmp_path):
@@ -287,6 +287,17 @@ def test_an_external_level_that_training_lacks_is_no_error():
         ('models = [{name = "cox", datasets = ["rossi"]}]', "not in this benchmark"),
         ('metrics = ["brier_gains"]', "Did you mean 'brier_gain'"),
         ('metrics = ["uno"]\nrank_by = "auc"', "rank_by must be one of 'uno'"),
+        ('models = ["cox"]\nreference = "Cox"', "Did you mean 'cox'"),
+        ('reference = "kaplan-meier"', "the baseline takes no part"),
+        ("digits = 0", "digits must be a whole number, 1 or more"),
+        ("floor = 0", "floor must be a number above 0 and below 1"),
+        ("floor = 0.001", "floor would have no effect"),
+        ('datasets = [{name = "veteran", splits = "absent.csv"}]', "splits cannot be read from"),
+        (
+            'datasets = [{name = "bmt", cause = 1}]\nmodels = {name = "tree", tune = true}\n'
+            'tuning = {metric = "censored_log_likelihood"}',
+            "the likelihood is of all causes",
+        ),
         ("[tuning]\nfold = 2", "[tuning] has no key 'fold'"),
         ('datasets = ["vetran"]', "Did you mean 'veteran'"),
         ('datasets = [{name = "veteran", horizon = 900}]', "where the follow-up of a fold ends"),

@@ -264,12 +264,13 @@ def test_only_a_damaged_fit_is_made_again(finished, again):
         ("study.toml", '"cox"', '{name = "cox", params = {ties = "breslow"}}', "ties was 'efron' and is now 'breslow'"),
         ("study.toml", '"cox"', '{name = "cox", search = {ties = ["breslow"]}}', "model 'cox', search was None"),
         ("study.toml", 'event = "e"', 'event = "e", horizon = 0.5', "dataset 'data', horizon was"),
+        ("study.toml", '"cox"', '{name = "cox", search = {max_iter = {integer = [9, 99]}}}', "integer from 9 to 99"),
         ("data.csv", ",0\n", ",1\n", "the outcome changed"),
         ("data.csv", "\n-0.", "\n0.", "the predictors changed"),
         ("noisy.py", "SCALE = 1.0", "SCALE = 2.0", "model 'noisy', the code changed"),
         ("noisy.py", "np.exp(", "np.expm1(", "model 'noisy', the code changed"),
         ("out/benchmark.json", f'"riskset": "{version("riskset")}"', '"riskset": "0"', "versions was"),
-        ("out/benchmark.json", '"format": 1', '"format": 2', "results of format 2"),
+        ("out/benchmark.json", '"format": 2', '"format": 3', "results of format 3"),
         ("out/benchmark.json", "{", "", "is damaged"),
     ],
 )
@@ -309,6 +310,9 @@ def test_a_folder_of_format_1_still_opens():
     written = pd.read_csv(STORED / "results.csv")
     pd.testing.assert_frame_equal(results.scores, written, check_dtype=False, rtol=1e-9)
     assert set(written.status) >= {"ok", "failed", "not-applicable"}
+    pd.testing.assert_frame_equal(results.comparisons, pd.read_csv(STORED / "comparisons.csv"), rtol=1e-9)
+    assert results.reference == "cox"
+    assert [set(ranking.models) for ranking in results.rankings()] == [{"cox", "broken"}, {"cox", "fine-gray"}]
     rows, fit = results.predictions("leukemia", "cox")
     y = results.test_sets["leukemia"].y[rows]
     close(

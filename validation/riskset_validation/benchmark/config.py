@@ -10,16 +10,22 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import riskset as rs
-from riskset.backend import listing, suggest
+from riskset.backend import check_choice, listing, suggest
 from riskset.plugin.registry import registry
+from riskset_validation.benchmark.held_out import BASELINES
+from riskset_validation.measures.log_likelihood import FLOOR
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | None
+DIGITS = 3
+NOT_KEYS = ("folder", "text", "given")
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """How a search space is searched, within each training fold. At most `candidates` points of the grid are tried."""
+    """How a search space is searched, within each training fold. At most `candidates` settings are tried."""
 
     metric: Any = "concordance"
     folds: int = 3
@@ -30,22 +36,27 @@ class Tuning:
 class Config:
     """The keys of the TOML file. None stands for the default choice.
 
-    Two fields are no keys: `folder` is where relative paths start, and `text` is the file as it was written.
+    Three fields are no keys: `folder` is where relative paths start, `text` is the file as it was written, and
+    `given` holds the keys that the user set.
     """
 
     models: Sequence[Any] | None = None
     datasets: Sequence[Any] | None = None
     metrics: Sequence[Any] | None = None
     rank_by: Sequence[str] | None = None
+    reference: str | bool | None = None
     plugins: Sequence[Any] = ()
     folds: int = 3
     repeats: int = 3
     seed: int = 0
     timeout: float = 600.0
     level: float = 0.95
+    digits: int = DIGITS
+    floor: float = FLOOR
     tuning: Tuning = Tuning()
     folder: Path = Path()
     text: str = ""
+    given: frozenset[str] = frozenset()
 
 
 def read_config(source: Source, overrides: Mapping[str, Any]) -> Config:
@@ -59,18 +70,19 @@ def read_config(source: Source, overrides: Mapping[str, Any]) -> Config:
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise rs.DataError(f"{source} is not valid TOML: {error}.") from None
     given |= overrides
-    check_keys(
-        given, [field.name for field in fields(Config) if field.name not in ("folder", "text")], "The configuration"
-    )
+    check_keys(given, [field.name for field in fields(Config) if field.name not in NOT_KEYS], "The configuration")
     for name in ("models", "datasets", "metrics", "rank_by", "plugins"):
         if given.get(name) is not None:
             given[name] = as_list(name, given[name])
     tuning = check_keys(given.pop("tuning", {}), [field.name for field in fields(Tuning)], "[tuning]")
-    config = Config(**given, tuning=Tuning(**tuning), folder=folder, text="" if overrides else text)
+    config = Config(
+        **given, tuning=Tuning(**tuning), folder=folder, text="" if overrides else text, given=frozenset(given)
+    )
     for name, value, least in [
         ("folds", config.folds, 2),
         ("repeats", config.repeats, 1),
         ("seed", config.seed, 0),
+        ("digits", config.digits, 1),
         ("tuning.folds", config.tuning.folds, 2),
         ("tuning.candidates", config.tuning.candidates, 1),
     ]:
@@ -78,6 +90,7 @@ def read_config(source: Source, overrides: Mapping[str, Any]) -> Config:
             raise rs.DataError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     check_positive("timeout", config.timeout)
     check_positive("level", config.level, below=1)
+    check_positive("floor", config.floor, below=1)
     return config
 
 
@@ -96,6 +109,17 @@ def check_positive(name: str, value: Any, below: float = math.inf) -> None:
         raise rs.DataError(f"{name} must be a number above 0{limit}, not {value!r}.")
 
 
+def check_reference(reference: Any, labels: Sequence[str]) -> None:
+    """It is a model's label, False for none, or None for the default."""
+    if reference in BASELINES:
+        raise rs.DataError(
+            f"The reference cannot be {reference!r}: the baseline takes no part in tests across datasets, and every "
+            "model is already compared with it within each."
+        )
+    if reference is not None and reference is not False:
+        check_choice("reference", reference, [label for label in labels if label not in BASELINES])
+
+
 def check_type(name: str, value: Any, kind: Any, wanted: str) -> None:
     if not isinstance(value, kind):
         raise rs.DataError(f"{name} must be {wanted}, not {value!r}.")
@@ -107,6 +131,13 @@ def as_list(name: str, value: Any) -> list[Any]:
     if not items and name != "plugins":
         raise rs.DataError(f"{name} is empty. Name at least one, or leave the key out for the default.")
     return items
+
+
+def parameter_value(value: Any) -> Any:
+    """A value for a model's parameter, with Python's numbers for NumPy's. TOML has no None, so it is spelt "null"."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return None if isinstance(value, str) and value == "null" else value
 
 
 def expand(kind: str, items: Sequence[Any]) -> list[Any]:

@@ -21,6 +21,7 @@ from riskset_validation.benchmark.held_out import Split, derive_seed, last_horiz
 from riskset_validation.benchmark.learners import Learner
 from riskset_validation.benchmark.tasks import Task
 from riskset_validation.extras import versions
+from riskset_validation.measures.log_likelihood import JointPredictions
 
 PEER_MODULES = {"lifelines": ("lifelines",), "scikit-survival": ("sksurv.linear_model", "sksurv.ensemble")}
 
@@ -125,8 +126,10 @@ def _tune(task: Task, learner: Learner, table: Table, y: rs.Outcome, tuning: Tun
         scores, refusal = [], None
         for train, test in folds:
             model = learner.create(task, seed, candidate).fit(table.fold(train), y[train])
-            for cause in task.causes:
-                predictions = _predict(model, table[test], cause, horizon)
+            parts = [_predict(model, table[test], cause, horizon) for cause in task.causes]
+            incidences = tuple(part.curves for part in parts if part.curves is not None)
+            for part in parts:
+                predictions = JointPredictions(part.risk, part.curves, part.cause, horizon, incidences=incidences)
                 try:
                     scores.append(float(metric.compute(y[test], predictions)))
                 except rs.DataError as error:  # The fold has no pair to compare, whatever the candidate.

@@ -11,6 +11,7 @@ from riskset.backend import Array, Floats, Ints, lazy
 from riskset.metrics.catalog import time_grid
 
 Split = tuple[int, int]
+BASELINES = ("kaplan-meier", "aalen-johansen")
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,10 @@ class TestSet:
         causes: The labels of all causes, as text. In `y` they are numbered from 1, and `scored` holds such numbers.
         horizon: Where curves end; None if the outcome allows no probabilities to be scored.
         external: Whether one fit to another dataset is tested on all these rows.
-        seeds: The `random_state` of `rs.folds` in each repeat.
-        arrays: The arguments of `y`; "fold", repeats × rows of the fold that tests each row; and for a scenario
-            "truth", scored causes × rows × times of the true incidence.
+        seeds: The `random_state` of `rs.folds` in each repeat; none for external data or the user's own splits.
+        arrays: The arguments of `y`; "fold", repeats × rows of the fold that tests each row, or −1 if none does; for
+            the user's own splits "train", splits × rows that mark the training rows; and for a scenario "truth",
+            scored causes × rows × times of the true incidence.
     """
 
     __test__ = False  # pytest would otherwise collect a class whose name starts with "Test".
@@ -40,10 +42,13 @@ class TestSet:
     seeds: list[int]
     arrays: Mapping[str, Array]
 
+    @property
+    def outcome_arguments(self) -> dict[str, Any]:
+        return {name: values for name, values in self.arrays.items() if name not in ("fold", "train", "truth")}
+
     @lazy
     def y(self) -> rs.Outcome:
-        arguments = {name: values for name, values in self.arrays.items() if name not in ("fold", "truth")}
-        y = rs.Outcome(**arguments, censored=0)
+        y = rs.Outcome(**self.outcome_arguments, censored=0)
         return y.for_cause(self.scored[0]) if self.estimand == str(rs.Estimand.CAUSE_SPECIFIC_HAZARD) else y
 
     @property
@@ -60,11 +65,37 @@ class TestSet:
         return [(r + 1, f + 1) for r in range(len(self.arrays["fold"])) for f in range(self.folds)]
 
     @property
+    def has_own_splits(self) -> bool:
+        return "train" in self.arrays
+
+    @property
+    def test_to_train(self) -> float:
+        """The ratio of test rows to training rows, over all splits."""
+        if self.has_own_splits:
+            return float((self.arrays["fold"] >= 0).sum() / self.arrays["train"].sum())
+        return 1 / (self.folds - 1)
+
+    @property
+    def resampling(self) -> str:
+        """How the test rows were chosen, in words."""
+        if self.external:
+            return "an external test set"
+        if self.has_own_splits:
+            return "1 given split" if len(self.splits) == 1 else f"{len(self.splits)} given splits"
+        return f"{len(self.seeds)} × {self.folds}-fold cross-validation"
+
+    @property
     def times(self) -> Floats:
         return np.empty(0) if self.horizon is None else time_grid(self.horizon)
 
     def test_rows(self, split: Split) -> Ints:
         return np.flatnonzero(self.arrays["fold"][split[0] - 1] == split[1] - 1)
+
+    def training_rows(self, split: Split) -> Ints:
+        """Those among these rows, and so none if they are external."""
+        if self.has_own_splits:
+            return np.flatnonzero(self.arrays["train"][self.splits.index(split)])
+        return np.delete(np.arange(len(self.y)), self.test_rows(split))
 
     def metadata(self) -> dict[str, Any]:
         """All but the arrays."""

@@ -18,8 +18,10 @@ from riskset_validation.benchmark.config import Config
 from riskset_validation.benchmark.fitting import model_versions
 from riskset_validation.benchmark.held_out import outcome_arrays
 from riskset_validation.benchmark.learners import Learner
+from riskset_validation.benchmark.search import SearchDistribution
 from riskset_validation.benchmark.sources import is_authors_own, source_checksums, source_files
 from riskset_validation.benchmark.tasks import Task
+from riskset_validation.measures import log_likelihood
 
 LITERAL_TYPES = (bool, int, float, str, bytes, tuple, frozenset, type(None))
 
@@ -28,13 +30,13 @@ def dataset_identity(task: Task) -> dict[str, Any]:
     X, test_set = task.X, task.test_set
     levels = [list(X[name].cat.categories) for name in X.select_dtypes("category")]
     cells = pd.util.hash_pandas_object(X, index=False).to_numpy() if X.shape[1] else None
-    tested = {name: values for name, values in test_set.arrays.items() if name not in ("fold", "truth")}
+    splits = [test_set.arrays[name] for name in ("fold", "train") if name in test_set.arrays]
     return {
         "predictors": _digest(list(X), levels, task.roles, cells),
-        "outcome": _digest(outcome_arrays(task.y), test_set.causes, task.entry, tested),
+        "outcome": _digest(outcome_arrays(task.y), test_set.causes, task.entry, test_set.outcome_arguments),
         "estimand": test_set.estimand,
         "scored causes": test_set.scored,
-        "splits": _digest(test_set.arrays["fold"]),
+        "splits": _digest(*splits),
         "horizon": test_set.horizon,
     }
 
@@ -42,12 +44,14 @@ def dataset_identity(task: Task) -> dict[str, Any]:
 def model_identity(learner: Learner, config: Config) -> dict[str, Any]:
     """An edit need not change a version, so the source of the model's package is part of this."""
     model, tuning = learner.model, config.tuning
-    identity = {"class": type(model).__qualname__, "versions": model_versions(learner.packages)}
+    identity: dict[str, Any] = {"class": type(model).__qualname__, "versions": model_versions(learner.packages)}
     identity |= {f"parameter {name}": _text(value) for name, value in model.get_params(deep=False).items()}
     identity |= {"code": _digest(type(model)), "parameters set": ", ".join(sorted(learner.fixed))}
     if learner.search:
         identity["search"] = _text(list(learner.search.items()))
         identity["tuning"] = f"{tuning.metric.name}, {tuning.folds} folds, up to {tuning.candidates} candidates"
+        if tuning.metric.name == log_likelihood.NAME:
+            identity["floor"] = float(config.floor)
     return identity
 
 
@@ -84,6 +88,8 @@ def _text(value: Any, seen: frozenset[int] = frozenset()) -> str:
         return f"{value.__name__}#{digest(sources, members, wrapped)}"
     if isinstance(value, rs.Model):
         return f"{text(type(value))}({text(value.get_params(deep=False))})"
+    if isinstance(value, SearchDistribution):
+        return value.description
     if isinstance(value, partial):
         return text((value.func, value.args, value.keywords))
     if isinstance(value, property | staticmethod | classmethod):

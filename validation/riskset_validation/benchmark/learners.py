@@ -1,24 +1,30 @@
 """The learners of a benchmark: unfitted models, with their parameters and search spaces."""
 
-import itertools
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import riskset as rs
 from riskset.backend import listing, suggest
+from riskset.models.parameters import check_parameter_types
 from riskset.plugin.hooks import INTERFACES
 from riskset.plugin.registry import registry
 from riskset_validation import load_plugin_file
-from riskset_validation.benchmark.config import Config, as_list, check_keys, check_type, expand, refuse_repeats
+from riskset_validation.benchmark.config import (
+    Config,
+    as_list,
+    check_keys,
+    check_type,
+    expand,
+    parameter_value,
+    refuse_repeats,
+)
+from riskset_validation.benchmark.held_out import BASELINES
+from riskset_validation.benchmark.search import SearchDistribution, SearchSpace, draw_candidates, read_values
 from riskset_validation.benchmark.tasks import Task
 
 KEYS = ("name", "label", "params", "tune", "search", "datasets")
-BASELINES = ("kaplan-meier", "aalen-johansen")
 # The shared datasets have training folds with three events of a cause, and events at time 0.
 DEFAULT_PARAMS: dict[str, dict[str, Any]] = {"lasso": {"folds": 3}, "time-varying-cox": {"transform": "log1p"}}
 
@@ -29,7 +35,7 @@ class Learner:
 
     Attributes:
         fixed: The parameters that the user chose, which the benchmark leaves alone.
-        search: The values to try for each tuned parameter.
+        search: For each tuned parameter, the values to try or their distribution.
         packages: Those whose versions are the model's.
         datasets: The labels of the datasets that it is entered for; None for all.
     """
@@ -37,7 +43,7 @@ class Learner:
     label: str
     model: rs.Model
     fixed: frozenset[str] = frozenset()
-    search: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    search: SearchSpace = field(default_factory=dict)
     packages: tuple[str, ...] = ("riskset",)
     datasets: tuple[str, ...] | None = None
 
@@ -70,14 +76,7 @@ class Learner:
         return rs.CauseSpecific(model, intervals=False) if several else model  # type: ignore[arg-type]
 
     def candidates(self, limit: int, seed: int) -> list[dict[str, Any]]:
-        """The whole grid, or `limit` different points of it, drawn at random."""
-        values = list(self.search.values())
-        if math.prod(map(len, values)) <= limit:
-            return [dict(zip(self.search, point, strict=True)) for point in itertools.product(*values)]
-        random, drawn = np.random.default_rng(seed), set[tuple[int, ...]]()
-        while len(drawn) < limit:
-            drawn.add(tuple(random.integers([len(each) for each in values]).tolist()))
-        return [{name: self.search[name][j] for name, j in zip(self.search, at, strict=True)} for at in sorted(drawn)]
+        return draw_candidates(self.search, limit, seed)
 
 
 def register_plugins(config: Config) -> dict[str, rs.ModelSpec]:
@@ -135,19 +134,17 @@ def _read(entry: Any, from_files: Mapping[str, rs.ModelSpec], datasets: Sequence
     check_type("A model's label", label, str, "text")
     check_type(f"params of {label!r}", params, Mapping, "a table of parameters")
     check_type(f"tune of {label!r}", tune, bool, "true or false")
-    model.set_params(**{name: _value(value) for name, value in params.items()})
+    model.set_params(**{name: parameter_value(value) for name, value in params.items()})
     search = table.get("search", {name: values for name, values in space.items() if tune and name not in params})
-    check_type(f"search of {label!r}", search, Mapping, "a table with a list of values for each parameter")
+    check_type(f"search of {label!r}", search, Mapping, "a table with a list or a distribution for each parameter")
     if tune != bool(search):
         problem = "has no search space to tune. Give it one with search" if tune else "has a search, but tune = false"
         raise rs.DataError(f"The model {label!r} {problem}.")
+    search = {name: read_values(values, f"search.{name} of {label!r}") for name, values in search.items()}
     for name, values in search.items():
-        if not isinstance(values, list | tuple | range | np.ndarray) or len(values) == 0:
-            raise rs.DataError(f"search.{name} of {label!r} must be a list of values, not {values!r}.")
         if name in params:
             raise rs.DataError(f"The model {label!r} has {name!r} in both params and search. Keep one.")
-        model.clone(**{name: values[0]})
-    search = {name: [_value(value) for value in values] for name, values in search.items()}
+        _check_searched(model, label, name, values)
     entered = tuple(as_list("datasets", table["datasets"])) if "datasets" in table else None
     for name in entered or ():
         if name not in datasets:
@@ -156,6 +153,16 @@ def _read(entry: Any, from_files: Mapping[str, rs.ModelSpec], datasets: Sequence
                 f"{suggest(name, datasets)} Its datasets are: {listing(datasets, 30)}."
             )
     return Learner(label, model, frozenset({*fixed, *params}), search, tuple(dict.fromkeys(packages)), entered)
+
+
+def _check_searched(model: rs.Model, label: str, name: str, values: Sequence[Any] | SearchDistribution) -> None:
+    """The model must have the parameter, and take the kind of number that a distribution gives."""
+    trial = model.clone(**draw_candidates({name: values}, 1, 0)[0])
+    if isinstance(values, SearchDistribution):
+        try:
+            check_parameter_types(trial)
+        except rs.DataError as error:
+            raise rs.DataError(f"The model {label!r} cannot take the draws of search.{name}: {error}") from None
 
 
 def _changed_parameters(model: rs.Model) -> set[str]:
@@ -167,10 +174,3 @@ def _changed_parameters(model: rs.Model) -> set[str]:
         elif repr(value) != repr(getattr(type(model), name, None)):
             changed.add(name)
     return changed
-
-
-def _value(value: Any) -> Any:
-    """TOML has no None, so it is spelt "null", as for --set."""
-    if isinstance(value, np.generic):
-        return value.item()
-    return None if isinstance(value, str) and value == "null" else value

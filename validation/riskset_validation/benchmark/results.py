@@ -12,8 +12,20 @@ import riskset as rs
 from riskset.backend import Floats, check_choice, lazy, warn
 from riskset.display.files import write_atomically
 from riskset.display.spreadsheet import to_csv
-from riskset_validation.benchmark.comparisons import BETTER, NOISE, WORSE, Comparison, Ranking, compare, rank
-from riskset_validation.benchmark.config import as_list
+from riskset_validation.benchmark.comparisons import (
+    BETTER,
+    NOISE,
+    WORSE,
+    Comparison,
+    Criteria,
+    Means,
+    Ranking,
+    SignedRankTest,
+    compare,
+    compare_with_reference,
+    rank,
+)
+from riskset_validation.benchmark.config import DIGITS, as_list, check_reference
 from riskset_validation.benchmark.fitting import Fit
 from riskset_validation.benchmark.held_out import Split, TestSet
 from riskset_validation.benchmark.scores import (
@@ -28,7 +40,9 @@ from riskset_validation.benchmark.scores import (
     predictions_by_cause,
     score_fit,
 )
+from riskset_validation.benchmark.statistics import corrected_variance, jackknife_variance
 from riskset_validation.benchmark.store import Store
+from riskset_validation.measures.log_likelihood import FLOOR
 
 Key = tuple[str, str, Split]
 SCORE_COLUMNS = Score._fields[:-1]
@@ -49,6 +63,25 @@ class FitLine(NamedTuple):
     warnings: str
 
 
+class Spread(NamedTuple):
+    """A model's scores on one dataset.
+
+    Attributes:
+        sd: Their standard deviation over the splits.
+        se: The standard error of their mean: Nadeau and Bengio's, or with a single test set the jackknife's.
+        splits: How many splits have a score. `failed` counts the fits that failed.
+    """
+
+    dataset: str
+    model: str
+    metric: str
+    mean: float
+    sd: float
+    se: float
+    splits: int
+    failed: int
+
+
 class Results:
     """What `run_benchmark` and `open_results` return.
 
@@ -57,6 +90,7 @@ class Results:
         skip_reasons: By dataset and model, why the model does not answer, or "" if it does.
         settings, identities, versions: The configuration; what each model and dataset was; the packages used.
         file: The text of the configuration file, where one gave the whole configuration.
+        reference: The label of the model that the others are tested against, or None.
     """
 
     def __init__(self, store: Store, test_sets: Sequence[TestSet], metrics: Sequence[rs.MetricSpec]) -> None:
@@ -67,8 +101,16 @@ class Results:
         self.test_sets = {test_set.label: test_set for test_set in test_sets}
         self.metrics = {metric.name: metric for metric in metrics}
         self.rank_by = [name for name in self.settings["rank_by"] if name in self.metrics] or [metrics[0].name]
+        self.criteria = Criteria(self.settings["level"], self.settings.get("digits", DIGITS))
+        self.reference = self._find_reference(self.settings.get("reference"))
         self._scores: dict[Key, list[Score]] = {}
         self._fits: dict[Key, FitLine] = {}
+        self._jackknives: dict[tuple[str, str, str], Floats] = {}
+
+    @property
+    def models(self) -> list[str]:
+        """The labels of the baselines and the models, in the configuration's order."""
+        return list(dict.fromkeys(model for listed in self.skip_reasons.values() for model in listed))
 
     @property
     def keys(self) -> list[Key]:
@@ -112,11 +154,35 @@ class Results:
         ]
         return _frame(lines, ["dataset", "model", *self.metrics]).set_index(["dataset", "model"])
 
+    def spread(self) -> pd.DataFrame:
+        """A row for each metric, dataset and model, with the mean, standard deviation and standard error."""
+        lines = [
+            line for metric in self.metrics for dataset in self.test_sets for line in self.spreads(metric, dataset)
+        ]
+        return _frame(lines, Spread._fields)
+
     def rankings(self, metric: str | None = None) -> list[Ranking]:
-        """Mean ranks and the Friedman test, for each group of datasets that the same models answered."""
+        """Mean ranks and the Friedman test, without the baseline, for each group of datasets with the same models."""
         check_choice("metric", metric := metric or self.rank_by[0], self.metrics)
-        means = {dataset: self.means(metric, dataset) for dataset in self.test_sets}
-        return rank(list(self.test_sets.values()), self.metrics[metric], means, self.settings["level"])
+        return rank(list(self.test_sets.values()), self.metrics[metric], self.all_means(metric), self.criteria)
+
+    def against_reference(self) -> pd.DataFrame:
+        """For each metric and model, Wilcoxon's signed-rank test against the reference, across datasets."""
+        if self.reference is None:
+            raise rs.DataError('This benchmark has no reference model. Name one with reference="LABEL".')
+        lines = [line for metric in self.metrics if metric not in TIMES for line in self.signed_rank_tests(metric)]
+        return _frame(lines, SignedRankTest._fields)
+
+    def splits(self, dataset: str) -> pd.DataFrame:
+        """A line for each row of each split, in the form that a dataset's `splits` takes."""
+        check_choice("dataset", dataset, self.test_sets)
+        test_set = self.test_sets[dataset]
+        parts = [
+            pd.DataFrame({"repeat": split[0], "fold": split[1], "row": rows, "set": side})
+            for split in test_set.splits
+            for side, rows in (("train", test_set.training_rows(split)), ("test", test_set.test_rows(split)))
+        ]
+        return pd.concat(parts, ignore_index=True)
 
     def predictions(self, dataset: str, model: str, repeat: int = 1, fold: int = 1) -> tuple[np.ndarray, Fit]:
         """The positions of a split's test rows, and the stored fit with its `risk` and `curves` for them."""
@@ -133,6 +199,34 @@ class Results:
         """For times the median, since a process's first fit also loads compiled code."""
         average: Any = np.nanmedian if metric in TIMES else np.nanmean
         return {model: float(average(values)) for model, values in self.values(metric, dataset).items()}
+
+    def all_means(self, metric: str) -> Means:
+        return {dataset: self.means(metric, dataset) for dataset in self.test_sets}
+
+    def spreads(self, metric: str, dataset: str) -> list[Spread]:
+        """For each model that has a score."""
+        test_set, found = self.test_sets[dataset], []
+        for model, values in self.values(metric, dataset).items():
+            values = values[~np.isnan(values)]
+            if len(test_set.splits) > 1:
+                variance = corrected_variance(values, test_set.test_to_train)
+            else:
+                samples = self._jackknife(test_set, model, self.metrics[metric])
+                variance = jackknife_variance(samples[~np.isnan(samples)])
+            sd = float(values.std(ddof=1)) if len(values) > 1 else math.nan
+            numbers = (float(values.mean()), sd, math.sqrt(variance), len(values), self.failures(dataset, model))
+            found.append(Spread(dataset, model, metric, *numbers))
+        return found
+
+    def failures(self, dataset: str, model: str) -> int:
+        lines = (self._fits.get((dataset, model, split)) for split in self.test_sets[dataset].splits)
+        return sum(line is not None and line.status == FAILED for line in lines)
+
+    def signed_rank_tests(self, metric: str) -> list[SignedRankTest]:
+        if self.reference is None:
+            return []
+        test_sets, means = list(self.test_sets.values()), self.all_means(metric)
+        return compare_with_reference(test_sets, self.metrics[metric], means, self.reference, self.criteria)
 
     def best(self, metric: str, dataset: str) -> list[str]:
         """The models that have a score, best first."""
@@ -170,6 +264,13 @@ class Results:
     def __repr__(self) -> str:
         return repr(self.summary())
 
+    def _find_reference(self, asked: str | bool | None) -> str | None:
+        """By default the model that is labelled "cox", or else the first Cox model under another label."""
+        if asked is not None:
+            return asked if isinstance(asked, str) else None
+        cox = [model for model in self.models if self.identities[f"the model {model!r}"]["class"] == "Cox"]
+        return "cox" if "cox" in self.models else next(iter(cox), None)
+
     def _grid(self) -> Iterator[Key]:
         for dataset, test_set in self.test_sets.items():
             yield from ((dataset, model, split) for model in self.skip_reasons[dataset] for split in test_set.splits)
@@ -192,33 +293,41 @@ class Results:
         for dataset, test_set in self.test_sets.items():
             for metric in (metric for name, metric in self.metrics.items() if name not in TIMES):
                 values = self.values(metric.name, dataset)
-                if test_set.external:
+                if len(test_set.splits) == 1:
                     values = {name: np.append(v, self._jackknife(test_set, name, metric)) for name, v in values.items()}
-                found |= {line[:4]: line for line in compare(test_set, metric, values, self.settings["level"])}
+                found |= {line[:4]: line for line in compare(test_set, metric, values, self.criteria)}
         return found
 
-    def _jackknife(self, test_set: TestSet, model: str, metric: rs.MetricSpec) -> list[float]:
-        fit, baseline = (self.predictions(test_set.label, name)[1] for name in (model, test_set.baseline))
-        predictions, groups = (
-            predictions_by_cause(test_set, (1, 1), fit, baseline),
-            int(test_set.y.cluster_codes.max()) + 1,
-        )
-        samples = [rows for rows, _ in rs.folds(test_set.y, min(JACKKNIFE_GROUPS, groups))] if groups > 1 else []
-        return [
-            mean_over_causes([measure(metric, test_set.y[at], each[at]) for each in predictions])[0] for at in samples
-        ]
+    def _jackknife(self, test_set: TestSet, model: str, metric: rs.MetricSpec) -> Floats:
+        """The scores on a single test set, as each group of its rows is left out in turn."""
+        y = test_set.y[test_set.test_rows((1, 1))]
+        groups = min(JACKKNIFE_GROUPS, int(y.cluster_codes.max()) + 1)
+        if groups == 1 or metric.name in TIMES:
+            return np.empty(0)
+        if (key := (test_set.label, model, metric.name)) not in self._jackknives:
+            fit, baseline = (self.predictions(test_set.label, name)[1] for name in (model, test_set.baseline))
+            predictions = predictions_by_cause(test_set, (1, 1), fit, baseline)
+            samples = [[measure(metric, y[at], each[at]) for each in predictions] for at, _ in rs.folds(y, groups)]
+            self._jackknives[key] = np.array([mean_over_causes(sample)[0] for sample in samples])
+        return self._jackknives[key]
 
 
-def open_results(folder: str | os.PathLike[str], metrics: Any = None) -> Results:
+def open_results(folder: str | os.PathLike[str], metrics: Any = None, reference: str | bool | None = None) -> Results:
     """Score a folder's stored predictions, by default with the metrics of its last run. Nothing is fitted or written.
 
     It needs neither the data nor the models. A benchmark that was stopped gives the fits that it has.
+
+    Args:
+        reference: The model to test the others against, or False for none. By default that of the last run.
     """
     store = Store(folder)
     current = store.manifest()["current"]
     test_sets = [store.test_set(label) for label in current["objections"]]
     named = current["settings"]["metrics"] if metrics is None else as_list("metrics", metrics)
-    results = Results(store, test_sets, find_metrics(named, test_sets))
+    results = Results(store, test_sets, find_metrics(named, test_sets, current["settings"].get("floor", FLOOR)))
+    if reference is not None:
+        check_reference(reference, results.models)
+        results.reference = results._find_reference(reference)
     if absent := sum(not results.add(key) for key in results.keys):
         warn(f"{absent:,} fits of this benchmark have yet to be made.", rs.DataWarning)
     return results

@@ -15,16 +15,18 @@ from typing import Any
 import riskset as rs
 from riskset.analysis.scoring import allows_probabilities, find_metric
 from riskset.backend import check_choice, count_threads, progress
-from riskset_validation.benchmark.config import Config, Source, read_config
+from riskset_validation.benchmark.config import Config, Source, check_reference, read_config
 from riskset_validation.benchmark.fitting import Fit, fit_split, import_libraries, model_versions
 from riskset_validation.benchmark.identity import dataset_identity, model_identity
 from riskset_validation.benchmark.learners import Learner, read_learners, register_plugins
+from riskset_validation.benchmark.paper import check_paper_folder, write_paper
 from riskset_validation.benchmark.report import write_report
 from riskset_validation.benchmark.results import Key, Results
-from riskset_validation.benchmark.scores import find_metrics
+from riskset_validation.benchmark.scores import find_metrics, with_floor
 from riskset_validation.benchmark.store import Store
 from riskset_validation.benchmark.tasks import Task, read_tasks
 from riskset_validation.extras import require, versions
+from riskset_validation.measures import log_likelihood
 from riskset_validation.workers import WorkerFailure, describe_failure, executor
 
 TABLE_SECONDS = 5.0
@@ -38,6 +40,7 @@ def run_benchmark(
     scheduler: Any = None,
     retry_failed: bool = False,
     report: bool = True,
+    paper: str | os.PathLike[str] | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> Results:
@@ -50,6 +53,7 @@ def run_benchmark(
         scheduler: The address of a Dask scheduler, or a cluster object, to use in place of local processes.
         retry_failed: Make the fits that failed again.
         report: Write report.html.
+        paper: A folder for tables as CSV and LaTeX, and figures as PDF and SVG.
         quiet: Show neither progress nor messages.
         settings: Keys of the configuration, which take the place of those in `config`. Here a model may also be an
             `rs.ModelSpec` or an unfitted model, a dataset `{"X": X, "y": y}`, and a metric an `rs.MetricSpec`.
@@ -58,11 +62,13 @@ def run_benchmark(
     if scheduler is not None and workers is not None:
         raise rs.DataError("A Dask cluster has its own workers. Give either workers or scheduler.")
     count_threads(workers)  # A bad number is refused before anything is written.
+    if paper is not None:
+        check_paper_folder(paper)
     chosen = read_config(config, settings)
     from_files, tasks = register_plugins(chosen), read_tasks(chosen)
     learners = read_learners(chosen, tasks, from_files)
     chosen, test_sets = _with_tuning_metric(chosen, tasks, learners), [task.test_set for task in tasks]
-    metrics = find_metrics(chosen.metrics, test_sets)
+    metrics = find_metrics(chosen.metrics, test_sets, chosen.floor)
     manifest = _describe(chosen, tasks, learners, [metric.name for metric in metrics])
 
     store = Store(out)
@@ -86,6 +92,8 @@ def run_benchmark(
         results.write_tables(complete=True)
         if report:
             write_report(results, store.folder / "report.html")
+        if paper is not None:
+            write_paper(results, paper)
     return results
 
 
@@ -100,7 +108,7 @@ def _is_wanted(stored: Fit | None, timeout: float, retry_failed: bool) -> bool:
 
 def _with_tuning_metric(config: Config, tasks: Sequence[Task], learners: Sequence[Learner]) -> Config:
     metric = config.tuning.metric
-    metric = metric if isinstance(metric, rs.MetricSpec) else find_metric(str(metric))
+    metric = metric if isinstance(metric, rs.MetricSpec) else with_floor(find_metric(str(metric)), config.floor)
     for task in tasks:
         tuned = any(learner.search and not learner.skip_reason(task) for learner in learners)
         trains_on_lives = allows_probabilities(task.y) and task.entry is None
@@ -108,6 +116,11 @@ def _with_tuning_metric(config: Config, tasks: Sequence[Task], learners: Sequenc
             raise rs.DataError(
                 f"Models cannot be tuned by {metric.name} on {task.test_set.label!r}, whose outcome allows no "
                 'probabilities to be scored. Tune by "concordance".'
+            )
+        if tuned and metric.name == log_likelihood.NAME and len(task.causes) < len(task.y.causes):
+            raise rs.DataError(
+                f"Models cannot be tuned by {metric.name} on {task.test_set.label!r}: the likelihood is of all causes, "
+                "and that dataset scores one. Leave out its cause, or tune by another metric."
             )
     return replace(config, tuning=replace(config.tuning, metric=metric))
 
@@ -120,6 +133,9 @@ def _describe(
     rank_by = list(config.rank_by or usual or metrics[:1])
     for name in rank_by:
         check_choice("rank_by", name, metrics)
+    check_reference(config.reference, [learner.label for learner in learners])
+    if "floor" in config.given and log_likelihood.NAME not in (*metrics, config.tuning.metric.name):
+        raise rs.DataError(f"floor would have no effect, since {log_likelihood.NAME} is not among the metrics.")
     resampling = {name: int(getattr(config, name)) for name in ("folds", "repeats", "seed")}
     limits = {"timeout": float(config.timeout), "level": float(config.level)}
     skip_reasons = {
@@ -130,7 +146,8 @@ def _describe(
     identities |= {f"the dataset {task.test_set.label!r}": dataset_identity(task) for task in tasks}
     identities |= {f"the model {each.label!r}": model_identity(each, config) for each in learners}
     used = versions(*(package for each in learners for package in each.packages))
-    settings = resampling | limits | {"metrics": metrics, "rank_by": rank_by}
+    settings: dict[str, Any] = resampling | limits | {"metrics": metrics, "rank_by": rank_by}
+    settings |= {"reference": config.reference, "digits": int(config.digits), "floor": float(config.floor)}
     current = {"settings": settings, "objections": skip_reasons, "file": config.text}
     return current, identities, {"python": platform.python_version()} | used
 

@@ -4,7 +4,8 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from riskset.plugin.registry import registry
 from riskset_validation.benchmark.config import refuse_repeats
 from riskset_validation.benchmark.fitting import Fit
 from riskset_validation.benchmark.held_out import Split, TestSet
+from riskset_validation.measures import log_likelihood
 
 OK, FAILED, NOT_APPLICABLE, UNDEFINED = "ok", "failed", "not-applicable", "undefined"
 TIMES = ("fit_time", "predict_time")
@@ -34,15 +36,16 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BenchmarkPredictions(rs.Predictions):
+class BenchmarkPredictions(log_likelihood.JointPredictions):
     """Predictions, with the baseline's incidence and a scenario's true one for the same rows and times."""
 
     baseline: rs.Curves | None
     truth: Floats | None
 
-    def __getitem__(self, rows: Array) -> "BenchmarkPredictions":
-        baseline, truth = (None if each is None else each[rows] for each in (self.baseline, self.truth))
-        return replace(super().__getitem__(rows), baseline=baseline, truth=truth)  # type: ignore[return-value, call-arg]
+    def __getitem__(self, rows: Array) -> Self:
+        baseline = None if self.baseline is None else self.baseline[rows]
+        truth = None if self.truth is None else self.truth[rows]
+        return replace(super().__getitem__(rows), baseline=baseline, truth=truth)
 
 
 def brier_gain(y: rs.Outcome, predictions: Any) -> float:
@@ -72,7 +75,7 @@ OWN = [
 ]
 
 
-def find_metrics(named: Sequence[Any] | None, test_sets: Sequence[TestSet]) -> list[rs.MetricSpec]:
+def find_metrics(named: Sequence[Any] | None, test_sets: Sequence[TestSet], floor: float) -> list[rs.MetricSpec]:
     known = {name: entry.item for name, entry in registry().entries("metrics").items()} | {m.name: m for m in OWN}
     if named is None:
         has_truth = any("truth" in test_set.arrays for test_set in test_sets)
@@ -80,22 +83,34 @@ def find_metrics(named: Sequence[Any] | None, test_sets: Sequence[TestSet]) -> l
     for name in named:
         if not isinstance(name, rs.MetricSpec):
             check_choice("A metric", name, known)
-    metrics = [name if isinstance(name, rs.MetricSpec) else known[name] for name in named]
+    metrics = [name if isinstance(name, rs.MetricSpec) else with_floor(known[name], floor) for name in named]
     refuse_repeats("metrics", [metric.name for metric in metrics])
     return metrics
+
+
+def with_floor(metric: rs.MetricSpec, floor: float) -> rs.MetricSpec:
+    """The log-likelihood with the benchmark's floor, and any other metric as it is."""
+    if metric.name != log_likelihood.NAME:
+        return metric
+    return replace(metric, compute=partial(log_likelihood.censored_log_likelihood, floor=floor))
 
 
 def predictions_by_cause(test_set: TestSet, split: Split, fit: Fit, baseline: Fit) -> list[BenchmarkPredictions]:
     """The predictions for each scored cause. Those of a failed fit are the baseline's."""
     source, truth, found = baseline if fit.error else fit, test_set.arrays.get("truth"), []
     assert source.risk is not None
+    own, of_baseline = _curves(test_set, source), _curves(test_set, baseline)
     for k, cause in enumerate(test_set.scored):
-        own, of_baseline = (
-            None if f.curves is None else _curves(test_set, f.curves[k], cause) for f in (source, baseline)
-        )
-        known = None if truth is None else truth[k, test_set.test_rows(split)]
         found.append(
-            BenchmarkPredictions(source.risk[k], own, cause, test_set.horizon, baseline=of_baseline, truth=known)
+            BenchmarkPredictions(
+                source.risk[k],
+                own[k] if own else None,
+                cause,
+                test_set.horizon,
+                incidences=own,
+                baseline=of_baseline[k] if of_baseline else None,
+                truth=None if truth is None else truth[k, test_set.test_rows(split)],
+            )
         )
     return found
 
@@ -103,12 +118,17 @@ def predictions_by_cause(test_set: TestSet, split: Split, fit: Fit, baseline: Fi
 def score_fit(
     test_set: TestSet, model: str, split: Split, fit: Fit, baseline: Fit, metrics: Sequence[rs.MetricSpec]
 ) -> Iterator[Score]:
-    """With several scored causes, each metric is their mean, and each cause follows as "metric:cause"."""
+    """With several scored causes, each metric is their mean, and each cause follows as "metric:cause".
+
+    The likelihood is of all causes together, and so has one value.
+    """
     y, predictions = test_set.y[test_set.test_rows(split)], predictions_by_cause(test_set, split, fit, baseline)
     for metric in metrics:
         if metric.name in TIMES:
             seconds = getattr(fit, metric.name)
             found = {"": (math.nan, FAILED, "") if fit.error else (seconds, OK, "")}
+        elif metric.name == log_likelihood.NAME:
+            found = {"": measure(metric, y, predictions[0])}
         else:
             found = {f":{test_set.causes[each.cause - 1]}": measure(metric, y, each) for each in predictions}
             found = {"": mean_over_causes(list(found.values()))} | (found if len(found) > 1 else {})
@@ -140,6 +160,12 @@ def mean_over_causes(measured: Sequence[Measured]) -> Measured:
     return (sum(values) / len(values), OK, "") if values else measured[0]
 
 
-def _curves(test_set: TestSet, values: Floats, cause: int) -> rs.Curves:
+def _curves(test_set: TestSet, fit: Fit) -> tuple[rs.Curves, ...]:
+    """The incidence of each scored cause; none if the fit has no curves."""
+    if fit.curves is None:
+        return ()
     tags: dict[str, Any] = {"quantity": rs.Quantity.INCIDENCE, "estimand": rs.Estimand.CUMULATIVE_INCIDENCE}
-    return rs.Curves(**tags, times=test_set.times, values=values, labels=range(len(values)), cause=cause)
+    return tuple(
+        rs.Curves(**tags, times=test_set.times, values=values, labels=range(len(values)), cause=cause)
+        for values, cause in zip(fit.curves, test_set.scored, strict=True)
+    )

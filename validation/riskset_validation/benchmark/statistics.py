@@ -19,20 +19,32 @@ class Difference:
     p_value: float
 
 
-def corrected_difference(differences: Floats, folds: int, level: float) -> Difference:
-    """Nadeau and Bengio's corrected t test, for the J differences of repeated cross-validation.
+def rounds_to_zero(difference: float, digits: int) -> bool:
+    return round(float(difference), digits) == 0
 
-    Training sets overlap, so the variance of the mean is (1 / J + test rows / training rows) s², not s² / J.
+
+def corrected_variance(values: Floats, test_to_train: float) -> float:
+    """Nadeau and Bengio's variance of the mean over J splits.
+
+    Training sets overlap, so it is (1 / J + test rows / training rows) s², not s² / J.
     """
-    count = len(differences)
-    variance = (1 / count + 1 / (folds - 1)) * differences.var(ddof=1) if count > 1 else math.nan
-    return _t_test(float(differences.mean()), variance, count - 1, level)
+    return float((1 / len(values) + test_to_train) * values.var(ddof=1)) if len(values) > 1 else math.nan
+
+
+def jackknife_variance(without_group: Floats) -> float:
+    """For one test set, from the values that remain as each group of its rows is left out in turn."""
+    return float((len(without_group) - 1) * without_group.var()) if len(without_group) > 1 else math.nan
+
+
+def corrected_difference(differences: Floats, test_to_train: float, level: float) -> Difference:
+    """The t test of two models' differences over several splits."""
+    variance = corrected_variance(differences, test_to_train)
+    return _t_test(float(differences.mean()), variance, len(differences) - 1, level)
 
 
 def jackknife_difference(whole: float, without_group: Floats, level: float) -> Difference:
-    """For one test set, from the differences that remain as each group of its rows is left out in turn."""
-    count = len(without_group)
-    return _t_test(whole, (count - 1) * without_group.var() if count > 1 else math.nan, count - 1, level)
+    """The t test of two models' difference on one test set."""
+    return _t_test(whole, jackknife_variance(without_group), len(without_group) - 1, level)
 
 
 def _t_test(mean: float, variance: float, df: int, level: float) -> Difference:
@@ -43,6 +55,21 @@ def _t_test(mean: float, variance: float, df: int, level: float) -> Difference:
     se = max(math.sqrt(variance), ROUNDING)
     half = float(stdtrit(df, (1 + level) / 2)) * se
     return Difference(mean, mean - half, mean + half, float(2 * stdtr(df, -abs(mean) / se)))
+
+
+def signed_rank(differences: Floats) -> tuple[float, float]:
+    """Wilcoxon's test that differences are symmetric about 0. Differences of 0 are dropped, as he did.
+
+    Returns:
+        The sum of the signed ranks, and the two-sided p-value. That is exact for up to 50 differences of distinct
+        sizes or 13 with ties, and otherwise from the normal approximation.
+    """
+    from scipy.stats import rankdata, wilcoxon
+
+    differences = differences[np.abs(differences) > ROUNDING]
+    if len(differences) == 0:
+        return 0.0, 1.0
+    return float(np.sign(differences) @ rankdata(np.abs(differences))), float(wilcoxon(differences).pvalue)
 
 
 def holm(p_values: Floats) -> Floats:

@@ -5,6 +5,7 @@ exams/DATASET.npz                    the test set: its outcomes and the splits
 fits/DATASET/MODEL/REPEAT-FOLD.npz   one fit's predictions, or its failure
 
 These names, and the keys inside the files, are part of the format. Changing one needs a new `FORMAT`.
+Format 1 is format 2 without the user's own splits, and without the settings reference, digits and floor.
 """
 
 import hashlib
@@ -29,7 +30,7 @@ from riskset.display.files import remove_partial_files, write_atomically
 from riskset_validation.benchmark.fitting import Fit
 from riskset_validation.benchmark.held_out import Split, TestSet
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "benchmark.json"
 OWN_NAMES = ("exams", "fits", "results.csv", "fits.csv", "comparisons.csv", "report.html")
 DAMAGE = (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile)
@@ -65,14 +66,14 @@ class Store:
         path = self.folder / MANIFEST
         try:
             manifest = json.loads(path.read_bytes())
-            if manifest["format"] == FORMAT:
+            if manifest["format"] in range(1, FORMAT + 1):
                 return {key: manifest[key] for key in ("format", "current", "identities", "versions")}
         except FileNotFoundError:
             raise rs.DataError(f"{self.folder} holds no benchmark: it has no {MANIFEST}.") from None
         except DAMAGE as error:
             raise rs.DataError(f"{path} is damaged ({error!r}). Restore it, or choose another folder.") from None
         raise rs.DataError(
-            f"{self.folder} has results of format {manifest['format']}, and this riskset reads format {FORMAT}. "
+            f"{self.folder} has results of format {manifest['format']}, and this riskset reads up to {FORMAT}. "
             "Upgrade riskset, or choose another folder."
         )
 
@@ -130,10 +131,10 @@ class Store:
             return None
 
     def _test_set_path(self, label: str) -> Path:
-        return self.folder / "exams" / f"{_file_name(label)}.npz"
+        return self.folder / "exams" / f"{file_name(label)}.npz"
 
     def _fit_path(self, dataset: str, model: str, split: Split) -> Path:
-        return self.folder / "fits" / _file_name(dataset) / _file_name(model) / f"{split[0]}-{split[1]}.npz"
+        return self.folder / "fits" / file_name(dataset) / file_name(model) / f"{split[0]}-{split[1]}.npz"
 
 
 def _lock(descriptor: int) -> None:
@@ -155,7 +156,7 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _file_name(label: str) -> str:
+def file_name(label: str) -> str:
     """Safe on every file system, whatever the label."""
     return (
         f"{re.sub('[^a-z0-9]+', '-', label.lower())[:30].strip('-')}_{hashlib.sha256(label.encode()).hexdigest()[:8]}"

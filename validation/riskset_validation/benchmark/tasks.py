@@ -11,15 +11,24 @@ import pandas as pd
 
 import riskset as rs
 from riskset.analysis.scoring import allows_probabilities
-from riskset.backend import Floats, Ints, as_outcome, check_choice, find_cause, listing
+from riskset.backend import Array, Floats, Ints, as_outcome, check_choice, find_cause, listing
 from riskset.data.table import as_table
 from riskset.data.timeline import is_past
 from riskset.io.data_files.cells import FileOptions
 from riskset.io.data_files.columns import Columns
 from riskset.metrics.catalog import default_horizon, time_grid
 from riskset.plugin.registry import registry
-from riskset_validation.benchmark.config import Config, check_keys, check_positive, check_type, expand, refuse_repeats
+from riskset_validation.benchmark.config import (
+    Config,
+    as_list,
+    check_keys,
+    check_positive,
+    check_type,
+    expand,
+    refuse_repeats,
+)
 from riskset_validation.benchmark.held_out import Split, TestSet, derive_seed, last_horizon, outcome_arrays
+from riskset_validation.benchmark.splits import cross_validation_folds, read_splits, split_columns
 from riskset_validation.datasets import files, real
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.datasets.scenarios import Scenario
@@ -27,7 +36,7 @@ from riskset_validation.datasets.variants import load
 
 FILE_KEYS = tuple(field.name for field in (*fields(Columns), *fields(FileOptions)) if field.name != "formula")
 SOURCE_KEYS = ("name", "file", *FILE_KEYS, "X", "y")
-KEYS = (*SOURCE_KEYS, "label", "external", "estimand", "cause", "horizon", "shuffle")
+KEYS = (*SOURCE_KEYS, "label", "external", "splits", "estimand", "cause", "horizon", "shuffle")
 
 
 @dataclass(frozen=True)
@@ -51,8 +60,9 @@ class Task:
 
     def rows(self, split: Split) -> tuple[Ints, rs.Outcome, Ints]:
         """The training rows of X, their outcome, and the test rows of X."""
-        everyone, test = np.arange(len(self.y)), self.test_set.test_rows(split)
-        train, test = (everyone, test + len(self.y)) if self.test_set.external else (np.delete(everyone, test), test)
+        train, test = self.test_set.training_rows(split), self.test_set.test_rows(split)
+        if self.test_set.external:
+            train, test = np.arange(len(self.y)), test + len(self.y)
         if self.entry is None:
             return train, self.y[train], test
         train = train[is_past(self.y.time[train], self.entry[train], self.y.grid)]
@@ -63,11 +73,16 @@ def read_tasks(config: Config) -> list[Task]:
     entries = [dataset.name for dataset in real.DATASETS] if config.datasets is None else config.datasets
     tasks = [_read(entry, config) for entry in expand("datasets", entries)]
     refuse_repeats("datasets", [task.test_set.label for task in tasks])
+    unused = sorted(config.given & {"folds", "repeats"})
+    if unused and all(task.test_set.has_own_splits for task in tasks):
+        raise rs.DataError(f"Every dataset has splits of its own, so {' and '.join(unused)} would have no effect.")
     return tasks
 
 
 def _read(entry: Any, config: Config) -> Task:
     table = check_keys(entry, KEYS, "A dataset") if isinstance(entry, Mapping) else {"name": entry}
+    if "external" in table and "splits" in table:
+        raise rs.DataError("A dataset has both external and splits, and each chooses the test rows. Keep one.")
     dataset, sample = _load(table, config.folder)
     label, source, tested = _name(table, dataset), dataset.source, None
     if "external" in table:
@@ -82,7 +97,10 @@ def _read(entry: Any, config: Config) -> Task:
         check_type(f"shuffle of {label!r}", shuffle, bool, "true or false")
     if shuffle:
         random = np.random.default_rng(derive_seed(config.seed, zlib.crc32(label.encode())))
-        sample, tested = _shuffled(sample, random), tested and _shuffled(tested, random)
+        sample, tested = (
+            _shuffled(sample, random, split_columns(table.get("splits"))),
+            tested and _shuffled(tested, random),
+        )
         source += ", with outcomes shuffled"
     try:
         return _plan(replace(dataset, source=source), label, sample, tested, table, config)
@@ -99,6 +117,9 @@ def _load(table: Mapping[str, Any], folder: Path) -> tuple[Dataset, Sample]:
             raise rs.DataError(f"The file {table['file']!r} needs a path, and the names of its time and event columns.")
         if "catalog" in options:
             options["catalog"] = folder / str(options["catalog"])
+        if "predictors" in options:  # The columns of the splits must be read too.
+            wanted = [*as_list("predictors", options["predictors"]), *split_columns(table.get("splits"))]
+            options["predictors"] = list(dict.fromkeys(wanted))
         source = files.file_dataset(folder / table["file"], **options)
     elif options:
         raise rs.DataError(f"{listing(options)} describes a file, but this dataset has no key 'file'.")
@@ -121,9 +142,10 @@ def _name(table: Mapping[str, Any], dataset: Dataset) -> str:
     return table["name"] if isinstance(table.get("name"), str) else dataset.name
 
 
-def _shuffled(sample: Sample, random: np.random.Generator) -> Sample:
+def _shuffled(sample: Sample, random: np.random.Generator, in_place: Sequence[str] = ()) -> Sample:
     """No predictor then tells anything about the outcome, and a scenario's truth no longer holds."""
     X = sample.X.iloc[random.permutation(len(sample))].set_axis(sample.X.index)
+    X = X.assign(**{name: sample.X[name] for name in in_place if name in X})
     return Sample(X, sample.y, sample.strata, sample.offset)
 
 
@@ -133,33 +155,52 @@ def _plan(
     # Without its index, the outcome can be paired with a table that has more rows.
     y, estimand, causes = _question(sample.changed().y if sample.y.index is not None else sample.y, table)
     X, scored_sample = sample.X.reset_index(drop=True), tested or sample
-    if tested is None:
-        y_test, seeds = y, [derive_seed(config.seed, repeat + 1) for repeat in range(config.repeats)]
-        fold = np.empty((config.repeats, len(y)), dtype=np.int32)
-        for repeat, seed in enumerate(seeds):
-            for number, (train, test) in enumerate(rs.folds(y, config.folds, seed)):
-                fold[repeat, test] = number
-                if not (y.event * y.weight)[train].any():
-                    raise rs.DataError("It has so few events that a training fold has none.")
-        parts = [y[row == number] for row in fold for number in range(config.folds)]
+    y_test, seeds = y, list[int]()
+    if "splits" in table:
+        splits = _own_splits(table["splits"], dataset, label, sample, y, config.folder)
+        X = X.drop(columns=split_columns(table["splits"]))
+        parts = [y[train] for train in splits["train"]] + _test_outcomes(y, splits["fold"])
+    elif tested is None:
+        seeds = [derive_seed(config.seed, repeat + 1) for repeat in range(config.repeats)]
+        splits = {"fold": cross_validation_folds(y, config.folds, seeds)}
+        parts = _test_outcomes(y, splits["fold"])
     else:
         X, y_test = _joined(X, tested.X), _question(tested.y, table)[0]
         if y_test.all_causes().causes != y.all_causes().causes:
             found = " and ".join(f"({listing(each.all_causes().causes)})" for each in (y, y_test))
             raise rs.DataError(f"The training and the external data must have the same causes, but have {found}.")
-        seeds, fold, parts = [], np.zeros((1, len(y_test)), dtype=np.int32), [y, y_test]
+        splits, parts = {"fold": np.zeros((1, len(y_test)), dtype=np.int32)}, [y, y_test]
 
     horizon = _horizon(table.get("horizon"), y_test, parts)
     every = y.all_causes().causes
-    scored, arrays = [every.index(cause) + 1 for cause in causes], outcome_arrays(y_test) | {"fold": fold}
+    scored, arrays = [every.index(cause) + 1 for cause in causes], outcome_arrays(y_test) | splits
     if isinstance(scored_sample, Scenario) and horizon is not None:
         truth = scored_sample.incidence(time_grid(horizon))
         arrays["truth"] = truth.sum(axis=0, keepdims=True) if len(every) == 1 else truth[np.array(scored) - 1]
     metadata = (label, dataset.source, str(estimand), list(map(str, every)), scored, horizon, tested is not None)
-    test_set = TestSet(*metadata, dataset.simulated, sample.predictors.shape[1], seeds, arrays)
+    test_set = TestSet(*metadata, dataset.simulated, X.shape[1] - len(sample.roles), seeds, arrays)
     entry = sample.training_entry if isinstance(sample, Scenario) else None
     needs = sample.needs if entry is None else sample.needs | rs.Supports.ENTRY
     return Task(test_set, X, y, sample.roles, needs, bool(X.isna().any(axis=None)), causes, entry)
+
+
+def _own_splits(
+    given: Any, dataset: Dataset, label: str, sample: Sample, y: rs.Outcome, folder: Path
+) -> dict[str, Array]:
+    columns, record = split_columns(given), dataset.record
+    for name in columns:
+        check_choice("splits.column", name, list(sample.predictors))
+    lost_rows = record and (record.rows_dropped or any(note.startswith("Kept ") for note in record.notes))
+    if lost_rows and not columns and not hasattr(given, "get_n_splits"):
+        raise rs.DataError(
+            "Some of its file's rows were left out, so the row numbers of the splits would point to other rows. "
+            'Put the splits in a column of that file, and name it with splits = { column = "fold" }.'
+        )
+    return read_splits(given, sample.X, y, folder, label)
+
+
+def _test_outcomes(y: rs.Outcome, fold: Ints) -> list[rs.Outcome]:
+    return [y[repeat == number] for repeat in fold for number in range(fold.max() + 1)]
 
 
 def _question(y: rs.Outcome, table: Mapping[str, Any]) -> tuple[rs.Outcome, rs.Estimand, tuple[Any, ...]]:
