@@ -1,6 +1,6 @@
 """The hooks that a plugin module may implement, and the description of a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -36,7 +36,8 @@ class ModelSpec:
         check_params: Parameters that make the model cheap enough for the harness.
         precision: The relative rounding error of the model's arithmetic, such as 1e-4 for float32.
         peer: The library that the model merely wraps, if it does. The default harness run leaves it out.
-        search_space: For each parameter, the values that the benchmark tries when it tunes the model.
+        search_space: For each parameter, what the benchmark tries when it tunes the model: a list of values, a range
+            such as {"log_uniform": (0.001, 1)}, or a distribution of scipy.stats.
         reference: Another implementation of the same model, as a class or a registered name. The harness compares
             their curves on every dataset that both can take.
         shrinks: Whether the model recovers only part of each effect even from thousands of rows, as a shallow tree or
@@ -49,7 +50,7 @@ class ModelSpec:
     check_params: Mapping[str, Any] = field(default_factory=dict)
     precision: float = 1e-9
     peer: str | None = None
-    search_space: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    search_space: Mapping[str, Any] = field(default_factory=dict)
     reference: "type[Model] | str | None" = None
     shrinks: bool = False
 
