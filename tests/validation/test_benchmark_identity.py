@@ -73,3 +73,11 @@ def test_an_edit_counts_if_it_is_in_the_models_package_or_in_what_that_imports(p
 def test_a_class_without_a_file_is_known_by_its_compiled_code(project):
     assert code_of(from_notebook()) == code_of(from_notebook())
     assert code_of(from_notebook()) != code_of(from_notebook(NOTEBOOK.replace("= 1", "= 2")))
+
+
+def test_a_parameter_within_a_wrapped_pipeline_counts():
+    from lifelines import WeibullAFTFitter
+    from sklearn.pipeline import make_pipeline
+
+    first, same, other = (code_of(rs.wrap(make_pipeline(WeibullAFTFitter(penalizer=p)))) for p in (0.1, 0.1, 0.2))
+    assert first == same != other

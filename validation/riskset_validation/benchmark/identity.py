@@ -14,6 +14,7 @@ import pandas as pd
 
 import riskset as rs
 from riskset.compose.wrapping import Wrapped
+from riskset.compose.wrapping.fitters import is_lifelines_fitter
 from riskset_validation.benchmark.config import Config
 from riskset_validation.benchmark.fitting import model_versions
 from riskset_validation.benchmark.held_out import outcome_arrays
@@ -84,10 +85,13 @@ def _text(value: Any, seen: frozenset[int] = frozenset()) -> str:
         # A class that no file defines once and for all is known only by its compiled code.
         unfiled = (kind for kind in own if "<locals>" in kind.__qualname__ or not _has_source(kind))
         members = [(name, each) for kind in unfiled for name, each in vars(kind).items() if _is_behaviour(name, each)]
-        wrapped = type(value.estimator) if issubclass(value, Wrapped) else None
+        wrapped = (type(value.estimator), value.estimator, value.encode) if issubclass(value, Wrapped) else None
         return f"{value.__name__}#{digest(sources, members, wrapped)}"
-    if isinstance(value, rs.Model):
+    # An estimator's repr is cut short in scikit-learn, and has no parameters in lifelines.
+    if hasattr(value, "get_params"):
         return f"{text(type(value))}({text(value.get_params(deep=False))})"
+    if is_lifelines_fitter(value):
+        return f"{text(type(value))}({text(vars(value))})"
     if isinstance(value, SearchDistribution):
         return value.description
     if isinstance(value, partial):
