@@ -94,7 +94,10 @@ class Encoder:
         labelled = (name for name in roles.predictors if name not in table.plain_numbers)
         categorical = {name for name in labelled if _is_categorical(table.column(name))}
         declared = roles.formula.categorical if roles.formula else set()
-        levels = {name: learn_levels(table, name, name in declared) for name in sorted(categorical | declared)}
+        as_codes = level_codes and roles.formula is None
+        levels = {
+            name: learn_levels(table, name, name in declared, as_codes) for name in sorted(categorical | declared)
+        }
         strata = _find_strata(table, roles.strata)[0] if roles.strata else ()
         encoder = cls(roles, table.names, table.named, levels, strata, level_codes, {}, None).relearn(table)
         if roles.formula is None:

@@ -14,16 +14,22 @@ from riskset.numerics.arrays import Ints
 MAX_LEVELS = 1_000
 
 
-def learn_levels(table: Table, name: str, declared: bool) -> tuple[Any, ...]:
-    """The levels that occur. `declared` says that a formula asks for categories, whatever the column looks like."""
+def learn_levels(table: Table, name: str, declared: bool, as_codes: bool = False) -> tuple[Any, ...]:
+    """The levels that occur.
+
+    Args:
+        declared: A formula asks for categories, whatever the column looks like.
+        as_codes: The column becomes one column of codes, and no indicators, so it may have any number of levels.
+    """
     column = table.whole_column(name) if table.keeps_levels else table.column(name)
     levels = tuple(map(as_level, column_as_written(column).labelled()[0]))
     if not (declared or column.declared):
         _refuse_numbers_as_text(table.whole_column(name))
-    if len(levels) > MAX_LEVELS:
+    if len(levels) > MAX_LEVELS and not as_codes:
         raise DataError(
             f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. If it identifies "
-            "rows, leave it out of X. Otherwise merge rare levels, or use it as strata."
+            "rows, leave it out of X. Otherwise merge rare levels, or use it as strata. A model that takes level "
+            "codes, such as a forest, has no limit when it is given no formula."
         )
     if not levels:
         raise DataError(f"Column {name!r} is missing in every row. Remove it.")
