@@ -107,6 +107,14 @@ def is_pandas_index(value: Any) -> bool:
     return dependencies.is_pandas_index(value)
 
 
+def is_pandas_series(value: Any) -> bool:
+    if isinstance(value, PLAIN_TYPES):
+        return False
+    from narwhals import dependencies
+
+    return dependencies.is_pandas_series(value)
+
+
 def index_of(value: Any) -> Any:
     """The row labels of a pandas frame or series, or None."""
     if isinstance(value, PLAIN_TYPES):

@@ -2,20 +2,23 @@
 
 import copy
 from collections import Counter
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from riskset.data.columns import Column, combine_labels, read_argument, read_column
-from riskset.data.frames import as_frame, index_of, shared_index
+from riskset.data.frames import as_frame, index_of, is_pandas_series, shared_index
 from riskset.data.outcome import Outcome
+from riskset.data.records import is_column, records_as_columns
 from riskset.errors import DataError, listing, name_rows, suggest
 from riskset.numerics.arrays import Array, Floats, Ints
 
 
 class Table:
-    """A view of a NumPy array, a pandas, polars or Arrow frame, or a dict of columns. Nothing is read until asked.
+    """A view of a NumPy array, a pandas, polars or Arrow frame, a dict of columns, or records.
+
+    Nothing is read until asked.
 
     Attributes:
         names: The column names; x0, x1, ... for an array.
@@ -26,6 +29,7 @@ class Table:
     """
 
     def __init__(self, source: Any) -> None:
+        source = records_as_columns(source)
         self._frame = as_frame(source)
         if self._frame is not None:
             keys, numeric = self._frame.keys, self._frame.plain_numbers
@@ -53,8 +57,7 @@ class Table:
         self._position = {name: j for j, name in enumerate(names)}
         self.plain_numbers = frozenset(name for name, plain in zip(names, numeric, strict=True) if plain)
         if len(self._position) < len(names):
-            twice = [name for name, count in Counter(names).items() if count > 1]
-            raise DataError(f"X has several columns named {listing(twice)}. Give each its own name.")
+            _refuse_repeated_names(names)
 
     def __len__(self) -> int:
         return self._length if self._rows is None else len(self._rows)
@@ -76,6 +79,21 @@ class Table:
         bare = Table(np.empty((self._length, 0)))
         bare._rows, bare.index = self._rows, self.index
         return bare
+
+    @property
+    def series_labels(self) -> list[str] | None:
+        """The labels of the values, if the user gave a pandas series. That may be one column or one row."""
+        return list(map(str, self.index)) if self._rows is None and is_pandas_series(self._source) else None
+
+    def as_one_row(self) -> "Table":
+        """The other reading of a pandas series: its labels name the columns, and its name labels the row."""
+        import pandas as pd
+
+        series = self._source
+        _refuse_repeated_names(self.series_labels or ())
+        row = Table({label: [value] for label, value in zip(series.index, series.array, strict=True)})
+        row.index = None if series.name is None else pd.Index([series.name])
+        return row
 
     def renamed(self, names: tuple[str, ...]) -> "Table":
         other = copy.copy(self)
@@ -161,10 +179,14 @@ def read_groups(groups: Any, y: Outcome, role: str) -> tuple[tuple[Any, ...], In
     return combine_labels([column.complete() for column in columns])
 
 
+def _refuse_repeated_names(names: Sequence[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"X has several columns named {listing(twice)}. Give each its own name.")
+
+
 def _mapping_length(columns: Mapping[Any, Any]) -> int:
     def length(key: Any, values: Any) -> int:
-        is_column = isinstance(values, Sized) and not isinstance(values, str) and getattr(values, "ndim", 1) > 0
-        return len(values if is_column else read_column(values, f"Column {key!r}"))
+        return len(values if is_column(values) else read_column(values, f"Column {key!r}"))
 
     lengths = {str(key): length(key, values) for key, values in columns.items()}
     if len(set(lengths.values())) != 1:

@@ -85,9 +85,20 @@ class Inputs:
         """All that new rows pass through."""
         return [self.model.encoder_]
 
+    def new_rows(self, X: Any) -> Table:
+        """X as a table. A pandas series is one row if its labels are the training columns, and otherwise one column."""
+        table = as_table(X)
+        if len(table.names) != 1 or not (encoders := self.encoders):
+            return table
+        columns, used = encoders[0].source_names, {name for encoder in encoders for name in encoder.roles.used}
+        if table.names == columns or set(table.names) == used or (labels := table.series_labels) is None:
+            return table
+        fits_by_position = not encoders[0].named and len(labels) == len(columns) > 1
+        return table.as_one_row() if fits_by_position or set(labels).intersection(columns) else table
+
     def match(self, X: Any) -> tuple[Table, dict[str, Bools]]:
         """X under the training names, and the gaps that keep some of its rows from a prediction."""
-        table, gaps = as_table(X), dict[str, Bools]()
+        table, gaps = self.new_rows(X), dict[str, Bools]()
         for encoder in self.encoders:
             table = encoder.match(table)
             gaps |= encoder.roles.gaps(table)
@@ -122,7 +133,7 @@ class Inputs:
 
     def gaps(self, X: Any) -> dict[str, Bools]:
         """The rows that can have no prediction, by the column that they lack, even if the model would refuse them."""
-        table, found = as_table(X), dict[str, Bools]()
+        table, found = self.new_rows(X), dict[str, Bools]()
         for roles in (encoder.roles for encoder in self.encoders):
             found |= (replace(roles, missing="drop") if roles.missing == "raise" else roles).gaps(table)
         return found

@@ -10,7 +10,7 @@ from riskset.curves.evaluator import SURFACES, Evaluator, SampledSteps, Surfaces
 from riskset.curves.limits import MAX_CELLS, check_size, warn_past_follow_up
 from riskset.data.design import Design
 from riskset.data.frames import index_of, shared_index
-from riskset.data.table import Table, as_table
+from riskset.data.table import Table
 from riskset.data.timeline import is_past, read_times
 from riskset.errors import DataError
 from riskset.estimands import Quantity
@@ -76,7 +76,7 @@ def predict_curves(
 ) -> Curves:
     """Check the question, encode the rows, and make curves that are whole or at the chosen `times`."""
     interface, inputs, training = interface_of(model), inputs_of(model), model.training_
-    cause, table = interface.check_question(quantity, cause, level), as_table(X)
+    cause, table = interface.check_question(quantity, cause, level), inputs.new_rows(X)
     if times is not None:
         times = read_times(times)
         check_size(len(table), len(times), intervals=level is not None)
