@@ -2,70 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from riskset.data.columns import Column, as_level, combine_labels, is_number
 from riskset.data.design import Design, Term, check_design_size
-from riskset.data.levels import learn_levels, possible_levels, recode
+from riskset.data.levels import MISSING, Recoded, learn_levels, possible_levels
+from riskset.data.roles import Roles
 from riskset.data.table import Table
 from riskset.data.timeline import column_as_written
-from riskset.errors import DataError, DataWarning, check_choice, listing, warn
+from riskset.errors import DataError, DataWarning, listing, warn
 from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only
 from riskset.numerics.lazy import lazy
 from riskset.storage import stored
 
 if TYPE_CHECKING:
-    from riskset.data.formula import Formula, ParsedFormula
+    from riskset.data.formula import Formula
 
-MISSING_RULES = ("raise", "drop", "impute", "keep")
-
-
-@stored("riskset.roles")
-@dataclass(frozen=True)
-class Roles:
-    """Which of the user's columns play which part, and what happens to their missing values.
-
-    Attributes:
-        formula: As it was read. An `Encoder` keeps the fitted formula in its place.
-    """
-
-    predictors: tuple[str, ...]
-    formula: "ParsedFormula | None"
-    strata: tuple[str, ...]
-    offset: tuple[str, ...]
-    missing: str
-
-    @classmethod
-    def assign(cls, table: Table, formula: str | None, strata: Any, offset: Any, missing: str) -> "Roles":
-        check_choice("missing", missing, MISSING_RULES)
-        strata, offset = _names(table, strata, "strata"), _names(table, offset, "offset")
-        others = tuple(name for name in table.names if name not in strata and name not in offset)
-        if formula is None:
-            return cls(others, None, strata, offset, missing)
-        from riskset.data.formula import names_in, parse_formula
-
-        parsed = parse_formula(formula, others)
-        table.require(names_in(formula), f"the formula {formula!r} uses")
-        return cls(parsed.variables, parsed, strata, offset, missing)
-
-    @lazy
-    def used(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.predictors + self.strata + self.offset))
-
-    def gaps(self, table: Table) -> dict[str, Bools]:
-        """The rows that cannot be used, by the column that they lack. Raises unless `missing` is "drop"."""
-        required = self.strata + self.offset if self.missing in ("impute", "keep") else self.used
-        gaps = {name: mask for name, mask in _missing(table, required).items() if mask.any()}
-        if gaps and self.missing != "drop":
-            name, mask = next(iter(gaps.items()))
-            also = f", and so do {listing(list(gaps)[1:])}" if len(gaps) > 1 else ""
-            ways = 'missing="drop" to leave such rows out'
-            if name not in self.strata + self.offset:
-                ways += ', or missing="impute" to fill them in'
-            raise DataError(f"Column {name!r} has missing values in {table.name_rows(mask)}{also}. Pass {ways}.")
-        return gaps
+NEW_STRATUM = "A new stratum has no baseline hazard, so unseen= does not apply to it."
 
 
 @stored("riskset.encoder")
@@ -76,7 +32,8 @@ class Encoder:
     Attributes:
         source_names: All the training table's columns, used or not.
         levels: The levels of each categorical predictor.
-        fill: The imputed value of each predictor: its mean, or the position of its commonest level.
+        fill: The imputed value of each predictor: its mean, or the position of its commonest level. Where new
+            levels are imputed, it also has that position for each category that the formula makes, by its name.
         level_codes: Whether a categorical predictor becomes one column of codes instead of indicators.
     """
 
@@ -109,7 +66,7 @@ class Encoder:
         possible = {name: possible_levels(table, name) for name in categorical}
         for factor in formula.factors:
             refuse_unknown_levels(factor, possible)
-        return replace(encoder, roles=replace(roles, formula=None), formula=formula)
+        return replace(encoder, roles=replace(roles, formula=None))._with_formula(formula, table)
 
     @property
     def learns_from_values(self) -> bool:
@@ -121,8 +78,15 @@ class Encoder:
         if self.roles.missing == "impute":
             encoder = replace(self, fill={name: self._learn_fill(table, name) for name in self.roles.predictors})
         if self.formula:
-            encoder = replace(encoder, formula=self.formula.relearn(encoder._variables(table), table.positions))
+            encoder = encoder._with_formula(self.formula.relearn(encoder._variables(table), table.positions), table)
         return encoder
+
+    def _with_formula(self, formula: "Formula", table: Table) -> "Encoder":
+        encoder = replace(self, formula=formula)
+        if (self.roles.unseen, self.roles.missing) != ("missing", "impute"):
+            return encoder
+        made = formula.made_categories(encoder._variables(table), len(table))
+        return replace(encoder, fill={**self.fill, **{each.name: _commonest(each.codes) for each in made}})
 
     @lazy
     def terms(self) -> Mapping[str, Term]:
@@ -171,9 +135,26 @@ class Encoder:
         table.require(self.roles.used, "the model was fitted on")
         return table
 
+    def gaps(self, table: Table) -> dict[str, Bools]:
+        """The new rows that can have no prediction, by what they lack. Raises unless `missing` is "drop"."""
+        gaps = self.roles.gaps(table)
+        if (self.roles.unseen, self.roles.missing) != ("missing", "drop"):
+            return gaps
+        new = {name: self._category(table, name).is_new for name in self.levels if name not in self.roles.strata}
+        if self.formula:
+            # Python in a formula need not cope with missing values, so it sees only the rows that are left.
+            left = np.flatnonzero(~np.any([np.zeros(len(table), dtype=bool), *gaps.values(), *new.values()], axis=0))
+            for category in self.formula.made_categories(self._variables(table[left]), len(left)):
+                new.setdefault(category.name, np.zeros(len(table), dtype=bool))[left] = category.is_new
+        return gaps | {f"a known level of {name}": rows for name, rows in new.items() if rows.any()}
+
     def encode(self, table: Table) -> Design:
-        """Encode rows that `Roles.gaps` finds complete."""
-        matrix = self.formula.matrix(self._variables(table), table.positions) if self.formula else self._matrix(table)
+        """Encode rows that `gaps` finds complete."""
+        strata = self._strata(table)
+        if self.formula:
+            matrix = self.formula.matrix(self._variables(table), table.positions, partial(self._made_codes, table))
+        else:
+            matrix = self._matrix(table)
         with np.errstate(over="ignore", invalid="ignore"):
             total = matrix.sum()
         if not np.isfinite(total):
@@ -185,7 +166,7 @@ class Encoder:
                 )
         offsets = [table.column(name).numbers() for name in self.roles.offset]
         offset = np.sum(offsets, axis=0) if offsets else None
-        return Design(read_only(matrix), self._strata(table), offset, self, table)
+        return Design(read_only(matrix), strata, offset, self, table)
 
     def _column_names(self, name: str) -> Sequence[str]:
         if name not in self.levels or self.level_codes:
@@ -231,11 +212,27 @@ class Encoder:
             return self.formula.reads_as_written
         return self.roles.formula is not None  # It is about to be learned.
 
+    def _column(self, table: Table, name: str) -> Column:
+        return column_as_written(table.column(name)) if self._reads_as_written else table.column(name)
+
+    def _category(self, table: Table, name: str) -> Recoded:
+        found, codes = self._column(table, name).labelled()
+        return Recoded(f"Column {name!r}", tuple(map(as_level, found)), codes, self.levels[name])
+
+    def _codes(self, table: Table, category: Recoded, new: int = MISSING) -> Ints:
+        """A category's level codes. A new level gets the code `new`, unless it is an error."""
+        if advice := self.roles.new_level_advice:
+            return category.refuse_new(table.positions, advice)
+        return category.with_new_as(new)
+
+    def _made_codes(self, table: Table, category: Recoded) -> Ints:
+        """The level codes of a factor of the formula, such as C(round(age))."""
+        return self._codes(table, category, int(self.fill.get(category.name, MISSING)))
+
     def _raw_variable(self, table: Table, name: str) -> Array:
-        column = column_as_written(table.column(name)) if self._reads_as_written else table.column(name)
         if name in self.levels:
-            found, codes = column.labelled()
-            return recode(f"Column {name!r}", list(map(as_level, found)), codes, self.levels[name], table.positions)
+            return self._codes(table, self._category(table, name))
+        column = self._column(table, name)
         if column.levels is None:
             return column.values.astype(np.float64)
         if column.holds_dates:
@@ -254,35 +251,18 @@ class Encoder:
         known = values[values >= 0] if name in self.levels else values[~np.isnan(values)]
         if len(known) == 0:
             raise DataError(f"Column {name!r} is missing in every row, so it cannot be imputed. Remove it.")
-        return int(np.bincount(known).argmax()) if name in self.levels else float(known.mean())
+        return _commonest(known) if name in self.levels else float(known.mean())
 
     def _strata(self, table: Table) -> Ints | None:
         if not self.roles.strata:
             return None
         found, codes = _find_strata(table, self.roles.strata)
-        if found == self.strata_levels:
-            return codes
-        return recode(f"The stratum {listing(self.roles.strata)}", found, codes, self.strata_levels, table.positions)
+        strata = Recoded(f"The stratum {listing(self.roles.strata)}", found, codes, self.strata_levels)
+        return strata.refuse_new(table.positions, NEW_STRATUM)
 
 
-def _names(table: Table, option: Any, role: str) -> tuple[str, ...]:
-    if option is None:
-        return ()
-    keys = list(option) if isinstance(option, list | tuple) else [option]
-    if not all(isinstance(key, str | int) for key in keys) or len(set(keys)) < len(keys):
-        raise DataError(f"{role}= takes the name of a column of X, or a list of names, not the values.")
-    names = tuple(f"x{key}" if isinstance(key, int) and not table.named else str(key) for key in keys)
-    table.require(names, f"{role}= names")
-    return names
-
-
-def _missing(table: Table, names: Sequence[str]) -> dict[str, Bools]:
-    plain_numbers = [name for name in names if name in table.plain_numbers]
-    suspects = set(names).difference(plain_numbers)
-    with np.errstate(all="ignore"):
-        if np.isnan((block := table.block(plain_numbers)).sum()):
-            suspects.update(plain_numbers[j] for j in np.flatnonzero(np.isnan(block).any(axis=0)))
-    return {name: table.column(name).missing for name in names if name in suspects}
+def _commonest(codes: Ints) -> int:
+    return int(np.bincount(codes[codes >= 0], minlength=1).argmax())
 
 
 def _is_categorical(column: Column) -> bool:

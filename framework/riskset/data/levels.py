@@ -1,6 +1,7 @@
 """The levels of a categorical predictor: learning them, and finding them again in new rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from riskset.data.columns import Column, as_level, looks_numeric
 from riskset.data.table import Table
 from riskset.data.timeline import column_as_written
 from riskset.errors import DataError, listing, name_rows
-from riskset.numerics.arrays import Ints
+from riskset.numerics.arrays import Bools, Ints
+from riskset.numerics.lazy import lazy
 
 MAX_LEVELS = 1_000
+# The codes of a row that has no level, and of one whose level the fit did not have.
+MISSING, NEW = -1, -2
 
 
 def learn_levels(table: Table, name: str, declared: bool, as_codes: bool = False) -> tuple[Any, ...]:
@@ -55,13 +59,42 @@ def _refuse_numbers_as_text(column: Column) -> None:
         raise DataError(f"{column.describe_text()} If its values are categories, give it a categorical type.")
 
 
-def recode(name: str, found: Sequence[Any], codes: Ints, levels: Sequence[Any], positions: Ints) -> Ints:
-    """Turn positions in `found` into positions in the training `levels`, for the rows at `positions` of a table."""
-    known = {level: code for code, level in enumerate(levels)}
-    recoded = np.array([*(known.get(level, -2) for level in found), -1], dtype=np.intp)[codes]
-    if (unseen := recoded == -2).any():
-        raise DataError(
-            f"{name} has the level {found[codes[unseen][0]]!r} in {name_rows(positions[unseen])}, which the model "
-            f"was not fitted on. It knows {listing([repr(level) for level in levels])}."
-        )
-    return recoded
+@dataclass(frozen=True)
+class Recoded:
+    """A category in some rows, held against the levels of the fit.
+
+    Attributes:
+        name: What messages call it.
+        found, found_codes: The levels that these rows have, and each row's position among them, or `MISSING`.
+        levels: The levels of the fit.
+    """
+
+    name: str
+    found: Sequence[Any]
+    found_codes: Ints
+    levels: Sequence[Any]
+
+    @lazy
+    def codes(self) -> Ints:
+        """Each row's position in `levels`; or `MISSING`; or `NEW`."""
+        if self.found == self.levels:
+            return self.found_codes
+        known = {level: code for code, level in enumerate(self.levels)}
+        return np.array([*(known.get(level, NEW) for level in self.found), MISSING], dtype=np.intp)[self.found_codes]
+
+    @property
+    def is_new(self) -> Bools:
+        return self.codes == NEW
+
+    def with_new_as(self, code: int) -> Ints:
+        return np.where(self.is_new, code, self.codes)
+
+    def refuse_new(self, positions: Ints, advice: str = "") -> Ints:
+        """The codes, once no row has a new level. `positions` are those of the rows in the user's table."""
+        if (new := self.is_new).any():
+            message = (
+                f"{self.name} has the level {self.found[self.found_codes[new][0]]!r} in {name_rows(positions[new])}, "
+                f"which the model was not fitted on. It knows {listing(list(map(repr, self.levels)))}. {advice}"
+            )
+            raise DataError(message.rstrip())
+        return self.codes

@@ -83,7 +83,7 @@ class Table:
     @property
     def series_labels(self) -> list[str] | None:
         """The labels of the values, if the user gave a pandas series. That may be one column or one row."""
-        return list(map(str, self.index)) if self._rows is None and is_pandas_series(self._source) else None
+        return list(map(str, self._source.index)) if self._rows is None and is_pandas_series(self._source) else None
 
     def as_one_row(self) -> "Table":
         """The other reading of a pandas series: its labels name the columns, and its name labels the row."""

@@ -37,6 +37,8 @@ class Model(Parameterised):
         offset: The column of X that enters the linear predictor with a coefficient of 1.
         missing: What to do with missing predictors: "raise"; "drop" the rows; "impute" the mean or the
             commonest level; or "keep" them, for a model that takes NaN.
+        unseen: What a level that the fit did not have means at prediction: "raise" an error, or count it as
+            "missing", so that it follows `missing`. A new stratum is always an error.
 
     Attributes:
         supports: The kinds of data that the backend handles.
@@ -55,6 +57,7 @@ class Model(Parameterised):
     strata: str | Sequence[str] | None = None
     offset: str | None = None
     missing: str = "raise"
+    unseen: str = "raise"
 
     supports: ClassVar[Supports] = Supports.NOTHING
     smooth: ClassVar[bool] = False
@@ -106,7 +109,8 @@ class Model(Parameterised):
         """The probability of being free of every event: one curve for each row of X.
 
         Args:
-            X: The rows to predict for. Columns are matched by name.
+            X: The rows to predict for, as for `fit`; or one row, as a dict or a pandas series; or a list of dicts.
+                Columns are matched by name.
             times: The times wanted, in any order. By default whole curves, which can be asked about any time.
             cause: Which cause, where the fit has several. Survival takes none.
             level: Adds standard errors and pointwise intervals at this level, such as 0.95.

@@ -11,8 +11,9 @@ import numpy as np
 
 from riskset.data.columns import plain
 from riskset.data.design import Design
-from riskset.data.encoding import Encoder, Roles
+from riskset.data.encoding import Encoder
 from riskset.data.outcome import Outcome
+from riskset.data.roles import Roles
 from riskset.data.table import Table
 from riskset.errors import DataError
 from riskset.estimands import Quantity, Supports
@@ -23,7 +24,7 @@ from riskset.models.training import Training, warn_of_gaps
 from riskset.numerics.arrays import Array, Bools, Floats, Ints
 from riskset.storage import stored
 
-SHARED_OPTIONS = ("formula", "strata", "offset", "missing")
+SHARED_OPTIONS = ("formula", "strata", "offset", "missing", "unseen")
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,8 @@ class ComposedModel(Model):
 
     Its parts are the parameters that hold a model, or a mapping from labels to models. They can be tuned as
     `name__parameter` or `label__parameter`. Each part encodes the user's table in its own way, and all are fitted on
-    the rows that all can use. `formula`, `strata`, `offset` and `missing` may be set here for all parts.
+    the rows that all can use. `formula`, `strata`, `offset`, `missing` and `unseen` may be set here for all
+    parts.
 
     `_fit` receives the user's table, and by default fits each part to it. The curve methods receive an X whose
     `parts` maps each label to a `Part`.

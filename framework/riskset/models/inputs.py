@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.data.design import Design
-from riskset.data.encoding import Encoder, Roles
+from riskset.data.encoding import Encoder
 from riskset.data.leakage import refuse_outcome_as_predictor
 from riskset.data.outcome import Outcome, as_outcome
+from riskset.data.roles import Roles
 from riskset.data.table import Table, as_table
 from riskset.data.timeline import as_written
 from riskset.errors import DataError, EstimandError
@@ -53,7 +54,7 @@ class Inputs:
 
     def roles(self, table: Table) -> Roles:
         model = self.model
-        roles = Roles.assign(table, model.formula, model.strata, model.offset, model.missing)
+        roles = Roles.assign(table, model.formula, model.strata, model.offset, model.missing, model.unseen)
         if model.ignores_predictors and roles.formula is not None:
             raise DataError(f"{type(model).__name__} ignores predictors, so it takes no formula. Use strata=.")
         return replace(roles, predictors=()) if model.ignores_predictors else roles
@@ -101,7 +102,7 @@ class Inputs:
         table, gaps = self.new_rows(X), dict[str, Bools]()
         for encoder in self.encoders:
             table = encoder.match(table)
-            gaps |= encoder.roles.gaps(table)
+            gaps |= encoder.gaps(table)
         return table, gaps
 
     def encode(self, X: Any) -> tuple[Design, Bools]:
@@ -134,8 +135,9 @@ class Inputs:
     def gaps(self, X: Any) -> dict[str, Bools]:
         """The rows that can have no prediction, by the column that they lack, even if the model would refuse them."""
         table, found = self.new_rows(X), dict[str, Bools]()
-        for roles in (encoder.roles for encoder in self.encoders):
-            found |= (replace(roles, missing="drop") if roles.missing == "raise" else roles).gaps(table)
+        for encoder in self.encoders:
+            rule = "drop" if encoder.roles.missing == "raise" else encoder.roles.missing
+            found |= replace(encoder, roles=replace(encoder.roles, missing=rule)).gaps(table)
         return found
 
     def strata(self, design: Design) -> Ints | None:

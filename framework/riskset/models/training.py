@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from riskset.data.design import Design
-from riskset.data.encoding import Encoder, Roles
+from riskset.data.encoding import Encoder
 from riskset.data.outcome import Outcome
+from riskset.data.roles import Roles
 from riskset.data.table import Table
 from riskset.data.timeline import widened
 from riskset.errors import DataError, DataWarning, EstimandError, listing, warn

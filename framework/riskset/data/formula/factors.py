@@ -1,6 +1,6 @@
 """One factor of a formula, with what it learned from the training rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +12,15 @@ from riskset.data.formula.evaluation import Interpreter
 from riskset.data.formula.expressions import Expression
 from riskset.data.formula.transforms import Powers, Transform
 from riskset.data.formula.values import Labels, as_labels, as_numbers
-from riskset.data.levels import MAX_LEVELS, recode
+from riskset.data.levels import MAX_LEVELS, Recoded
 from riskset.errors import DataError
 from riskset.numerics.arrays import Array, Ints
 from riskset.storage import stored
 
 # Each column of the table: an array of numbers, or `Labels`.
 Inputs = Mapping[str, Any]
+# Gives a category's level codes, and so decides what becomes of a level that the fit did not have.
+CodesOf = Callable[[Recoded], Ints]
 
 
 @stored("riskset.formula.factor")
@@ -54,21 +56,30 @@ class Factor:
             factor._refuse_dependence_on_other_rows(inputs, positions)
         return factor
 
-    def values(self, inputs: Inputs, positions: Ints) -> Array:
-        """For each row its number, its row of the basis, or its position in the coding's levels (−1 if missing)."""
-        expression = self.expression
-        interpreter = Interpreter([inputs[name] for name in expression.columns], self.transforms)
-        with blamed_on(expression):
-            values = _evaluate(expression, interpreter, len(positions))
-            if self.coding is None:
-                numbers = as_numbers(values)
-                if numbers.shape[1:] != (() if self.basis is None else (len(self.basis),)):
-                    raise ValueError("it does not give the columns that it was fitted with")
-                return numbers
-            labels = as_labels(values)
-        if labels.levels == self.coding.levels:
-            return labels.codes
-        return recode(expression.name, labels.levels, labels.codes, self.coding.levels, positions)
+    def values(self, inputs: Inputs, positions: Ints, codes_of: CodesOf | None = None) -> Array:
+        """For each row its number, its row of the basis, or its position in the coding's levels (−1 if missing).
+
+        Without `codes_of`, a new level is an error.
+        """
+        if self.coding is not None:
+            category = self.category(inputs, len(positions))
+            return codes_of(category) if codes_of else category.refuse_new(positions)
+        with blamed_on(self.expression):
+            numbers = as_numbers(self._evaluate(inputs, len(positions)))
+            if numbers.shape[1:] != (() if self.basis is None else (len(self.basis),)):
+                raise ValueError("it does not give the columns that it was fitted with")
+            return numbers
+
+    def category(self, inputs: Inputs, rows: int) -> Recoded:
+        """The values of a factor that has a coding, held against its levels."""
+        assert self.coding is not None
+        with blamed_on(self.expression):
+            labels = as_labels(self._evaluate(inputs, rows))
+        return Recoded(self.expression.name, labels.levels, labels.codes, self.coding.levels)
+
+    def _evaluate(self, inputs: Inputs, rows: int) -> Any:
+        interpreter = Interpreter([inputs[name] for name in self.expression.columns], self.transforms)
+        return _evaluate(self.expression, interpreter, rows)
 
     def width(self, reduced: bool) -> int:
         if self.coding is not None:

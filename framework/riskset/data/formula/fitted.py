@@ -10,9 +10,10 @@ import numpy as np
 
 from riskset.data.design import Term, check_design_size
 from riskset.data.formula.algebra import ParsedFormula, ParsedTerm
-from riskset.data.formula.factors import Factor, Inputs
+from riskset.data.formula.factors import CodesOf, Factor, Inputs
 from riskset.data.formula.full_rank import Piece, pieces_of_terms
 from riskset.data.formula.values import Labels
+from riskset.data.levels import Recoded
 from riskset.errors import DataError
 from riskset.numerics.arrays import Array, Floats, Ints
 from riskset.numerics.lazy import lazy
@@ -107,11 +108,17 @@ class Formula:
             start = stop
         return terms
 
-    def matrix(self, variables: Mapping[str, Array], positions: Ints) -> Floats:
+    def made_categories(self, variables: Mapping[str, Array], rows: int) -> list[Recoded]:
+        """The categories that expressions make, such as C(round(age)). Known values can give these new levels."""
+        inputs = _as_inputs(variables, self.levels)
+        made = (factor for factor in self.factors if factor.coding is not None and not factor.expression.is_column)
+        return [factor.category(inputs, rows) for factor in made]
+
+    def matrix(self, variables: Mapping[str, Array], positions: Ints, codes_of: CodesOf | None = None) -> Floats:
         """Rows × columns. A row that lacks a value has NaN in the columns that depend on it, and only there."""
         check_design_size(len(positions), len(self.columns), len(variables))
         inputs = _as_inputs(variables, self.levels)
-        values = [factor.values(inputs, positions) for factor in self.factors]
+        values = [factor.values(inputs, positions, codes_of) for factor in self.factors]
         matrix, j = np.empty((len(positions), len(self.columns)), order="F"), 0
         with np.errstate(all="ignore"):
             for each in self._products:
