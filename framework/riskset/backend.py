@@ -12,6 +12,7 @@ from riskset.data.design import Term
 from riskset.data.folds import read_folds
 from riskset.data.outcome import as_outcome, find_cause
 from riskset.data.refusals import require_events
+from riskset.data.sparse import SparseMatrix, as_dense, centred_product, is_sparse
 from riskset.data.timeline import read_times
 from riskset.display.plot_style import COLORS, GUIDE, axes, line_style, literal
 from riskset.display.tables import summary_table
@@ -116,16 +117,19 @@ __all__ = [
     "ProportionalHazardsTest",
     "RiskSets",
     "ScoreLoss",
+    "SparseMatrix",
     "Splits",
     "StepInfluence",
     "StepTimes",
     "SubdistributionRiskSets",
     "Term",
     "TimeInteraction",
+    "as_dense",
     "as_outcome",
     "axes",
     "bin_columns",
     "blas_for",
+    "centred_product",
     "check_choice",
     "check_size",
     "check_splits",
@@ -142,6 +146,7 @@ __all__ = [
     "independent_columns",
     "inputs_of",
     "invert",
+    "is_sparse",
     "kernel",
     "lazy",
     "level_counts",
