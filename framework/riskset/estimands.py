@@ -55,3 +55,4 @@ class Supports(Flag):
     OFFSET = auto()
     MISSING = auto()
     CATEGORIES = auto()
+    SPARSE = auto()

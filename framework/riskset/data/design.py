@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from riskset.data.sparse import SparseMatrix, as_dense, is_sparse, protected
 from riskset.errors import DataError
-from riskset.numerics.arrays import Array, Floats, Ints, read_only
+from riskset.numerics.arrays import Array, Floats, Ints
 from riskset.storage import stored
 
 if TYPE_CHECKING:
@@ -42,11 +43,12 @@ class Design:
     """A read-only float64 matrix of rows × columns, and what else a model may need to know about the rows.
 
     Attributes:
+        matrix: An array; or, if the user's X is sparse, a `scipy.sparse.csr_array`.
         strata: Each row's stratum as a position in `strata_levels`, or None.
         offset: A known part of each row's linear predictor, or None.
     """
 
-    matrix: Floats
+    matrix: Floats | SparseMatrix
     strata: Ints | None
     offset: Floats | None
     encoder: "Encoder" = field(repr=False)
@@ -68,13 +70,22 @@ class Design:
     def n_strata(self) -> int:
         return max(len(self.strata_levels), 1)
 
+    @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self.matrix)
+
+    @property
+    def cells(self) -> int:
+        """Rows × columns, whether the matrix stores them all or not."""
+        return self.matrix.shape[0] * self.matrix.shape[1]
+
     def __len__(self) -> int:
-        return len(self.matrix)
+        return self.matrix.shape[0]
 
     def __getitem__(self, rows: Array | slice) -> "Design":
         return replace(
             self,
-            matrix=read_only(self.matrix[rows]),
+            matrix=protected(self.matrix[rows]),
             strata=None if self.strata is None else self.strata[rows],
             offset=None if self.offset is None else self.offset[rows],
             table=self.table[rows],
@@ -82,7 +93,8 @@ class Design:
 
     def detached(self) -> "Design":
         """The same rows with no tie to the user's table, of which a matrix of plain numbers may be a view."""
-        return replace(self, matrix=read_only(self.matrix.copy(order="K")), table=self.table.without_columns())
+        matrix = self.matrix.copy() if self.is_sparse else self.matrix.copy(order="K")
+        return replace(self, matrix=protected(matrix), table=self.table.without_columns())
 
     def fingerprint(self) -> int:
         """A checksum of up to 2,048 evenly spread rows, which tells other or reordered predictors apart."""
@@ -90,7 +102,7 @@ class Design:
         for array in (self.matrix[:, :64], self.strata, self.offset):
             if array is not None:
                 with np.errstate(over="ignore"):
-                    checksum = zlib.crc32(array[rows].astype(np.float32).tobytes(), checksum)
+                    checksum = zlib.crc32(as_dense(array[rows]).astype(np.float32).tobytes(), checksum)
         return checksum
 
     def relearn(self, train: Array) -> "Design":

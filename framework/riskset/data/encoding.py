@@ -9,12 +9,13 @@ import numpy as np
 
 from riskset.data.columns import Column, as_level, combine_labels, is_number
 from riskset.data.design import Design, Term, check_design_size
-from riskset.data.levels import MISSING, Recoded, learn_levels, possible_levels
+from riskset.data.levels import MISSING, Recoded, codes_by_level, learn_levels, possible_levels
 from riskset.data.roles import Roles
+from riskset.data.sparse import SparseMatrix, cells_of, imputed, known_means, protected, stored_values
 from riskset.data.table import Table
 from riskset.data.timeline import column_as_written
 from riskset.errors import DataError, DataWarning, listing, warn
-from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only
+from riskset.numerics.arrays import Array, Bools, Floats, Ints
 from riskset.numerics.lazy import lazy
 from riskset.storage import stored
 
@@ -76,7 +77,7 @@ class Encoder:
         """Learn the imputed values and the formula's transforms again. Levels stay as they are."""
         encoder = self
         if self.roles.missing == "impute":
-            encoder = replace(self, fill={name: self._learn_fill(table, name) for name in self.roles.predictors})
+            encoder = replace(self, fill=self._learn_fills(table))
         if self.formula:
             encoder = encoder._with_formula(self.formula.relearn(encoder._variables(table), table.positions), table)
         return encoder
@@ -151,22 +152,36 @@ class Encoder:
     def encode(self, table: Table) -> Design:
         """Encode rows that `gaps` finds complete."""
         strata = self._strata(table)
-        if self.formula:
+        if table.is_sparse:
+            matrix = self._sparse_matrix(table)
+        elif self.formula:
             matrix = self.formula.matrix(self._variables(table), table.positions, partial(self._made_codes, table))
         else:
             matrix = self._matrix(table)
-        with np.errstate(over="ignore", invalid="ignore"):
-            total = matrix.sum()
-        if not np.isfinite(total):
-            bad = np.isinf(matrix) if self.roles.missing == "keep" else ~np.isfinite(matrix)
-            if bad.any():
-                j = int(bad.any(axis=0).argmax())
-                raise DataError(
-                    f"{self.columns[j]} is infinite or undefined in {table.name_rows(bad[:, j])}. Correct those rows."
-                )
+        self._require_finite(matrix, table)
         offsets = [table.column(name).numbers() for name in self.roles.offset]
         offset = np.sum(offsets, axis=0) if offsets else None
-        return Design(read_only(matrix), strata, offset, self, table)
+        return Design(protected(matrix), strata, offset, self, table)
+
+    def _require_finite(self, matrix: Floats | SparseMatrix, table: Table) -> None:
+        values = stored_values(matrix)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.isfinite(values.sum()):
+                return
+        bad = np.isinf(values) if self.roles.missing == "keep" else ~np.isfinite(values)
+        if bad.any():
+            rows, columns = cells_of(matrix, bad)
+            j = columns.min()
+            raise DataError(
+                f"{self.columns[j]} is infinite or undefined in {table.name_rows(rows[columns == j])}. "
+                "Correct those rows."
+            )
+
+    def _sparse_matrix(self, table: Table) -> SparseMatrix:
+        if self.formula or self.levels:
+            table.refuse_sparse("a model that was fitted with a formula or with categories")
+        matrix = table.block(self.roles.predictors)
+        return imputed(matrix, np.array([self.fill[name] for name in self.roles.predictors])) if self.fill else matrix
 
     def _column_names(self, name: str) -> Sequence[str]:
         if name not in self.levels or self.level_codes:
@@ -217,7 +232,11 @@ class Encoder:
 
     def _category(self, table: Table, name: str) -> Recoded:
         found, codes = self._column(table, name).labelled()
-        return Recoded(f"Column {name!r}", tuple(map(as_level, found)), codes, self.levels[name])
+        return Recoded(f"Column {name!r}", tuple(map(as_level, found)), codes, self.levels[name], self._code_of[name])
+
+    @lazy
+    def _code_of(self) -> dict[str, dict[Any, int]]:
+        return {name: codes_by_level(levels) for name, levels in self.levels.items()}
 
     def _codes(self, table: Table, category: Recoded, new: int = MISSING) -> Ints:
         """A category's level codes. A new level gets the code `new`, unless it is an error."""
@@ -246,11 +265,22 @@ class Encoder:
             )
         return values
 
+    def _learn_fills(self, table: Table) -> dict[str, float]:
+        names = self.roles.predictors
+        if table.is_sparse and names:
+            fill = dict(zip(names, known_means(table.block(names)).tolist(), strict=True))
+        else:
+            fill = {name: self._learn_fill(table, name) for name in names}
+        for name in names:
+            if np.isnan(fill[name]):
+                raise DataError(f"Column {name!r} is missing in every row, so it cannot be imputed. Remove it.")
+        return fill
+
     def _learn_fill(self, table: Table, name: str) -> float:
         values = self._raw_variable(table, name)
         known = values[values >= 0] if name in self.levels else values[~np.isnan(values)]
         if len(known) == 0:
-            raise DataError(f"Column {name!r} is missing in every row, so it cannot be imputed. Remove it.")
+            return np.nan
         return _commonest(known) if name in self.levels else float(known.mean())
 
     def _strata(self, table: Table) -> Ints | None:

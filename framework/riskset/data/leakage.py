@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskset.data.outcome import Outcome
+from riskset.data.sparse import as_dense
 from riskset.data.table import Table
 from riskset.data.timeline import rounding_error
 from riskset.errors import DataError
 from riskset.numerics.arrays import Array, distinct
 
 SCREENED_ROWS = 32
+SCREENED_ROWS_OF_A_CAUSE = 8
 ROWS_TO_RULE_OUT_CHANCE = 20
 
 
@@ -61,10 +63,16 @@ def _suspects(table: Table, names: Sequence[str], y: Outcome, final: Array, code
     """Rule out most numeric columns at once on a few rows, so that wide tables stay cheap."""
     numeric = [name for name in names if name in table.plain_numbers]
     rows = np.arange(0, len(y), -(-len(y) // SCREENED_ROWS))
-    head = table.block(numeric, rows)
+    if table.is_sparse:
+        # Most columns are 0 in all those rows. With rows of every cause among them, such a column is no event column.
+        of_each = (np.flatnonzero(code == k)[:SCREENED_ROWS_OF_A_CAUSE] for code in codes for k in np.unique(code))
+        rows = np.unique(np.concatenate([rows, *of_each]))
+    head = as_dense(table.block(numeric, rows))
     suspect = np.isnan(head).any(axis=0) | _close(head, final[rows, None], y).all(axis=0)
     for code in codes:
         suspect |= (head == head[(code[rows, None] == code[rows]).argmax(axis=1)]).all(axis=0)
+    if table.is_sparse:
+        suspect &= head.any(axis=0)
     return [numeric[j] for j in np.flatnonzero(suspect)] + [name for name in names if name not in table.plain_numbers]
 
 

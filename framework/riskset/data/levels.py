@@ -1,6 +1,6 @@
 """The levels of a categorical predictor: learning them, and finding them again in new rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +59,10 @@ def _refuse_numbers_as_text(column: Column) -> None:
         raise DataError(f"{column.describe_text()} If its values are categories, give it a categorical type.")
 
 
+def codes_by_level(levels: Sequence[Any]) -> dict[Any, int]:
+    return {level: code for code, level in enumerate(levels)}
+
+
 @dataclass(frozen=True)
 class Recoded:
     """A category in some rows, held against the levels of the fit.
@@ -67,19 +71,21 @@ class Recoded:
         name: What messages call it.
         found, found_codes: The levels that these rows have, and each row's position among them, or `MISSING`.
         levels: The levels of the fit.
+        code_of: `codes_by_level(levels)`, if the caller keeps it. The cost then does not grow with the levels.
     """
 
     name: str
     found: Sequence[Any]
     found_codes: Ints
     levels: Sequence[Any]
+    code_of: Mapping[Any, int] | None = None
 
     @lazy
     def codes(self) -> Ints:
         """Each row's position in `levels`; or `MISSING`; or `NEW`."""
         if self.found == self.levels:
             return self.found_codes
-        known = {level: code for code, level in enumerate(self.levels)}
+        known = self.code_of or codes_by_level(self.levels)
         return np.array([*(known.get(level, NEW) for level in self.found), MISSING], dtype=np.intp)[self.found_codes]
 
     @property

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from riskset.data.sparse import cells_of, stored_values
 from riskset.data.table import Table
 from riskset.errors import DataError, check_choice, listing
 from riskset.numerics.arrays import Bools
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 MISSING_RULES = ("raise", "drop", "impute", "keep")
 UNSEEN_RULES = ("raise", "missing")
+MOST_SPARSE_GAPS = 20
 
 
 @stored("riskset.roles", upgrades=[lambda fields: fields | {"unseen": "raise"}])
@@ -46,6 +48,7 @@ class Roles:
         others = tuple(name for name in table.names if name not in strata and name not in offset)
         if formula is None:
             return cls(others, None, strata, offset, missing, unseen)
+        table.refuse_sparse("a formula")
         from riskset.data.formula import names_in, parse_formula
 
         parsed = parse_formula(formula, others)
@@ -96,6 +99,20 @@ def _missing(table: Table, names: Sequence[str]) -> dict[str, Bools]:
     plain_numbers = [name for name in names if name in table.plain_numbers]
     suspects = set(names).difference(plain_numbers)
     with np.errstate(all="ignore"):
-        if np.isnan((block := table.block(plain_numbers)).sum()):
+        if np.isnan(stored_values(block := table.block(plain_numbers)).sum()):
+            if table.is_sparse:
+                return _missing_in_sparse(block, plain_numbers)
             suspects.update(plain_numbers[j] for j in np.flatnonzero(np.isnan(block).any(axis=0)))
     return {name: table.column(name).missing for name in names if name in suspects}
+
+
+def _missing_in_sparse(block: Any, names: Sequence[str]) -> dict[str, Bools]:
+    """As `_missing`. All but the first few columns share one entry, since a mask for each would be a dense table."""
+    rows, columns = cells_of(block, np.isnan(block.data))
+    found, place = np.unique(columns, return_inverse=True)
+    labels = [names[j] for j in found[:MOST_SPARSE_GAPS]]
+    if len(found) > MOST_SPARSE_GAPS:
+        labels.append("another column")
+    masks = np.zeros((len(labels), block.shape[0]), dtype=bool)
+    masks[np.minimum(place, MOST_SPARSE_GAPS), rows] = True
+    return dict(zip(labels, masks, strict=True))

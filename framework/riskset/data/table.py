@@ -11,12 +11,13 @@ from riskset.data.columns import Column, combine_labels, read_argument, read_col
 from riskset.data.frames import as_frame, index_of, is_pandas_series, shared_index
 from riskset.data.outcome import Outcome
 from riskset.data.records import is_column, records_as_columns
+from riskset.data.sparse import SparseMatrix, as_dense, is_sparse, read_sparse
 from riskset.errors import DataError, listing, name_rows, suggest
 from riskset.numerics.arrays import Array, Floats, Ints
 
 
 class Table:
-    """A view of a NumPy array, a pandas, polars or Arrow frame, a dict of columns, or records.
+    """A view of a NumPy or sparse array, a pandas, polars or Arrow frame, a dict of columns, or records.
 
     Nothing is read until asked.
 
@@ -24,13 +25,15 @@ class Table:
         names: The column names; x0, x1, ... for an array.
         named: Whether the source had names of its own.
         plain_numbers: The names of the columns that `block` can read in one piece.
+        is_sparse: Whether the source is a SciPy sparse matrix. `block` then gives one too.
         index: The pandas index, or None.
         keeps_levels: Whether categories keep the levels that occur only in rows outside this subset.
     """
 
     def __init__(self, source: Any) -> None:
-        source = records_as_columns(source)
-        self._frame = as_frame(source)
+        self.is_sparse = is_sparse(source)
+        source = read_sparse(source) if self.is_sparse else records_as_columns(source)
+        self._frame = None if self.is_sparse else as_frame(source)
         if self._frame is not None:
             keys, numeric = self._frame.keys, self._frame.plain_numbers
             self._length, self.index = len(self._frame), self._frame.index
@@ -39,13 +42,13 @@ class Table:
             self.index = shared_index({str(key): index_of(source[key]) for key in keys})
             numeric = [False] * len(keys)
         else:
-            source = _as_matrix(source)
+            source = source if self.is_sparse else _as_matrix(source)
             fields = source.dtype.names
             keys = list(fields) if fields else [f"x{j}" for j in range(source.shape[1])]
-            self._length, self.index = len(source), None
+            self._length, self.index = source.shape[0], None
             numeric = [source.dtype.kind in "biuf"] * len(keys)
         self._source, self._keys = source, keys
-        self.named = not (isinstance(source, np.ndarray) and source.ndim == 2)
+        self.named = not (self.is_sparse or (isinstance(source, np.ndarray) and source.ndim == 2))
         self._set_names(tuple(map(str, keys)), numeric)
         self._rows: Ints | None = None
         self._columns: dict[int, Column] = {}
@@ -116,6 +119,16 @@ class Table:
                 f"{suggest(absent[0], set(self.names) - set(names))} Its columns are: {listing(self.names)}."
             )
 
+    def refuse_sparse(self, what: str, advice: str = "") -> None:
+        """Raise for a sparse table. `what` is the subject of a sentence: the work that would make it dense."""
+        if self.is_sparse:
+            size = self._length * len(self.names) * 8 / 1e9
+            cost = f" ({size:.1f} GB)" if size >= 0.1 else ""
+            raise DataError(
+                f"X is a sparse matrix, and {what} needs a dense one. Pass X.toarray(){cost}, or a dense copy of the "
+                f"columns that matter.{advice}"
+            )
+
     def column(self, name: str) -> Column:
         whole = self.whole_column(name)
         return whole if self._rows is None else whole[self._rows]
@@ -126,12 +139,15 @@ class Table:
         if j not in self._columns:
             if self._frame is not None:
                 values = self._frame.column(j)
+            elif self.is_sparse:
+                # Not kept, since many such columns would add up to the dense table.
+                return Column(f"Column {name!r}", as_dense(self._source[:, [j]])[:, 0])
             else:
                 values = self._source[self._keys[j]] if self.named else self._source[:, j]
             self._columns[j] = read_column(values, f"Column {name!r}")
         return self._columns[j]
 
-    def block(self, names: Sequence[str], rows: Ints | None = None) -> Floats:
+    def block(self, names: Sequence[str], rows: Ints | None = None) -> Floats | SparseMatrix:
         """Columns from `plain_numbers` as one matrix, which may share memory with the user's data."""
         if self._rows is not None:
             rows = self._rows if rows is None else self._rows[rows]
@@ -140,13 +156,15 @@ class Table:
             self._blocks[names] = self._read_block(names)
         return self._blocks[names] if rows is None else self._blocks[names][rows]
 
-    def _read_block(self, names: tuple[str, ...]) -> Floats:
+    def _read_block(self, names: tuple[str, ...]) -> Floats | SparseMatrix:
         if not names:
             return np.empty((self._length, 0))
         positions = None if names == self.names else [self._position[name] for name in names]
         if self._frame is not None:
             return self._frame.numbers(positions)
         matrix = self._source
+        if self.is_sparse:
+            return matrix if positions is None else matrix[:, positions].sorted_indices()
         if positions is not None:
             # Each way of picking columns is the faster one for its layout in memory.
             matrix = matrix.take(positions, axis=1) if matrix.flags.c_contiguous else matrix[:, positions]
@@ -197,7 +215,7 @@ def _mapping_length(columns: Mapping[Any, Any]) -> int:
 
 def _as_matrix(source: Any) -> Array:
     if hasattr(source, "toarray"):
-        raise DataError("X is a sparse matrix. Convert it with X.toarray().")
+        raise DataError("X is sparse, but not one of SciPy's matrices. Convert it to a scipy.sparse.csr_array.")
     if isinstance(source, np.ma.MaskedArray):
         source = np.where(np.ma.getmaskarray(source), np.nan, source.data)
     try:

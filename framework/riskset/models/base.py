@@ -81,7 +81,7 @@ class Model(Parameterised):
         adopt_from_mixins(cls)
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit to a table X (pandas, polars, Arrow, NumPy or a dict of columns) and an `Outcome`."""
+        """Fit to a table X (pandas, polars, Arrow, NumPy, SciPy sparse or a dict of columns) and an `Outcome`."""
         try:
             X, y = start_fit(self, X, y)
             self._fit(X, y)
@@ -204,7 +204,10 @@ class Model(Parameterised):
 
     @placeholder
     def _fit(self, X: Any, y: Outcome) -> None:
-        """Learn from X, a finite float64 matrix or a `Design`. Keep the results in names that end in "_"."""
+        """Learn from X, a finite float64 matrix or a `Design`. Keep the results in names that end in "_".
+
+        For a model that supports `SPARSE`, the matrix is a `scipy.sparse.csr_array` whenever the user's is sparse.
+        """
         raise not_written(self, "_fit(X, y)")
 
     @placeholder

@@ -42,6 +42,7 @@ class Inputs:
         """Check and encode the rows to fit on, and set `encoder_` and `training_`. Returns what `_fit` is given."""
         model, roles = self.model, self.roles(table)
         self._refuse_unsupported(roles, y)
+        self._refuse_sparse(table, roles)
         used, gaps = usable_rows(table, y, roles)
         if not used.all():
             table, y = table[used], y[used]
@@ -113,6 +114,7 @@ class Inputs:
         return self.encode_complete(table[complete] if gaps else table), complete
 
     def encode_complete(self, table: Table) -> Design:
+        self._refuse_sparse(table, self.model.encoder_.roles)
         return self.prepared(self.model.encoder_.encode(table))
 
     def prepared(self, design: Design) -> Design:
@@ -178,6 +180,7 @@ class Inputs:
         """The rows of the fit again, from the user's X and y, since a model does not keep them; and which those are."""
         encoder, training, y = self.model.encoder_, self.model.training_, self.outcome_to_score(y)
         table = encoder.match(as_table(X, y))
+        self._refuse_sparse(table, encoder.roles)
         used, _ = usable_rows(table, y, encoder.roles)
         if not used.all():
             table, y = table[used], y[used]
@@ -189,6 +192,11 @@ class Inputs:
         if design.fingerprint() != training.design_fingerprint:
             raise DataError("This needs the predictors of the fit, in the same order. These have other values.")
         return design, y, used
+
+    def _refuse_sparse(self, table: Table, roles: Roles) -> None:
+        if roles.predictors and Supports.SPARSE not in self.model.supports:
+            others = " `riskset plugins` lists the models that support sparse X, such as the lasso."
+            table.refuse_sparse(type(self.model).__name__, others)
 
     def _refuse_unsupported(self, roles: Roles, y: Outcome) -> None:
         needs = {

@@ -33,6 +33,8 @@ class CentredRows:
     @classmethod
     def prepare(cls, design: Design, y: Outcome | RiskSets, ties: str) -> "CentredRows":
         require_events(y.event)
+        if design.is_sparse:
+            design.table.refuse_sparse("centring its columns, as residuals and Newton's method do,")
         risk_sets = y if isinstance(y, RiskSets) else RiskSets(y, design.strata, design.n_strata)
         risk_sets, order = risk_sets.in_time_order()
         matrix = design.matrix

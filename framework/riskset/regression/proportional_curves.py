@@ -6,7 +6,8 @@ import numpy as np
 
 from riskset.data.design import Design
 from riskset.data.encoding import Encoder
-from riskset.numerics.arrays import Floats, row_blocks
+from riskset.data.sparse import centred_product
+from riskset.numerics.arrays import Floats
 from riskset.regression.baseline_hazard import BaselineHazard
 from riskset.storage import stored
 
@@ -22,9 +23,7 @@ class ProportionalCurves:
     baseline: BaselineHazard
 
     def centred_predictor(self, design: Design) -> Floats:
-        coef, predictor = np.where(np.isnan(self.coef), 0, self.coef), np.empty(len(design))
-        for block in row_blocks(len(design.matrix), design.matrix.shape[1], least=16):
-            predictor[block] = (design.matrix[block] - self.centre) @ coef
+        predictor = centred_product(design.matrix, self.centre, np.where(np.isnan(self.coef), 0, self.coef))
         return predictor if design.offset is None else predictor + (design.offset - self.offset_centre)
 
     def linear_predictor(self, design: Design) -> Floats:

@@ -11,7 +11,19 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Bools, Floats, Ints, listing, map_in_threads, row_blocks
+from riskset.backend import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    SparseMatrix,
+    as_dense,
+    is_sparse,
+    listing,
+    map_in_threads,
+    row_blocks,
+)
+from riskset_plugins.lasso import sparse_coding
 from riskset_plugins.lasso.groups import Groups, columns_of
 from riskset_plugins.lasso.layout import Layout
 
@@ -20,6 +32,7 @@ STANDARDIZE = ("continuous", "all", "none")
 CONSTANT = 1e-14
 TILE_CELLS = 2**16
 THREAD_CELLS = 2**20
+MOST_DENSE_CELLS = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -72,8 +85,10 @@ class Standardisation:
         changes = {name: getattr(self, name)[at] for name in ("columns", "centre", "spread")}
         return replace(self, groups=self.groups.take(members), **changes)
 
-    def encode(self, matrix: Floats, rows: Ints, dtype: Any) -> Array:
-        """Columns × rows, for the solver."""
+    def encode(self, matrix: Floats | SparseMatrix, rows: Ints, dtype: Any) -> Array | SparseMatrix:
+        """Columns × rows, for the solver. They are sparse if the matrix is."""
+        if is_sparse(matrix):
+            return sparse_coding.scaled_columns(matrix, rows, self.columns, self.centre, self.spread, dtype)
         Z, inverse = np.empty((len(self.columns), len(rows)), dtype), 1 / self.spread
         is_whole = len(self.columns) == matrix.shape[1]
 
@@ -94,7 +109,19 @@ class Standardisation:
             Z[own] = basis.T @ Z[own]
         return Z
 
-    def score(self, matrix: Floats, gradient: Floats) -> Floats:
+    def encode_dense(self, matrix: Floats | SparseMatrix, rows: Ints) -> Floats:
+        """Rows × columns as an array, for Newton's method. Of a sparse matrix, only these columns are made dense."""
+        if not is_sparse(matrix):
+            return np.ascontiguousarray(self.encode(matrix, rows, np.float64).T)
+        if len(rows) * len(self.columns) > MOST_DENSE_CELLS:
+            raise rs.DataError(
+                f"Unpenalised columns are fitted as a dense matrix, and {len(self.columns):,} of them would take "
+                f"{len(rows) * len(self.columns) * 8 / 1e9:.2g} GB. Give the penalty and their penalty_factor values "
+                "above 0, or pass X.toarray()."
+            )
+        return (as_dense(matrix[:, self.columns][rows]) - self.centre) / self.spread
+
+    def score(self, matrix: Floats | SparseMatrix, gradient: Floats) -> Floats:
         """Z × gradient, from the design's own matrix."""
         score = ((gradient @ matrix)[self.columns] - gradient.sum() * self.centre) / self.spread
         for own, basis in self._bases():
@@ -145,12 +172,20 @@ def _on_tiles(function: Any, rows: int, columns: int, by_column: bool) -> list[A
     return [each for done in map_in_threads(lambda batch: list(map(function, batch)), batches) for each in done]
 
 
-def _moments(matrix: Floats, weight: Floats) -> tuple[Floats, Floats]:
+def _moments(matrix: Floats | SparseMatrix, weight: Floats) -> tuple[Floats, Floats]:
     """The weighted mean and standard deviation of each column, with the sum of the weights as divisor.
 
     The deviation is not finite where its square overflows or underflows.
     """
-    origin, share = matrix[weight.argmax()].copy(), weight / weight.sum()
+    origin, share = as_dense(matrix[[weight.argmax()]])[0], weight / weight.sum()
+    with np.errstate(all="ignore"):
+        mean, square = (sparse_coding.shifted_moments if is_sparse(matrix) else _shifted_moments)(matrix, share, origin)
+        square[(square < np.finfo(np.float64).tiny) & (mean != 0)] = np.nan
+        return origin + mean, np.sqrt(np.maximum(square - mean**2, 0))
+
+
+def _shifted_moments(matrix: Floats, share: Floats, origin: Floats) -> tuple[Floats, Floats]:
+    """For each column, Σ share × (x − origin) and Σ share × (x − origin)²."""
 
     def sums(tile: tuple[slice, slice]) -> tuple[slice, Floats, Floats]:
         values = matrix[tile] - origin[tile[1]]
@@ -161,9 +196,7 @@ def _moments(matrix: Floats, weight: Floats) -> tuple[Floats, Floats]:
     for across, first, second in _on_tiles(sums, len(matrix), matrix.shape[1], matrix.flags.f_contiguous):
         mean[across] += first
         square[across] += second
-    square[(square < np.finfo(np.float64).tiny) & (mean != 0)] = np.nan
-    with np.errstate(all="ignore"):
-        return origin + mean, np.sqrt(np.maximum(square - mean**2, 0))
+    return mean, square
 
 
 def _gap_of_two_values(design: rs.Design, rows: Ints) -> Floats:
@@ -172,6 +205,8 @@ def _gap_of_two_values(design: rs.Design, rows: Ints) -> Floats:
     imputed = np.full(matrix.shape[1], np.nan)
     if encoder.fill:
         imputed[:] = [np.nan if name in encoder.levels else encoder.fill.get(name, np.nan) for name in design.columns]
+    if design.is_sparse:
+        return sparse_coding.gap_of_two_values(matrix, rows, imputed)
 
     def ends(values: Floats, fill: Floats) -> tuple[Floats, Bools]:
         low, high = values.min(axis=0), values.max(axis=0)

@@ -32,7 +32,7 @@ def solve_each(
     groups = problem.coding.groups.times(l1_ratio, 1 - l1_ratio)
     if len(penalties) == 0:
         return
-    if l1_ratio == 0 and (groups.l2 > 0).sum() > len(problem.order):
+    if l1_ratio == 0 and not problem.design.is_sparse and (groups.l2 > 0).sum() > len(problem.order):
         yield from _ridge_solutions(problem, groups, penalties, tolerance, last)
         return
     dtype = problem.precision(tolerance)

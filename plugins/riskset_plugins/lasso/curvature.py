@@ -1,5 +1,7 @@
 """The quadratic model that proposes each step. It only steers: what is reached is judged by the true gradient."""
 
+from typing import Any
+
 import numpy as np
 
 from riskset.backend import Array, Evaluation, Floats, row_blocks
@@ -13,7 +15,59 @@ ROUNDS = 12
 FACTOR_SWEEPS = 200
 
 
-class Curvature:
+class GramModel:
+    """A model whose H is held as a matrix of columns × columns. A subclass computes its entries.
+
+    Attributes:
+        anchor: The point at which it was built.
+        gram: H, with its secant updates; None if a subclass finds it too large to hold.
+    """
+
+    def __init__(self, anchor: Evaluation, dtype: Any) -> None:
+        self.anchor, self.dtype = anchor, dtype
+        self.gram: Array | None = np.empty((0, 0), dtype)
+        self._secants: list[tuple[Array, Array]] = []
+        self._diagonal: Floats = np.empty(0)
+
+    def learn(self, step: Floats, gradient_change: Floats) -> None:
+        """Make H agree with the change of the gradient along a step."""
+        if self.gram is None:
+            return
+        direction = step.astype(self.dtype)
+        if update := secant_update(step, self.gram @ direction, gradient_change):
+            kernels.add_symmetric(self.gram, *update)
+            self._secants.append((direction, update[0]))
+
+    def minimise(self, gradient: Floats, start: Floats, groups: Groups, tolerance: float) -> Floats:
+        """The coefficients that minimise the model around `start`, plus the penalty."""
+        assert self.gram is not None
+        coef, penalty = start.copy(), (groups.bounds, groups.l1, groups.l2)
+        # About as many sweeps as one factorisation costs.
+        sweeps = 40 + len(coef) // 8
+        diagonal, image = self.gram.diagonal().astype(np.float64), np.zeros(len(coef), self.dtype)
+        for _ in range(ROUNDS):
+            if kernels.descend(self.gram, 0, diagonal, gradient, coef, image, *penalty, tolerance, sweeps):
+                break
+            coef += _newton_step(self.gram, gradient + image, coef, groups)
+            image = self.gram @ (coef - start).astype(self.dtype)
+        return coef
+
+    def _extend_diagonal(self, entries: Floats, raw: Floats) -> None:
+        self._diagonal = np.append(self._diagonal, damped(entries, raw, self.dtype))
+
+    def _extend_gram(self, cross: Array, own: Array) -> None:
+        """Add new columns' entries: `cross` is old × new columns, and `own` new × new. Both are overwritten."""
+        old, size = len(cross), len(self._diagonal)
+        for step, turn in self._secants:
+            cross[: len(step)] += turn[:, None] * (step @ cross[: len(step)])
+        gram = np.empty((size, size), self.dtype)
+        gram[:old, :old], gram[:old, old:], gram[old:, :old] = self.gram, cross, cross.T
+        np.fill_diagonal(own, self._diagonal[old:])
+        gram[old:, old:] = own
+        self.gram = gram
+
+
+class Curvature(GramModel):
     """H = AAᵀ − BBᵀ, for the columns added so far: the information per event at one linear predictor.
 
     A holds the columns weighted by expected events, and B their risk-set means. Taking the mean of Efron's
@@ -22,15 +76,12 @@ class Curvature:
     """
 
     def __init__(self, anchor: Evaluation, columns: Array, is_rough: bool) -> None:
-        self.anchor, self.dtype = anchor, columns.dtype
+        super().__init__(anchor, columns.dtype)
         events = anchor.likelihood.total_events
         self._row_weight = np.sqrt(np.maximum(anchor.expected, 0) / events).astype(self.dtype)
         self._slot_weight = np.empty(0) if is_rough else np.sqrt(anchor.risk_sets.events / events)
         self._rows = columns.shape[1]
         self._factors: Array = np.empty((0, self._rows + len(self._slot_weight)), self.dtype)
-        self._secants: list[tuple[Array, Array]] = []
-        self.gram: Array | None = np.empty((0, 0), self.dtype)
-        self._diagonal: Floats = np.empty(0)
         self.add(columns)
 
     def add(self, columns: Array) -> None:
@@ -45,9 +96,7 @@ class Curvature:
             np.multiply(means.T, self._slot_weight, out=new[block, rows:], casting="same_kind")
         A, B = new[:, :rows], new[:, rows:]
         raw = np.einsum("ij,ij->i", A, A).astype(np.float64)
-        # Keeps H positive definite through its rounding errors, and when columns outnumber rows.
-        damping = 100 * np.finfo(self.dtype).eps * (raw + 1e-6)
-        self._diagonal = np.append(self._diagonal, np.maximum(raw - np.einsum("ij,ij->i", B, B), 0) + damping)
+        self._extend_diagonal(raw - np.einsum("ij,ij->i", B, B), raw)
         if self.gram is None or size > min(max(GRAM_COLUMNS, 2 * rows), MOST_GRAM_COLUMNS):
             self.gram = None
             return
@@ -55,13 +104,7 @@ class Curvature:
         if B.size:
             cross -= factors[:old, rows:] @ B.T
             own -= B @ B.T
-        for step, turn in self._secants:
-            cross[: len(step)] += turn[:, None] * (step @ cross[: len(step)])
-        gram = np.empty((size, size), self.dtype)
-        gram[:old, :old], gram[:old, old:], gram[old:, :old] = self.gram, cross, cross.T
-        np.fill_diagonal(own, self._diagonal[old:])
-        gram[old:, old:] = own
-        self.gram = gram
+        self._extend_gram(cross, own)
 
     def cost_in_steps(self) -> float:
         """About how many steps take as long as building the model anew. Both are in measured nanoseconds."""
@@ -70,37 +113,33 @@ class Curvature:
             return 1.0
         return (150_000 + rows * size * (8 + size / 90)) / (100_000 + rows * (15 + size / 4) + size**2)
 
-    def learn(self, step: Floats, gradient_change: Floats) -> None:
-        """The BFGS update, written as H → TᵀHT with T = I + step turnᵀ so that later columns can follow it."""
-        if self.gram is None:
-            return
-        direction = step.astype(self.dtype)
-        predicted = self.gram @ direction
-        expected, found = float(step @ predicted), float(step @ gradient_change)
-        if not expected / 100 < found < expected * 100:
-            return
-        turn = ((np.sqrt(expected / found) * gradient_change - predicted) / expected).astype(self.dtype)
-        kernels.add_symmetric(self.gram, turn, predicted + expected / 2 * turn)
-        self._secants.append((direction, turn))
-
     def minimise(self, gradient: Floats, start: Floats, groups: Groups, tolerance: float) -> Floats:
-        """The coefficients that minimise the model around `start`, plus the penalty."""
+        if self.gram is not None:
+            return super().minimise(gradient, start, groups, tolerance)
         coef, penalty = start.copy(), (groups.bounds, groups.l1, groups.l2)
-        if self.gram is None:
-            factors, image = self._factors[: len(coef)], np.zeros(self._factors.shape[1], self.dtype)
-            kernels.descend(
-                factors, self._rows, self._diagonal, gradient, coef, image, *penalty, tolerance, FACTOR_SWEEPS
-            )
-            return coef
-        # About as many sweeps as one factorisation costs.
-        sweeps = 40 + len(coef) // 8
-        diagonal, image = self.gram.diagonal().astype(np.float64), np.zeros(len(coef), self.dtype)
-        for _ in range(ROUNDS):
-            if kernels.descend(self.gram, 0, diagonal, gradient, coef, image, *penalty, tolerance, sweeps):
-                break
-            coef += _newton_step(self.gram, gradient + image, coef, groups)
-            image = self.gram @ (coef - start).astype(self.dtype)
+        factors, image = self._factors[: len(coef)], np.zeros(self._factors.shape[1], self.dtype)
+        kernels.descend(factors, self._rows, self._diagonal, gradient, coef, image, *penalty, tolerance, FACTOR_SWEEPS)
         return coef
+
+
+def damped(diagonal: Floats, raw: Floats, dtype: Any) -> Floats:
+    """H's diagonal, raised so that H stays positive definite through rounding, and when columns outnumber rows.
+
+    `raw` is the diagonal before the means are taken out, which sets the rounding error.
+    """
+    return np.maximum(diagonal, 0) + 100 * np.finfo(dtype).eps * (raw + 1e-6)
+
+
+def secant_update(step: Floats, predicted: Array, gradient_change: Floats) -> tuple[Array, Array] | None:
+    """t and v for the BFGS update H → H + t vᵀ + v tᵀ, given `predicted` = H step; None if the step tells nothing.
+
+    That is H → TᵀHT with T = I + step tᵀ, a form that columns which are added later can follow.
+    """
+    expected, found = float(step @ predicted), float(step @ gradient_change)
+    if not expected / 100 < found < expected * 100:
+        return None
+    turn = ((np.sqrt(expected / found) * gradient_change - predicted) / expected).astype(predicted.dtype)
+    return turn, predicted + expected / 2 * turn
 
 
 def is_roughly_enough(fitted: Evaluation, columns: int) -> bool:

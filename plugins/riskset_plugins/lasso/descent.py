@@ -1,14 +1,22 @@
 """Proximal quasi-Newton descent on a working set, from one penalty to the next."""
 
+from typing import Any
+
 import numpy as np
 
 from riskset.backend import Array, Evaluation, Floats, Ints, PartialLikelihood
 from riskset_plugins.lasso import kernels
 from riskset_plugins.lasso.curvature import Curvature, is_roughly_enough, with_room
 from riskset_plugins.lasso.groups import Groups, columns_of
-from riskset_plugins.lasso.inactive_gradient import InactiveGradient
+from riskset_plugins.lasso.inactive_gradient import InactiveGradient, SparseInactiveGradient
+from riskset_plugins.lasso.sparse_columns import SparseColumns
+from riskset_plugins.lasso.sparse_curvature import SparseCurvature
+from riskset_plugins.lasso.sparse_gram import MOST_COLUMNS, SparseGram
 
 MAX_STEPS = 300
+# Steps on sparse columns are cheaper and less exact. After the first few at one λ, a `SparseGram` takes over if it can.
+MAX_SPARSE_STEPS = 1_500
+STEPS_BEFORE_GRAM = 30
 HALVINGS = 40
 # The share of the tolerance that is spent on solving the quadratic model inexactly.
 INNER = 0.6
@@ -20,6 +28,8 @@ IDLE_SHARE = 0.2
 # Below this change of any row's linear predictor, the trapezoid rule gives the change of the likelihood.
 SHORT_STEP = 0.1
 
+QuadraticModel = Curvature | SparseCurvature | SparseGram
+
 
 class Descent:
     """Minimises −ℓ(Zᵀb + offset) / events + λ × the cost of `groups`, for one λ after another.
@@ -27,7 +37,7 @@ class Descent:
     Only the working set's columns take part in a step. The others are checked once it has converged.
 
     Args:
-        Z: Columns × rows, in single or double precision.
+        Z: Columns × rows, in single or double precision: an array, or `SparseColumns`.
         start: The coefficients to start from.
 
     Attributes:
@@ -36,9 +46,10 @@ class Descent:
     """
 
     def __init__(
-        self, likelihood: PartialLikelihood, Z: Array, offset: Floats | None, groups: Groups, start: Floats
+        self, likelihood: PartialLikelihood, Z: Any, offset: Floats | None, groups: Groups, start: Floats
     ) -> None:
         self._Z, self._all, self.steps = Z, groups, 0
+        self._is_sparse = isinstance(Z, SparseColumns)
         self._members: Ints = np.flatnonzero((groups.norms(start) > 0) | (groups.l1 == 0))
         self._columns = columns_of(groups.bounds, self._members)
         self._working = groups.take(self._members)
@@ -48,10 +59,11 @@ class Descent:
         self.fitted = likelihood.at(predictor if offset is None else predictor + offset)
         self._slope = self._slope_at(self.fitted)
         self._gradient = self._gradient_of(self._slope, self._held)
-        self._inactive, self._gradient_norms = InactiveGradient(Z, groups), np.zeros(len(groups))
+        self._inactive = SparseInactiveGradient(Z) if self._is_sparse else InactiveGradient(Z, groups)
+        self._gradient_norms = np.zeros(len(groups))
         self._check_inactive(0.0)
-        self._curvature: Curvature | None = None
-        self._wasted, self._renewals = 0.0, 0
+        self._curvature: QuadraticModel | None = None
+        self._wasted, self._renewals, self._is_hard = 0.0, 0, False
 
     def write(self, coef: Floats) -> None:
         """Put the present coefficients into a vector of zeros."""
@@ -60,7 +72,7 @@ class Descent:
     def solve(self, penalty: float, tolerance: float) -> float:
         """Move to the minimum for this λ, and return the optimality residual that is left."""
         with np.errstate(all="ignore"):
-            limit, first = self.steps + MAX_STEPS, self.steps
+            limit, first = self.steps + (MAX_SPARSE_STEPS if self._is_sparse else MAX_STEPS), self.steps
             self._evict(penalty)
             if self._excess(penalty) > tolerance / 10:
                 self._admit(penalty)
@@ -72,6 +84,8 @@ class Descent:
                     if (reached := self._step(groups, residual, tolerance, self.steps == first)) is None:
                         break
                     residual = reached
+                    if self._is_sparse:
+                        self._notice_slow_progress(self.steps - first)
                 if len(self._columns) == len(self._Z):
                     return residual
                 self._check_inactive(penalty)
@@ -81,12 +95,13 @@ class Descent:
                 self._admit(penalty)
 
     @property
-    def _held(self) -> Array:
+    def _held(self) -> Any:
         return self._buffer[: len(self._columns)]
 
     @property
-    def _is_wide(self) -> bool:
-        return len(self._Z) > self._Z.shape[1]
+    def _is_frugal(self) -> bool:
+        """Whether to hold only the columns that are likely to enter: where they are many, or cheap to add."""
+        return self._is_sparse or len(self._Z) > self._Z.shape[1]
 
     def _slope_at(self, fitted: Evaluation) -> Array:
         """The derivative of the loss in each row's linear predictor."""
@@ -107,25 +122,30 @@ class Descent:
         return float((self._gradient_norms - penalty * self._all.l1).max(initial=0))
 
     def _admit(self, penalty: float) -> None:
-        """Enlarge the working set. With many rows that is dear and spare columns are cheap, so the set doubles."""
+        """Enlarge the working set. With many dense rows that is dear and spare columns are cheap, so it doubles."""
         pull = self._gradient_norms / self._all.l1
-        new = np.flatnonzero(pull > (NEAR * penalty if self._is_wide else -np.inf))
+        new = np.flatnonzero(pull > (NEAR * penalty if self._is_frugal else -np.inf))
         most = max(len(self._members), FEWEST_ADMITTED)
-        if len(new) > (most if self._is_wide else 2 * most):
+        if len(new) > (most if self._is_frugal else 2 * most):
             new = new[np.argpartition(-pull[new], most)[:most]]
         added, used = columns_of(self._all.bounds, new), len(self._columns)
-        self._buffer = with_room(self._buffer, used, used + len(added))
         self._members, self._columns = np.append(self._members, new), np.append(self._columns, added)
-        self._Z.take(added, axis=0, out=self._held[used:], mode="clip")
+        if self._is_sparse:
+            self._buffer = self._Z[self._columns]
+        else:
+            self._buffer = with_room(self._buffer, used, used + len(added))
+            self._Z.take(added, axis=0, out=self._held[used:], mode="clip")
         self._working, self._gradient_norms[new] = self._all.take(self._members), -np.inf
         self._coef = np.append(self._coef, np.zeros(len(added)))
         self._gradient = np.append(self._gradient, self._gradient_of(self._slope, self._held[used:]))
+        if isinstance(self._curvature, SparseGram) and len(self._columns) > MOST_COLUMNS:
+            self._curvature = None
         if self._curvature is not None:
             self._curvature.add(self._held[used:])
 
     def _evict(self, penalty: float) -> None:
         """Let go of the groups that are zero and far from entering, once there are enough to slow the steps."""
-        if not self._is_wide:
+        if not self._is_frugal:
             return
         groups, gradient_norms = self._working, self._working.norms(self._gradient)
         kept = np.flatnonzero((groups.norms(self._coef) > 0) | (gradient_norms >= NEAR * penalty * groups.l1))
@@ -141,8 +161,7 @@ class Descent:
         """Take one step and return the new residual; or None if no step leads downhill."""
         self.steps += 1
         if self._curvature is None:
-            is_rough = self._renewals < ROUGH_MODELS and is_roughly_enough(self.fitted, len(self._Z))
-            self._curvature, self._wasted = Curvature(self.fitted, self._held, is_rough), 0.0
+            self._curvature, self._wasted = self._new_curvature(), 0.0
         curvature, is_fresh = self._curvature, self._curvature.anchor is self.fitted
         accuracy = max(tolerance * INNER, residual / 1e3)
         step = curvature.minimise(self._gradient, self._coef, groups, accuracy) - self._coef
@@ -168,6 +187,19 @@ class Descent:
             curvature.learn(step, gradient - self._gradient)
         self.fitted, self._slope, self._gradient, self._coef = trial, slope, gradient, coef
         return reached
+
+    def _notice_slow_progress(self, steps: int) -> None:
+        """Turn to a `SparseGram` for good, once the steps at one λ have cost about as much as building one."""
+        size = len(self._columns)
+        if not self._is_hard and size <= MOST_COLUMNS and steps > STEPS_BEFORE_GRAM + size / 20:
+            self._is_hard, self._curvature = True, None
+
+    def _new_curvature(self) -> QuadraticModel:
+        if self._is_sparse:
+            takes_gram = self._is_hard and len(self._columns) <= MOST_COLUMNS
+            return (SparseGram if takes_gram else SparseCurvature)(self.fitted, self._held)
+        is_rough = self._renewals < ROUGH_MODELS and is_roughly_enough(self.fitted, len(self._Z))
+        return Curvature(self.fitted, self._held, is_rough)
 
     def _is_downhill(self, trial: Evaluation, gradient: Floats, step: Floats, change: Array, groups: Groups) -> bool:
         if max(change.max(), -change.min()) < SHORT_STEP:

@@ -5,6 +5,7 @@ import numpy as np
 from riskset.backend import Array, Floats, Ints
 from riskset_plugins.lasso import kernels
 from riskset_plugins.lasso.groups import Groups, columns_of
+from riskset_plugins.lasso.sparse_columns import SparseColumns
 
 MOST_DIRECTIONS = 32
 CACHED_CELLS = 300_000
@@ -50,4 +51,18 @@ class InactiveGradient:
     def _norms(self, product: Array, inside: Ints) -> Floats:
         norms = self._groups.norms(product.astype(np.float64))
         norms[inside] = -np.inf
+        return norms
+
+
+class SparseInactiveGradient:
+    """As `InactiveGradient`. A sparse column is read sooner than a bound on it is found, so all of them are."""
+
+    def __init__(self, Z: SparseColumns) -> None:
+        self._Z = Z
+
+    def gradient_norms(self, slope: Array, penalty: float, inside: Ints) -> Floats:
+        norms = np.zeros(len(self._Z))
+        norms[inside] = -np.inf
+        outside = np.flatnonzero(norms == 0)
+        norms[outside] = np.abs(self._Z[outside] @ slope)
         return norms

@@ -51,7 +51,7 @@ def _add_row(target: Array, matrix: Array, j: int, amount: float) -> None:
 
 
 @summing_kernel
-def _dot(x: Array, z: Array) -> float:
+def dot(x: Array, z: Array) -> float:
     total = x.dtype.type(0)
     for i in range(len(x)):
         total += x[i] * z[i]
@@ -61,14 +61,30 @@ def _dot(x: Array, z: Array) -> float:
 @kernel
 def _signed_dot(row: Array, image: Array, plus: int) -> float:
     """Σ row × image, with the terms from `plus` on subtracted."""
-    return _dot(row[:plus], image[:plus]) - _dot(row[plus:], image[plus:])
+    return dot(row[:plus], image[:plus]) - dot(row[plus:], image[plus:])
 
 
 @kernel
 def add_products(target: Array, matrix: Array, chosen: Ints, vector: Array) -> None:
     """target[chosen] += matrix[chosen] @ vector, without copying those rows."""
     for j in chosen:
-        target[j] += _dot(matrix[j], vector)
+        target[j] += dot(matrix[j], vector)
+
+
+@kernel
+def soft_threshold(value: float, threshold: float) -> float:
+    """The value moved towards 0 by `threshold`, and no further."""
+    return math.copysign(abs(value) - threshold, value) if abs(value) > threshold else 0.0
+
+
+@kernel
+def shuffle(order: Ints, state: int) -> int:
+    """Shuffle in place, and return the generator's next state. In a fixed order, descent crawls on similar columns."""
+    for i in range(len(order) - 1, 0, -1):
+        state = (state * 1_103_515_245 + 12_345) & 0x7FFFFFFF
+        other = (state * (i + 1)) >> 31
+        order[i], order[other] = order[other], order[i]
+    return state
 
 
 @kernel
@@ -116,18 +132,13 @@ def descend(
     """
     order, state = np.arange(len(l1)), 1
     for _ in range(sweeps):
-        # In a fixed order, descent crawls when many columns share one factor.
-        for i in range(len(order) - 1, 0, -1):
-            state = (state * 1_103_515_245 + 12_345) & 0x7FFFFFFF
-            other = (state * (i + 1)) >> 31
-            order[i], order[other] = order[other], order[i]
-        worst = 0.0
+        state, worst = shuffle(order, state), 0.0
         for k in order:
             j, width = bounds[k], bounds[k + 1] - bounds[k]
             if width == 1:
                 curved = _signed_dot(matrix[j], image, plus) if plus else image[j]
                 aim = diagonal[j] * coef[j] - gradient[j] - curved
-                new = math.copysign(abs(aim) - l1[k], aim) / (diagonal[j] + l2[k]) if abs(aim) > l1[k] else 0.0
+                new = soft_threshold(aim, l1[k]) / (diagonal[j] + l2[k])
                 if new != coef[j]:
                     worst = max(worst, abs(new - coef[j]) * (diagonal[j] + l2[k]))
                     _add_row(image, matrix, j, new - coef[j])

@@ -57,6 +57,8 @@ SMALL_CELLS = 5_000
 class CoxLasso(ProportionalHazards):
     """Minimises −ℓ(β) / events + λ (α ‖β‖₁ + (1 − α) ‖β‖² / 2), where ℓ is the log partial likelihood.
 
+    X may be a SciPy sparse matrix, which stays sparse.
+
     Args:
         penalty: λ, or "cv" to choose it by cross-validation.
         l1_ratio: α: 1 is the lasso and 0 is ridge. With "cv", a list to choose from.
@@ -96,6 +98,7 @@ class CoxLasso(ProportionalHazards):
     n_jobs: int | None = None
     random_state: int | None = 0
 
+    supports = ProportionalHazards.supports | rs.Supports.SPARSE
     why_no_errors = summary_notes.NO_INFERENCE
 
     def fit_path(self, X: Any, y: Any, penalties: Any = None) -> Path:
@@ -105,10 +108,8 @@ class CoxLasso(ProportionalHazards):
         """
         design, y = start_fit(self.clone(), X, y)
         wanted = options.read_penalties(self.penalties if penalties is None else penalties)
-        tolerance = options.read_tolerance(
-            self.tolerance, POLISHED if design.matrix.size <= SMALL_CELLS else PATH_TOLERANCE
-        )
-        with blas_for(design.matrix.size):
+        tolerance = options.read_tolerance(self.tolerance, POLISHED if design.cells <= SMALL_CELLS else PATH_TOLERANCE)
+        with blas_for(design.cells):
             path = find_path(self._problem(design, y), self._one_l1_ratio(), wanted, tolerance)
         path.report()
         return path
@@ -151,7 +152,7 @@ class CoxLasso(ProportionalHazards):
             self._cross_validation("selection_frequency without X and y")
         else:
             count, (design, y, _) = options.read_count("resamples", resamples), inputs_of(self).training_rows(X, y)
-            with blas_for(design.matrix.size):
+            with blas_for(design.cells):
                 problem = self._problem(design, y, report=False)
                 settings = (self.l1_ratio_, self.penalty_, options.read_tolerance(self.tolerance, PATH_TOLERANCE))
                 columns["resamples"] = bootstrap_selection(problem, *settings, count, self.random_state, self.n_jobs)
@@ -203,7 +204,7 @@ class CoxLasso(ProportionalHazards):
             raise rs.DataError(
                 'penalties= lists values for penalty="cv" to choose from, so a given penalty takes none.'
             )
-        with blas_for(X.matrix.size):
+        with blas_for(X.cells):
             problem = self._problem(X, y, report=penalty != 0)
             self.left_out_ = {"constant": problem.constant, "screened": problem.screened}
             self.cv_: ValidationCurve | None = None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Floats, Ints, PartialLikelihood, RiskSets, lazy, maximise
+from riskset.backend import Floats, Ints, PartialLikelihood, RiskSets, lazy, maximise
 from riskset_plugins.lasso.coding import Standardisation
 from riskset_plugins.lasso.layout import Layout
 from riskset_plugins.lasso.screening import strongest
@@ -73,7 +73,7 @@ class LassoProblem(SubsetLikelihood):
         self, design: rs.Design, y: rs.Outcome, weight: Floats, recipe: Recipe, rows: Ints | None = None
     ) -> None:
         super().__init__(design, y, recipe.ties, rows)
-        self.weight, self.recipe, self._matrices = weight, recipe, dict[Any, Array]()
+        self.weight, self.recipe, self._matrices = weight, recipe, dict[Any, Any]()
         own_weight = np.zeros(len(design))
         own_weight[self.order] = weight[self.order]
         coding = Standardisation.learn(design, recipe.layout, own_weight, recipe.standardize)
@@ -83,7 +83,7 @@ class LassoProblem(SubsetLikelihood):
 
         kept = coding.groups.l2 > 0
         free = coding.take(~kept)
-        X = np.ascontiguousarray(free.encode(design.matrix, self.order, np.float64).T)
+        X = free.encode_dense(design.matrix, self.order)
         self.null, self.free = maximise(self.likelihood, X, self.offset), free.columns
         self.aliased = free.columns[~self.null.estimable]
         kept[~kept] = self.null.estimable
@@ -97,10 +97,13 @@ class LassoProblem(SubsetLikelihood):
         self.coding, self.start = coding, np.zeros(len(coding.columns))
         self.start[coding.groups.bounds[:-1][coding.groups.l2 == 0]] = self.null.coef
 
-    def matrix(self, dtype: Any) -> Array:
-        """The solver's columns × rows."""
+    def matrix(self, dtype: Any) -> Any:
+        """The solver's columns × rows: an array, or `SparseColumns`."""
+        from riskset_plugins.lasso.sparse_columns import SparseColumns
+
         if dtype not in self._matrices:
-            self._matrices[dtype] = self.coding.encode(self.design.matrix, self.order, dtype)
+            Z = self.coding.encode(self.design.matrix, self.order, dtype)
+            self._matrices[dtype] = SparseColumns.of(Z) if self.design.is_sparse else Z
         return self._matrices[dtype]
 
     def precision(self, tolerance: float) -> Any:

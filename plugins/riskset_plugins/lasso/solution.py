@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import riskset as rs
-from riskset.backend import BaselineHazard, Floats, ProportionalCurves
+from riskset.backend import BaselineHazard, Floats, ProportionalCurves, centred_product
 from riskset_plugins.lasso.path import Path
 from riskset_plugins.lasso.problem import LassoProblem
 
@@ -26,7 +26,7 @@ class Solution:
         coef, matrix = path.coef[0], problem.design.matrix
         centre: Floats = matrix.mean(axis=0)
         used = np.flatnonzero(np.nan_to_num(coef))
-        predictor = ((matrix[:, used] - centre[used]) @ coef[used])[problem.order]
+        predictor = centred_product(matrix[:, used], centre[used], coef[used])[problem.order]
         fitted = problem.likelihood.at(predictor if problem.offset is None else predictor + problem.offset)
         curves = ProportionalCurves(coef, centre, problem.offset_centre, BaselineHazard.estimate(fitted))
         return cls(float(path.penalties[0]), fitted.loglik, float(path.residual[0]), bool(path.converged[0]), curves)

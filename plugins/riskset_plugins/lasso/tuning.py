@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, Ints, check_choice, map_in_threads, progress, row_blocks, warn
+from riskset.backend import Floats, Ints, centred_product, check_choice, map_in_threads, progress, row_blocks, warn
 from riskset_plugins.lasso import plots
 from riskset_plugins.lasso.path import Path
 from riskset_plugins.lasso.problem import LassoProblem, SubsetLikelihood
@@ -148,7 +148,7 @@ def run_all(
     description: str, work: Callable[[Item], Result], items: Sequence[Item], whole: LassoProblem, n_jobs: int | None
 ) -> list[Result]:
     """Do a refit for each item, on threads and with a progress bar if the problem is large enough to repay them."""
-    is_large = whole.design.matrix.size > THREAD_CELLS
+    is_large = whole.design.cells > THREAD_CELLS
     with progress(description, len(items), show=is_large) as advance:
 
         def step(item: Item) -> Result:
@@ -163,9 +163,19 @@ def _predictors(problem: LassoProblem, path: Path, rows: Ints) -> Any:
     """Yield the linear predictor of `rows` at each penalty, centred."""
     design, coef = problem.design, np.nan_to_num(path.coef)
     used = np.flatnonzero(coef.any(axis=0))
+    offset = 0.0 if design.offset is None else design.offset[rows] - problem.offset_centre
+    if design.is_sparse:
+        # By columns, so that each penalty reads only the columns that it selects.
+        from scipy.sparse import csc_array
+
+        X = csc_array(design.matrix[:, used][rows])
+        centre = X.mean(axis=0)
+        for each in coef[:, used]:
+            selected = np.flatnonzero(each)
+            yield centred_product(X[:, selected], centre[selected], each[selected]) + offset
+        return
     X = design.matrix[rows] if len(used) == coef.shape[1] else design.matrix[np.ix_(rows, used)]
     X -= X.mean(axis=0)
-    offset = 0.0 if design.offset is None else design.offset[rows] - problem.offset_centre
     for block in row_blocks(len(coef), len(rows), 2**22):
         yield from coef[block, used] @ X.T + offset
 
