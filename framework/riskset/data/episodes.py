@@ -115,6 +115,7 @@ def _frame(X: Any, y: Outcome | None, new: list[str]) -> "pd.DataFrame":
     import pandas as pd
 
     table = as_table(X, y)
+    table.refuse_sparse("splitting follow-up into rows")
     if taken := set(new).intersection(table.names):
         raise DataError(f"X already has a column {taken.pop()!r}. Remove it, or give the new column another name.")
     if index_of(X) is not None:

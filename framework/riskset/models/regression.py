@@ -91,6 +91,8 @@ class Regression(Model):
         (design, complete), (base, _) = inputs.encode(X), inputs.encode(reference)
         if len(base) != 1 or not complete.all():
             raise DataError("hazard_ratio needs complete rows, and a reference of exactly one row.")
+        for each in (design, base):
+            each.table.refuse_sparse("hazard_ratio")
         if design.strata is not None and (design.strata != base.strata).any():
             raise EstimandError("Strata have baselines of their own, so there is no ratio between two of them.")
         offset = 0.0 if design.offset is None or base.offset is None else design.offset - base.offset

@@ -38,6 +38,7 @@ class Predictors:
         self.levels = {name: levels for encoder in encoders for name, levels in encoder.levels.items()}
         self._named = encoders[0].named
         table, gaps = inputs_of(model).match(X)
+        table.refuse_sparse("inspecting a model")
         warn_of_gaps(gaps, "were left out")
         self.kept: Bools = ~incomplete_rows(gaps, len(table))
         if not self.kept.any():
