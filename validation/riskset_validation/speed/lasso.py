@@ -62,6 +62,35 @@ def with_sksurv(given: PathInput) -> Work:
     return partial(path, parts[0])
 
 
+def sparse_input(rows: int, columns: int = 5_000, draws: int = 20) -> PathInput:
+    """Counts, as of words or billing codes. Times are whole days, and 100 of the commoner columns have an effect.
+
+    Each row draws `draws` columns, of which the commonest is 100 times as likely as the rarest. Half of a row's draws
+    come from its own one of 50 topics, so the columns of a topic are correlated.
+    """
+    from scipy.sparse import csr_array
+
+    random, topics = np.random.default_rng(rows + columns), 50
+    chance = 1 / (np.arange(columns) + columns / 100)
+    drawn = random.choice(columns, (rows, draws), p=chance / chance.sum()).astype(np.int32)
+    on_topic = drawn[:, ::2]
+    on_topic += random.integers(topics, size=(rows, 1), dtype=np.int32) - on_topic % topics
+    starts = np.arange(0, drawn.size + 1, draws, dtype=np.int32)
+    X = csr_array((np.ones(drawn.size), drawn.ravel(), starts), shape=(rows, columns))
+    X.sum_duplicates()
+    effects = np.zeros(columns)
+    effects[random.choice(columns // 5, 100, replace=False)] = random.normal(0, 0.5, 100)
+    event, censoring = random.exponential(np.exp(-(X @ effects))), random.exponential(1.5, rows)
+    data = SimulatedData(X, np.ceil(365 * np.minimum(event, censoring)), (event <= censoring).astype(np.int32))
+    first = CoxLasso(ties="breslow", standardize="all").fit_path(X, data.outcome(), penalties=1).penalties[0]
+    return PathInput(data, np.geomspace(first, first / 100, 100), None)
+
+
+def with_sparse_riskset(given: PathInput, tolerance: float | None = None) -> Work:
+    model = CoxLasso(ties="breslow", standardize="all", penalties=given.penalties, tolerance=tolerance)
+    return lambda: model.fit_path(given.data.X, given.data.outcome()).coef
+
+
 def _case(name: str, description: str, rows: int, columns: int, target: float = 2, **options: Any) -> Case:
     implementations = {"riskset": with_riskset, "sksurv": with_sksurv}
     return Case(
@@ -79,4 +108,6 @@ CASES = [
     _case("lasso-tied", "Lasso path, 100 columns, tied, 80% censored", 20_000, 100, tied=True, censored=0.8),
     _case("lasso-indicators", "Lasso path, 200 indicators", 5_000, 200, levels=10),
     _case("lasso-small", "Lasso path, 20 columns", 500, 20, target=0.25),
+    # No Python peer takes sparse X. `reference/time_glmnet.py` times glmnet on the same problem.
+    Case("lasso-sparse", "Lasso path, 5,000 sparse columns", 300_000, sparse_input, {"riskset": with_sparse_riskset}),
 ]
