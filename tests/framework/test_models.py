@@ -147,7 +147,8 @@ def test_a_wrong_answer_is_blamed_on_its_method(A, y, answer, message):
 
 def test_parameters_are_keyword_only_fields():
     model = Exponential(scale=2)
-    assert model.get_params() == {"formula": None, "strata": None, "offset": None, "missing": "raise", "scale": 2}
+    shared = {"formula": None, "strata": None, "offset": None, "missing": "raise", "unseen": "raise"}
+    assert model.get_params() == shared | {"scale": 2}
     assert repr(model.clone(missing="drop")) == "Exponential(missing='drop', scale=2)"
     with pytest.raises(TypeError):
         Exponential(2)
