@@ -26,6 +26,7 @@ class SparseCurvature:
     def __init__(self, anchor: Evaluation, columns: SparseColumns) -> None:
         self.anchor, self._Z = anchor, columns[:0]
         self._weight = (_row_curvature(anchor) / anchor.likelihood.total_events).astype(columns.dtype)
+        self._weighted = np.empty_like(columns.whole.data)  # The values of Z W, where its columns have been added.
         self._root_of_total = np.sqrt(self._weight.sum(dtype=np.float64))
         self._mean, self._diagonal = np.empty(0), np.empty(0)
         self._turns, self._partners = np.empty((0, 0)), np.empty((0, 0))  # Columns × secants of t, and of v.
@@ -36,7 +37,7 @@ class SparseCurvature:
     def add(self, columns: SparseColumns) -> None:
         """Take in more columns. Their t is 0, and their v is the entry that H s had for them at that update."""
         self._Z = self._Z.followed_by(columns)
-        total, raw = sparse_kernels.weighted_sums(*columns.arrays, self._weight)
+        total, raw = sparse_kernels.weigh(*columns.arrays, self._weight, self._weighted)
         mean, partners = total / self._root_of_total, np.empty((len(columns), len(self._secants)))
         for k, (image, mean_of_step, turned) in enumerate(self._secants):
             partners[:, k] = columns @ image - mean * mean_of_step + partners[:, :k] @ turned
@@ -63,7 +64,7 @@ class SparseCurvature:
         """The coefficients that minimise the model around `start`, plus the penalty. Each group is one column."""
         coef = start.copy()
         diagonal = self._diagonal + 2 * np.einsum("ij,ij->i", self._turns, self._partners)
-        model = (*self._Z.arrays, self._weight, *self._low_rank(), diagonal)
+        model = (*self._Z.arrays, self._weighted, self._Z.n_rows, *self._low_rank(), diagonal)
         sparse_kernels.descend(*model, gradient, coef, groups.l1, groups.l2, tolerance, SWEEPS)
         return coef
 

@@ -20,6 +20,13 @@ def _column_dot(starts: Array, rows: Array, values: Array, j: int, vector: Array
 
 
 @kernel
+def _add_column(starts: Array, rows: Array, values: Array, j: int, amount: float, target: Array) -> None:
+    factor = values.dtype.type(amount)
+    for at in range(starts[j], starts[j + 1]):
+        target[rows[at]] += factor * values[at]
+
+
+@kernel
 def products(starts: Array, rows: Array, values: Array, chosen: Ints, vector: Array) -> Floats:
     """Z × vector: a number for each column."""
     result = np.empty(len(chosen))
@@ -32,20 +39,21 @@ def products(starts: Array, rows: Array, values: Array, chosen: Ints, vector: Ar
 def add_combination(starts: Array, rows: Array, values: Array, chosen: Ints, coef: Array, target: Array) -> None:
     """target += Zᵀ × coef. Columns whose coefficient is 0 are not read."""
     for k in range(len(chosen)):
-        amount = coef[k]
-        if amount != 0:
-            for at in range(starts[chosen[k]], starts[chosen[k] + 1]):
-                target[rows[at]] += amount * values[at]
+        if coef[k] != 0:
+            _add_column(starts, rows, values, chosen[k], np.float64(coef[k]), target)
 
 
 @kernel
-def weighted_sums(starts: Array, rows: Array, values: Array, chosen: Ints, weight: Array) -> tuple[Floats, Floats]:
-    """For each column z, Σ weight × z and Σ weight × z²."""
+def weigh(
+    starts: Array, rows: Array, values: Array, chosen: Ints, weight: Array, weighted: Array
+) -> tuple[Floats, Floats]:
+    """Write each value times its row's weight to `weighted`. Returns Σ weight × z and Σ weight × z² for each column."""
     first, second = np.empty(len(chosen)), np.empty(len(chosen))
     for k in range(len(chosen)):
         total = square = 0.0
         for at in range(starts[chosen[k]], starts[chosen[k] + 1]):
-            term = np.float64(weight[rows[at]]) * values[at]
+            weighted[at] = weight[rows[at]] * values[at]
+            term = np.float64(weighted[at])
             total += term
             square += term * values[at]
         first[k], second[k] = total, square
@@ -58,7 +66,8 @@ def descend(
     rows: Array,
     values: Array,
     chosen: Ints,
-    weight: Array,
+    weighted: Array,
+    n_rows: int,
     left: Floats,
     right: Floats,
     diagonal: Floats,
@@ -71,23 +80,21 @@ def descend(
 ) -> None:
     """Coordinate descent on gradientᵀd + dᵀHd / 2 + penalty, where d is how far `coef` has been moved.
 
-    H = Z diag(weight) Zᵀ + left rightᵀ, and `left` and `right` are columns × a small rank. It ends once a whole sweep
-    finds nothing off by more than `tolerance`.
+    H = Z diag(weight) Zᵀ + left rightᵀ, where `weighted` is from `weigh`, and `left` and `right` are columns × a small
+    rank. It ends once a whole sweep finds nothing off by more than `tolerance`.
     """
-    image, projection = np.zeros_like(weight), np.zeros(right.shape[1])  # weight × Zᵀd, and rightᵀd
+    image, projection = np.zeros(n_rows, values.dtype), np.zeros(right.shape[1])  # Zᵀd, and rightᵀd
     order, state = np.arange(len(chosen)), 1
     for _ in range(sweeps):
         state, worst = shuffle(order, state), 0.0
         for k in order:
-            curved = _column_dot(starts, rows, values, chosen[k], image) + dot(left[k], projection)
+            curved = _column_dot(starts, rows, weighted, chosen[k], image) + dot(left[k], projection)
             new = soft_threshold(diagonal[k] * coef[k] - gradient[k] - curved, l1[k]) / (diagonal[k] + l2[k])
             if new == coef[k]:
                 continue
             change = new - coef[k]
             coef[k], worst = new, max(worst, abs(change) * (diagonal[k] + l2[k]))
-            amount = image.dtype.type(change)
-            for at in range(starts[chosen[k]], starts[chosen[k] + 1]):
-                image[rows[at]] += amount * values[at] * weight[rows[at]]
+            _add_column(starts, rows, values, chosen[k], change, image)
             for r in range(len(projection)):
                 projection[r] += change * right[k, r]
         if worst <= tolerance:
