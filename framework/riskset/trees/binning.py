@@ -92,6 +92,9 @@ def bin_columns(
             codes, low, high = _bin_column(values, size, max_bins)  # type: ignore[assignment]
         return codes.astype(np.uint16 if len(low) < 2**16 else np.uint32)[order], low, high
 
+    if len(levels) == 0:
+        none = np.empty(0, dtype=np.int64)
+        return BinnedColumns(np.empty((len(order), 0), np.uint16), none, levels > 0, none, np.empty(0), np.empty(0))
     columns = map_in_threads(encode, range(len(levels)), n_jobs if matrix.size > THREADED_CELLS else 1)
     codes, low, high = zip(*columns, strict=True)
     n_codes = np.array(list(map(len, low)), dtype=np.int64)

@@ -54,5 +54,6 @@ def _check_nodes(splits: Splits) -> None:
     require_intact(parents == 1, "a node has no parent, or several")
     require_intact(np.isin(inner[:, MISSING_RIGHT], (0, 1)), "missing values go to no side")
     levels, subset = splits.levels[inner[:, COLUMN]], inner[:, SUBSET]
-    in_range = (subset >= 0) & (subset + levels // 8 < byte_counts[tree])
+    last_byte = np.where(subset >= 0, subset + levels // 8, NO_SUBSET - 1 - subset + levels)
+    in_range = (subset != NO_SUBSET) & (last_byte < byte_counts[tree])
     require_intact(np.where(levels > 0, in_range, subset == NO_SUBSET), "a node's set of levels is out of range")

@@ -4,7 +4,7 @@ import numpy as np
 
 from riskset.numerics.arrays import Array, Floats, Ints
 from riskset.numerics.kernels import kernel
-from riskset.trees.nodes import COLUMN, LEAF, LEFT, MISSING_RIGHT, SUBSET, Splits, walkable
+from riskset.trees.nodes import COLUMN, LEAF, LEFT, MISSING_RIGHT, NO_SUBSET, SUBSET, Splits, walkable
 
 
 def find_leaves(X: Floats, splits: Splits) -> Ints:
@@ -33,8 +33,12 @@ def descend(X: Floats, nodes: Array, thresholds: Floats, subsets: Array, rows: A
             node = at[row]
             value = X[row, np.uint32(nodes[node, COLUMN])]
             right = (value > thresholds[node]) | ((value != value) & (nodes[node, MISSING_RIGHT] == 1))
-            if nodes[node, SUBSET] >= 0 and value == value:
-                right = subsets[nodes[node, SUBSET] + int(value) // 8] >> int(value) % 8 & 1 == 1
+            subset = nodes[node, SUBSET]
+            if subset != NO_SUBSET and value == value:
+                if subset >= 0:
+                    right = subsets[subset + int(value) // 8] >> int(value) % 8 & 1 == 1
+                else:
+                    right = subsets[NO_SUBSET - 1 - subset + int(value)] > thresholds[node]
             at[row] = child = np.uint32(nodes[node, LEFT] + right)
             rows[np.uint32(walking)] = row
             walking += nodes[child, COLUMN] != LEAF

@@ -5,14 +5,17 @@ A node is a row of four 32-bit integers:
 - `COLUMN`: the column that it splits on, or `LEAF`. The other three places of a leaf are the model's to use.
 - `LEFT`: its left child, which comes after it. The right child follows the left.
 - `MISSING_RIGHT`: 1 if a missing value goes right, and otherwise 0.
-- `SUBSET`: the byte at which its set of levels starts, or `NO_SUBSET` if it splits numbers.
+- `SUBSET`: `NO_SUBSET` if it splits numbers. If it splits levels as a set, the byte at which that set starts. If it
+  splits levels by their ranks, `NO_SUBSET` − 1 − the byte at which those start.
+
+Sets take room in proportion to nodes × levels. Ranks suit many levels, since all nodes of a tree can share them.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from riskset.numerics.arrays import Array, Floats, Ints
+from riskset.numerics.arrays import Array, Bools, Floats, Ints
 
 COLUMN, LEFT, MISSING_RIGHT, SUBSET = range(4)
 LEAF = NO_SUBSET = -1
@@ -23,9 +26,9 @@ class Splits(NamedTuple):
 
     Attributes:
         nodes: Nodes × 4. Each tree's root comes first.
-        thresholds: For each node that splits numbers, the greatest value that goes left.
-        subsets: Bytes. A node that splits levels has a bit for each level and one for "missing", from the lowest bit
-            up. It is set if the level goes right.
+        thresholds: For each node that splits numbers or ranks, the greatest that goes left.
+        subsets: Bytes. A set has a bit for each level and one for "missing", from the lowest bit up. It is set if the
+            level goes right. Ranks have a byte for each level and one for "missing".
         node_starts, subset_starts: Where each tree's nodes and subsets start, and then where the last tree's end.
         levels: The number of levels of each column; 0 for numbers.
     """
@@ -36,6 +39,13 @@ class Splits(NamedTuple):
     node_starts: Array
     subset_starts: Array
     levels: Ints
+
+    def levels_going_right(self, node: int, codes: Ints) -> Bools:
+        """Which of these levels go right at a node of the first tree, whether it splits by a set or by ranks."""
+        subset = int(self.nodes[node, SUBSET])
+        if subset >= 0:
+            return np.asarray(self.subsets[subset + codes // 8] >> codes % 8 & 1 == 1)
+        return np.asarray(self.subsets[NO_SUBSET - 1 - subset + codes] > self.thresholds[node])
 
 
 def walkable(X: Floats, levels: Ints) -> Floats:
