@@ -10,7 +10,9 @@ import riskset as rs
 from riskset.backend import Array, Floats, check_choice, level_counts, require_events
 from riskset_plugins.trees.ensemble import Bags, Trees, grow_trees
 from riskset_plugins.trees.layout import Rules
-from riskset_plugins.trees.preparation import prepare, row_sizes
+from riskset_plugins.trees.level_risks import FEW_LEVELS
+from riskset_plugins.trees.many_levels import ManyLevels
+from riskset_plugins.trees.preparation import prepare, row_sizes, subject_shares
 from riskset_plugins.trees.stored_checks import check_trees
 
 
@@ -27,15 +29,27 @@ class TreeModel(rs.Model):
     supports = rs.Supports.WEIGHTS | rs.Supports.ENTRY | rs.Supports.MISSING | rs.Supports.CATEGORIES
 
     def _grow(
-        self, X: rs.Design, y: rs.Outcome, seeds: Array, bootstrap: bool, n_jobs: int | None, focus: int = 0
+        self,
+        X: rs.Design,
+        y: rs.Outcome,
+        seeds: Array,
+        *,
+        bootstrap: bool,
+        held_out: bool,
+        n_jobs: int | None,
+        focus: int = 0,
     ) -> Floats:
-        """Set `trees_` and `min_samples_leaf_`, and return the statistic of each node's split."""
+        """Set `trees_` and `min_samples_leaf_`, and return the statistic of each node's split.
+
+        `Rules` explains `focus`, and `ManyLevels` explains `held_out`.
+        """
         require_events(y.event)
         if not X.columns:
             raise rs.DataError(f'{type(self).__name__} needs a predictor. For none, use rs.create("kaplan-meier").')
         max_bins = None if self.max_bins is None else whole_number("max_bins", self.max_bins, 2, ", or None")
         max_depth = len(y) if self.max_depth is None else whole_number("max_depth", self.max_depth, 0, ", or None")
         self.min_samples_leaf_ = self._leaf_size(y)
+        self._check_max_features(len(X.columns))
         rules = Rules(
             min_size=self.min_samples_leaf_,
             max_columns=self._columns_per_split(len(X.columns)),
@@ -45,8 +59,14 @@ class TreeModel(rs.Model):
             focus=focus,
         )
         levels = level_counts(X.terms, X.columns)
-        data = prepare(X.matrix, levels, y, max_bins, n_jobs)
-        trees, statistics = grow_trees(data, rules, seeds, levels, self.training_.event_times, len(y.causes), n_jobs)
+        has_many = levels > FEW_LEVELS
+        others = X.matrix[:, ~has_many] if has_many.any() else X.matrix
+        data, order = prepare(others, levels[~has_many], y, max_bins, n_jobs)
+        codes = {
+            int(j): np.nan_to_num(X.matrix[order, j], nan=levels[j]).astype(np.intp) for j in np.flatnonzero(has_many)
+        }
+        many = ManyLevels(codes, levels, subject_shares(y)[order], self._columns_per_split, held_out)
+        trees, statistics = grow_trees(data, many, rules, seeds, self.training_.event_times, len(y.causes), n_jobs)
         self.trees_: Trees = trees
         return statistics
 
@@ -67,17 +87,27 @@ class TreeModel(rs.Model):
         raise NotImplementedError
 
     def _columns_per_split(self, columns: int) -> int:
+        """How many of a tree's columns to try at each split."""
         wanted = self.max_features
-        if wanted is None:
+        if wanted is None or columns == 0:
             return columns
         if isinstance(wanted, str):
-            check_choice("max_features", wanted, ("sqrt", "log2"))
             return max(math.ceil(math.sqrt(columns) if wanted == "sqrt" else math.log2(columns)), 1)
-        if not isinstance(wanted, bool):
-            if isinstance(wanted, Integral) and 1 <= wanted <= columns:
-                return int(wanted)
-            if isinstance(wanted, Real) and 0 < wanted <= 1:
-                return max(int(wanted * columns), 1)
+        if isinstance(wanted, Integral):
+            return min(int(wanted), columns)
+        return max(int(wanted * columns), 1)
+
+    def _check_max_features(self, columns: int) -> None:
+        wanted = self.max_features
+        if wanted is None:
+            return
+        if isinstance(wanted, str):
+            check_choice("max_features", wanted, ("sqrt", "log2"))
+            return
+        is_count = isinstance(wanted, Integral) and 1 <= wanted <= columns
+        is_share = isinstance(wanted, Real) and 0 < wanted <= 1
+        if (is_count or is_share) and not isinstance(wanted, bool):
+            return
         raise rs.DataError(
             f'max_features must be a count from 1 to the {columns} predictors, a share up to 1.0, "sqrt", "log2", '
             f"or None for all, not {wanted!r}."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from riskset.backend import (
     walkable,
 )
 from riskset_plugins.trees.layout import Grown, Rules, TrainingRows, allocate
+from riskset_plugins.trees.many_levels import ManyLevels, grow_on_ranks
 
 # Rows × trees in one task. Ctrl-C waits for the tasks that have started.
 TASK_ROWS = 50_000
@@ -36,7 +38,12 @@ class Bags:
     unit: Array
 
 
-@rs.stored("riskset.trees.nodes")
+def _allow_ranks(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 may split levels by their ranks, which an older reader cannot follow. Version 1 needs no change."""
+    return fields
+
+
+@rs.stored("riskset.trees.nodes", upgrades=[_allow_ranks])
 @dataclass(frozen=True)
 class Trees:
     """Trees laid end to end. Every position stored in a tree counts from that tree's own start.
@@ -122,7 +129,7 @@ class Trees:
 
 
 def grow_trees(
-    data: TrainingRows, rules: Rules, seeds: Array, levels: Ints, times: Floats, causes: int, n_jobs: int | None
+    data: TrainingRows, many: ManyLevels, rules: Rules, seeds: Array, times: Floats, causes: int, n_jobs: int | None
 ) -> tuple[Trees, Floats]:
     """One tree for each seed, and the statistic of every node's split."""
     from riskset_plugins.trees.growing import grow
@@ -136,17 +143,22 @@ def grow_trees(
     with progress("Growing trees", len(seeds), show=rows * len(seeds) >= LONG_FIT) as advance:
 
         def grow_some(trees: slice) -> None:
-            room = allocate(data, rules, causes, len(seeds[trees]))
-            grow(data, rules, seeds[trees], *room)
-            joined.add(trees.start, room[-1])
+            if many.codes:
+                grown = grow_on_ranks(data, many, rules, seeds[trees], causes)
+            else:
+                room = allocate(data, rules, causes, len(seeds[trees]))
+                grow(data, rules, seeds[trees], *room)
+                grown = room[-1]
+            joined.add(trees.start, grown)
             for _ in seeds[trees]:
                 advance()
 
-        per_task = min(TASK_ROWS // rows, -(-len(seeds) // count_threads(n_jobs)))
+        # With ranks, each tree has columns of its own.
+        per_task = 1 if many.codes else min(TASK_ROWS // rows, -(-len(seeds) // count_threads(n_jobs)))
         map_in_threads(grow_some, row_blocks(len(seeds), 1, per_task), n_jobs)
     nodes, thresholds, statistics, keys, hazards, subsets, used = joined.arrays
     starts = np.cumsum(np.pad(used, ((1, 0), (0, 0))), axis=0)
-    return Trees(nodes, thresholds, keys, hazards, subsets, starts, levels, times, causes), statistics
+    return Trees(nodes, thresholds, keys, hazards, subsets, starts, many.levels, times, causes), statistics
 
 
 class _Joined:

@@ -39,7 +39,8 @@ class Forest(TreeModel):
         if whole_number("n_estimators", self.n_estimators, 1) > MAX_TREES:
             raise rs.DataError(f"n_estimators is {self.n_estimators:,}, and the limit is {MAX_TREES:,}.")
         seeds = self._seeds(int(self.n_estimators))
-        self._grow(X, y, seeds, bool(self.bootstrap), count_threads(self.n_jobs), self._focus(y))
+        threads, focus = count_threads(self.n_jobs), self._focus(y)
+        self._grow(X, y, seeds, bootstrap=bool(self.bootstrap), held_out=True, n_jobs=threads, focus=focus)
         self.seeds_: Array | None = seeds if self.bootstrap else None
         self.checksum_ = checksum(y)
 
@@ -65,6 +66,9 @@ class SurvivalForest(Forest, HazardTrees):
 
     Survival is the mean of the leaves' Kaplan-Meier curves, and the cumulative hazard that of their Nelson-Aalen
     curves. The risk score is that hazard summed over the training event times.
+
+    A category with over 15 levels is split by its levels' relative risks, which each tree estimates from its own
+    sample and shrinks by cross-validation. A tree that finds no sign of an effect leaves the category out.
 
     Args:
         n_estimators: The number of trees, up to 100,000.

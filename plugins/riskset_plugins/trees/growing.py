@@ -37,6 +37,7 @@ from riskset_plugins.trees.layout import (
     Sums,
     TrainingRows,
     Variance,
+    allocate,
 )
 
 # Statistics and sizes this close are equal, so that the order of a sum decides nothing.
@@ -127,6 +128,25 @@ def _expect(table: NodeTable, sums: Sums, rows: Array, times: int, focus: int) -
             by_row[test, i].size = row.size
             by_row[test, i].gradient = row.weight * (sums.counts[test, row.cause] - met)
             by_row[test, i].curvature = row.weight * met
+
+
+def sample_residuals(data: TrainingRows, rules: Rules, seed: Array, causes: int) -> tuple[Array, Floats, Floats]:
+    """The rows of a tree's sample; and, as tests × those rows, their observed less expected and their expected events.
+
+    These are as at the tree's root, except that a row counts once however often it was drawn. `seed` is an array
+    of the one seed, as `grow` takes it.
+    """
+    table, sums, _, scratch, _ = allocate(data, rules, causes, 0)
+    in_sample = np.ones(len(data.records), dtype=bool)
+    if rules.bootstrap:
+        draw_units(seed[0], scratch.draws)
+        in_sample = scratch.draws[data.unit] > 0
+    sample, by_entry = np.flatnonzero(in_sample), data.by_entry[in_sample[data.by_entry]]
+    table.rows[: len(sample)], table.by_entry[: len(by_entry)] = sample, by_entry
+    times = _tabulate(table, 0, len(sample), len(by_entry) > 0)
+    _expect(table, sums, table.rows[: len(sample)], times, rules.focus)
+    by_row = sums.histogram.by_row[:, : len(sample)]
+    return sample, by_row["gradient"], by_row["curvature"]
 
 
 @kernel

@@ -25,7 +25,10 @@ def row_sizes(y: rs.Outcome) -> Floats:
     return subject_shares(y) * y.weight if counts_rows(y) else subject_shares(y)
 
 
-def prepare(matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n_jobs: int | None) -> TrainingRows:
+def prepare(
+    matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n_jobs: int | None
+) -> tuple[TrainingRows, Ints]:
+    """The rows to grow on, and the position of each in `matrix` and `y`."""
     risk_sets, size = RiskSets(y), row_sizes(y)
     _, order = sort_values(2 * risk_sets.stop + ~y.event)
 
@@ -37,9 +40,10 @@ def prepare(matrix: Floats, levels: Ints, y: rs.Outcome, max_bins: int | None, n
     if risk_sets.first is not None and risk_sets.first.any():
         records["first"] = first = risk_sets.first[order]
         _, by_entry = sort_values(first)
-    return TrainingRows(
+    data = TrainingRows(
         columns=bin_columns(matrix, levels, size, order, max_bins, n_jobs),
         records=records,
         by_entry=by_entry.astype(np.uint32),
         unit=y.cluster_codes[order].astype(np.uint32),
     )
+    return data, order

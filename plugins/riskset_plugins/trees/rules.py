@@ -6,26 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from riskset.backend import COLUMN, LEAF, LEFT, MISSING_RIGHT, SUBSET, Bools
+from riskset.backend import COLUMN, LEAF, LEFT, MISSING_RIGHT, Bools, Ints
 from riskset_plugins.trees.ensemble import Trees
+from riskset_plugins.trees.level_risks import FEW_LEVELS
+
+# How many levels a rule names, if it has more than `FEW_LEVELS`.
+LEVELS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class SplitCondition:
-    """The values of one column that reach a node: `above < value <= up_to`, or some `levels`; and perhaps NaN."""
+    """The values of one column that reach a node: `above < value <= up_to`, or some levels; and perhaps NaN.
+
+    For a category, `labels` are all its levels, and `codes` are the positions among them of those that reach the node.
+    """
 
     name: str
     missing: bool
-    levels: tuple[Any, ...] | None = None
+    labels: Sequence[Any] = ()
+    codes: Ints | None = None
     above: float = -np.inf
     up_to: float = np.inf
 
     def __str__(self) -> str:
-        if self.levels == () or self.above == np.inf:
+        if (self.codes is not None and len(self.codes) == 0) or self.above == np.inf:
             return f"{self.name} is missing"
-        if self.levels is not None:
-            shown = ", ".join(map(str, self.levels))
-            known = f"{self.name} = {shown}" if len(self.levels) == 1 else f"{self.name} in {{{shown}}}"
+        if self.codes is not None:
+            shown = _list_levels(self.labels, self.codes)
+            known = f"{self.name} = {shown}" if len(self.codes) == 1 else f"{self.name} in {{{shown}}}"
         elif self.up_to == np.inf:
             known = f"{self.name} is known" if self.above == -np.inf else f"{self.name} > {_number(self.above)}"
         else:
@@ -67,13 +75,12 @@ def branches(tree: Trees, names: Sequence[str], levels: Sequence[Any], had_missi
         node, threshold = tree.nodes[branch.node], tree.thresholds[branch.node]
         j = node[COLUMN]
         others = {condition.name: condition for condition in branch.conditions}
-        so_far = others.pop(names[j], SplitCondition(names[j], bool(had_missing[j]), levels[j]))
+        so_far = others.pop(names[j], None) or _all_values(names[j], levels[j], bool(had_missing[j]))
         for right in (True, False):
             condition = replace(so_far, missing=so_far.missing and node[MISSING_RIGHT] == right)
-            if so_far.levels is not None:
-                bits = np.unpackbits(tree.subsets[node[SUBSET] :], count=len(levels[j]), bitorder="little")
-                side = dict(zip(levels[j], bits, strict=True))
-                condition = replace(condition, levels=tuple(each for each in so_far.levels if side[each] == right))
+            if so_far.codes is not None:
+                goes_right = tree.splits.levels_going_right(branch.node, so_far.codes)
+                condition = replace(condition, codes=so_far.codes[goes_right == right])
             elif right:
                 condition = replace(condition, above=float(threshold))
             else:
@@ -87,6 +94,18 @@ def indent(turns: Sequence[bool]) -> str:
     """The lines that lead to a node in a printed tree."""
     stems = ["   " if right else "│  " for right in turns[:-1]]
     return "".join([*stems, "└─ " if turns[-1] else "├─ "]) if turns else ""
+
+
+def _all_values(name: str, labels: Sequence[Any] | None, missing: bool) -> SplitCondition:
+    if labels is None:
+        return SplitCondition(name, missing)
+    return SplitCondition(name, missing, labels, np.arange(len(labels)))
+
+
+def _list_levels(labels: Sequence[Any], codes: Ints) -> str:
+    if len(codes) <= FEW_LEVELS:
+        return ", ".join(str(labels[code]) for code in codes)
+    return f"{_list_levels(labels, codes[:LEVELS_SHOWN])} and {len(codes) - LEVELS_SHOWN:,} more"
 
 
 def _number(value: float) -> str:

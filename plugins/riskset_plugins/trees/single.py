@@ -23,7 +23,8 @@ class SurvivalTree(HazardTrees):
 
     The parameters mean what they do for `SurvivalForest`. By default the tree is small enough to read, tries every
     cut of every predictor, and has at least 15 subjects, and 5% of them, in a leaf. `random_state` decides between
-    equally good predictors. Leaves are numbered from 1, from the left.
+    equally good predictors, and deals the folds that test a category with many levels. Leaves are numbered from 1,
+    from the left.
 
     Attributes:
         statistics_: For each node, the log-rank chi-square of its split. The split was chosen to make it large, so
@@ -88,7 +89,7 @@ class SurvivalTree(HazardTrees):
         return "\n".join(lines)
 
     def _fit(self, X: rs.Design, y: rs.Outcome) -> None:
-        self.statistics_ = self._grow(X, y, self._seeds(1), bootstrap=False, n_jobs=None)
+        self.statistics_ = self._grow(X, y, self._seeds(1), bootstrap=False, held_out=False, n_jobs=None)
         leaf, nodes = self.trees_.leaves(X.matrix)[:, 0], len(self.statistics_)
         self.sizes_ = sum_by(leaf, y.weight * subject_shares(y), nodes)
         self.events_, self.follow_up_ = sum_by(leaf, y.weight * y.event, nodes), np.zeros(nodes)
