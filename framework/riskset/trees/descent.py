@@ -35,10 +35,12 @@ def descend(X: Floats, nodes: Array, thresholds: Floats, subsets: Array, rows: A
             right = (value > thresholds[node]) | ((value != value) & (nodes[node, MISSING_RIGHT] == 1))
             subset = nodes[node, SUBSET]
             if subset != NO_SUBSET and value == value:
+                # Unsigned positions spare the test for a negative index.
+                level = np.uint32(value)
                 if subset >= 0:
-                    right = subsets[subset + int(value) // 8] >> int(value) % 8 & 1 == 1
+                    right = subsets[np.uint32(subset + level // 8)] >> level % 8 & 1 == 1
                 else:
-                    right = subsets[NO_SUBSET - 1 - subset + int(value)] > thresholds[node]
+                    right = subsets[np.uint32(NO_SUBSET - 1 - subset + level)] > thresholds[node]
             at[row] = child = np.uint32(nodes[node, LEFT] + right)
             rows[np.uint32(walking)] = row
             walking += nodes[child, COLUMN] != LEAF
