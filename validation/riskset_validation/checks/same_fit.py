@@ -1,5 +1,6 @@
 """Whether two fits are the same, as nearly as the kind of model allows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,19 +17,36 @@ SUBSAMPLES = 5
 
 
 def same_fit(context: CheckContext, first: Sample, second: Sample, complaint: str, unit: float = 1.0) -> Finding:
-    """Compare fits to two samples, the second of which has its times multiplied by `unit`.
+    """Compare fits to two samples, the second of which has its times multiplied by `unit`."""
+    X, times = first.X.iloc[probe_rows(len(first), 30)], probe_times(first.y)
+    return same_answers(
+        context,
+        first,
+        lambda sample, seed: predict_probabilities(context.fit(sample, seed), X, times),
+        lambda seed: predict_probabilities(context.fit(second, seed), X, times * unit),
+        complaint,
+    )
+
+
+def same_answers(
+    context: CheckContext,
+    sample: Sample,
+    first: Callable[[Sample, int], Floats],
+    second: Callable[[int], Floats],
+    complaint: str,
+) -> Finding:
+    """Compare two ways from a seed to probabilities. The first fits `sample`, or a part of it.
 
     A random model is held to the gap between two of its own seeds. Trees are held to the change that leaving out a
     tenth of the rows makes, since rounding, or the order of equally good splits, can send a tree another way.
     """
-    X, times = first.X.iloc[probe_rows(len(first), 30)], probe_times(first.y)
     left: list[Floats] = []
     right: list[Floats] = []
 
     def draw(seeds: int) -> None:
         for seed in range(len(left), seeds):
-            left.append(predict_probabilities(context.fit(first, seed), X, times))
-            right.append(predict_probabilities(context.fit(second, seed), X, times * unit))
+            left.append(first(sample, seed))
+            right.append(second(seed))
 
     draw(1)
     # An optimum found from function values is known to the square root of their precision.
@@ -52,8 +70,8 @@ def same_fit(context: CheckContext, first: Sample, second: Sample, complaint: st
 
     if not _is_made_of_trees(context):
         return finding
-    parts = (first.rows(np.arange(len(first)) % 10 != k) for k in range(SUBSAMPLES))
-    changes = [predict_probabilities(context.fit(part), X, times) - left[0] for part in parts]
+    parts = (sample.rows(np.arange(len(sample)) % 10 != k) for k in range(SUBSAMPLES))
+    changes = [first(part, 0) - left[0] for part in parts]
     gap, change = _root_mean_square(np.mean(left, axis=0) - np.mean(right, axis=0)), _root_mean_square(changes)
     detail = (
         f"{complaint} The curves differ by {gap:.3g}, and leaving out a tenth of the rows moves them by {change:.3g}."

@@ -1,7 +1,6 @@
 """A model that declares `SPARSE` must not care whether a matrix stores its zeros."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from riskset_validation.checks.check import (
     probe_times,
     usual_datasets,
 )
-from riskset_validation.checks.invariance import same_answers
+from riskset_validation.checks.same_fit import same_answers
 from riskset_validation.datasets.dataset import Dataset, Sample
 from riskset_validation.results import Finding
 
@@ -29,18 +28,20 @@ def mostly_zeros(sample: Sample) -> np.ndarray:
 
 
 def sparse_equals_dense(context: CheckContext) -> Iterator[Finding]:
+    import pandas as pd
     from scipy.sparse import csr_array
 
     dense, y = mostly_zeros(context.sample), context.sample.y
     sparse, rows, times = csr_array(dense), probe_rows(len(y), 30), probe_times(y)
 
-    def answers(fitted_on: Any, asked_about: Any, seed: int) -> np.ndarray:
-        return predict_probabilities(context.create(seed).fit(fitted_on, y), asked_about[rows], times)
+    def from_array(part: Sample, seed: int) -> np.ndarray:
+        return predict_probabilities(context.create(seed).fit(part.X.to_numpy(), part.y), dense[rows], times)
 
     yield same_answers(
         context,
-        lambda seed: answers(dense, dense, seed),
-        lambda seed: answers(sparse, sparse, seed),
+        Sample(pd.DataFrame(dense), y),
+        from_array,
+        lambda seed: predict_probabilities(context.create(seed).fit(sparse, y), sparse[rows], times),
         "The fit to a sparse matrix differs from the fit to the same numbers in an array.",
     )
     model = context.create().fit(sparse, y)
