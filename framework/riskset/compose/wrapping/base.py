@@ -53,7 +53,7 @@ class Wrapped(Model):
 
     @property
     def __name__(self) -> str:
-        return type(self).__name__
+        return type(self).__qualname__.rpartition(".")[2]
 
     def __mro_entries__(self, bases: Any) -> tuple[type]:
         return (type(self),)
