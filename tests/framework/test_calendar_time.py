@@ -44,6 +44,22 @@ def test_dates_and_numbers_in_any_unit_give_the_same_split():
         assert split.y_train.cause.tolist() == [1, 2, 0, 0]
 
 
+@pytest.mark.parametrize("make", [pd.Series, lambda dates: pl.from_pandas(pd.Series(dates))])
+@pytest.mark.parametrize("cutoff", ["2024-04-10", pd.Timestamp("2024-04-09 22:00", tz="UTC")])
+def test_days_are_counted_on_the_clock_of_the_starts_time_zone(make, cutoff):
+    starts = pd.to_datetime(["2024-03-21", "2024-03-21"]).tz_localize("Europe/Berlin")  # The clocks change on the 31st.
+    split = rs.split_by_date(None, rs.Outcome([20, 30], [1, 1]), make(starts), cutoff, unit="days")
+    assert (split.y_train.event.tolist(), split.given.tolist()) == ([True, False], [20])
+
+
+def test_a_record_may_spell_a_level_as_a_number_and_hold_lists():
+    sample = load("rossi")
+    X = sample.X[["age", "prio"]].assign(plan=(100 + sample.X.fin).astype(str).astype("category"))
+    model = Cox(unseen="missing", missing="impute").fit(X, sample.y)
+    record = {"age": 0, "prio": 0, "tags": ["new"]}
+    close([model.predict(record | {"plan": plan})[0] for plan in (100, 101)], [0, model.coef_[-1]], 1e-12)
+
+
 def test_the_two_sides_share_out_start_stop_rows_time_at_risk_and_events():
     y = load("stanford").y
     split = rs.split_by_date(None, y, y.subject_codes * 10, 600)
@@ -114,5 +130,11 @@ def test_predict_counts_from_the_given_column(tmp_path):
     assert "tenure is missing in 1" in finished.stderr
     assert riskset("predict", model, path, "--median").stdout == "median time\n3\n3\n3\n"
     assert "Say what to predict" in riskset("predict", model, path).stderr
+    path.write_text("tenure\n9\n2\n")
+    finished = riskset("predict", model, path, "--given", "tenure", "--median")
+    assert (finished.stdout.splitlines()[1:], "past the end of follow-up in row 1" in finished.stderr) == (
+        ['""', "2"],
+        True,
+    )
     path.write_text("tenure\n1\n-2\n")
     assert "negative or infinite in row 2" in riskset("predict", model, path, "--given", "tenure", "--median").stderr

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 import riskset as rs
 from riskset.backend import PartialLikelihood, RiskSets, ScoreLoss
@@ -122,3 +123,34 @@ def test_a_score_is_ranked_within_matched_sets():
     X = sample.X[["a"]].assign(set=np.arange(300) // 3)
     validated = rs.cross_validate(Linear(coef=np.ones(1), strata="set"), X, sample.y)
     close(validated.risk, X.a, 1e-12)
+
+
+def test_the_offset_counts_once_whether_or_not_the_score_adds_it():
+    class Forgetful(Linear):
+        def _risk(self, X):
+            return X.matrix @ self.coef
+
+    sample = load("rossi+offset")
+    cox = Cox(**sample.roles).fit(sample.X, sample.y)
+    model = Forgetful(coef=cox.coef_, **sample.roles).fit(sample.X, sample.y)
+    close(model.predict_survival(sample.X, [30]).values, cox.predict_survival(sample.X, [30]).values, 1e-9)
+
+
+@pytest.mark.parametrize("fitted_on", [csr_array, np.asarray])
+def test_xgboost_gets_new_rows_sparse_or_dense_as_its_training_rows_were(fitted_on):
+    import xgboost
+
+    class Trees(rs.RiskScoreModel):
+        supports = rs.Supports.SPARSE
+
+        def _fit(self, X, y):
+            self.booster_ = xgboost.train({"nthread": 1}, xgboost.DMatrix(X), 5, obj=self.loss(X, y))
+
+        def _risk(self, X):
+            return self.booster_.predict(xgboost.DMatrix(X), output_margin=True)
+
+    sample = load("rossi")
+    X = sample.X.to_numpy(dtype=float)
+    model = Trees().fit(fitted_on(X), sample.y)
+    assert np.array_equal(model.predict(X), model.predict(csr_array(X)))
+    assert model.score(X, sample.y) > 0.7

@@ -10,7 +10,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sksurv.ensemble import GradientBoostingSurvivalAnalysis
 from sksurv.linear_model import CoxPHSurvivalAnalysis, IPCRidge
 
@@ -136,3 +136,29 @@ def test_an_estimator_that_cannot_be_saved_says_what_to_do(tmp_path, clean_regis
     model.fit(pd.DataFrame({"x": np.arange(6) % 2}), rs.Outcome([1, 2, 3, 4, 5, 6], [1, 1, 0, 1, 1, 1]))
     with pytest.raises(rs.PluginError, match="_get_state.*use pickle"):
         rs.save(model, tmp_path / "model")
+
+
+def test_a_pipeline_may_choose_columns_by_any_type_and_swap_its_steps():
+    sample = load("one-cause")
+    X, y = sample.X.astype({"group": "string", "c": "int32"}), sample.y
+    columns = make_column_transformer(
+        ("passthrough", make_column_selector(dtype_include="integer")),
+        (OneHotEncoder(drop="first"), make_column_selector(dtype_include="string")),
+    )
+    model = rs.wrap(make_pipeline(FunctionTransformer(), columns, Cox())).clone(cox=Cox(ties="breslow")).fit(X, y)
+    expected = Cox(formula="c + group", ties="breslow").fit(X, y)
+    for new in (X, {"a": 0, "b": 0, "c": 0.5, "group": "top"}):
+        close(model.predict(new), expected.predict(new), 1e-9)
+    fitter = rs.wrap(make_pipeline(StandardScaler(), CoxPHFitter())).clone(coxphfitter__penalizer=0.5)
+    assert fitter.fit(X, y).estimator_.penalizer == 0.5
+
+
+def test_a_last_step_keeps_the_follow_up_of_its_strata():
+    sample, own = load("veteran"), Cox(strata="Celltype")
+    wrapped = rs.wrap(make_pipeline(own)).fit(sample.X, sample.y)
+    with pytest.warns(rs.FollowUpWarning):
+        got, expected = (
+            each.predict_survival(sample.X, [400]).values for each in (wrapped, own.fit(sample.X, sample.y))
+        )
+    close(got, expected, 1e-12)
+    close(wrapped.score(sample.X, sample.y), own.score(sample.X, sample.y), 1e-12)

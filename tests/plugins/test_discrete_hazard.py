@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -69,6 +69,7 @@ def test_with_no_effects_competing_risks_are_aalen_johansens():
         ({"classifier": LinearSVC()}, "no predict_proba"),
         ({"classifier": LogisticRegression}, "must be an estimator"),
         ({"classifier": make_pipeline(LogisticRegression(class_weight="balanced"))}, "class_weight='balanced'"),
+        ({"classifier": AdaBoostClassifier(n_estimators=5)}, "times as many events"),
         ({"periods": 0}, "periods must be"),
         ({"periods": 2.5}, "periods must be"),
         ({"periods": [-1]}, "negative"),
@@ -79,6 +80,12 @@ def test_what_would_give_wrong_hazards_is_refused(options, says):
     sample = load("rossi")
     with pytest.raises(rs.DataError, match=says):
         DiscreteHazard(**options).fit(sample.X, sample.y)
+
+
+def test_the_unit_of_the_weights_changes_nothing():
+    sample = load("rossi+weights")
+    shares = sample.changed(weight=sample.y.weight / sample.y.weight.sum())
+    close(*(DiscreteHazard().fit(each.X, each.y).predict(sample.X) for each in (sample, shares)), 1e-9)
 
 
 def test_a_classifier_that_takes_nan_gets_it():

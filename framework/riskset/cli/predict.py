@@ -10,15 +10,15 @@ from riskset.cli.file_options import INPUT, file_options, split_options
 from riskset.curves.curves import Curves
 from riskset.data.outcome import find_cause
 from riskset.data.table import Table
-from riskset.data.timeline import as_written
+from riskset.data.timeline import as_written, is_past
 from riskset.display.spreadsheet import numbers_to_csv
-from riskset.errors import DataError, FitWarning, warn
+from riskset.errors import DataError, FitWarning, FollowUpWarning, warn
 from riskset.estimands import Estimand, Quantity
 from riskset.io.model_files import load
 from riskset.models.base import Model
 from riskset.models.inputs import inputs_of, restore_rows
 from riskset.models.training import incomplete_rows, warn_of_gaps
-from riskset.numerics.arrays import Floats
+from riskset.numerics.arrays import Bools, Floats
 
 
 def _read_times(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
@@ -98,6 +98,8 @@ def predict(
         click.echo(note, err=True)
     warn_of_gaps(gaps, "get empty cells")
     complete = ~incomplete_rows(gaps, len(table))
+    if survived is not None and not extend:
+        complete[complete] = _within_follow_up(model, table[complete], survived[complete])
 
     causes = model.causes_ if cause is None else [find_cause(KnownLabels(model.causes_).match(cause), model.causes_)]
     quantity = quantity or ("survival" if model.estimand_ is Estimand.HAZARD and cause is None else "incidence")
@@ -131,6 +133,18 @@ def predict(
     # As bytes, since the encoding of redirected output may lack the letters of a kept column.
     output = numbers_to_csv(header, [sheet.copy(name) for name in keep], values)
     click.echo(output.encode(errors="backslashreplace"), nl=False)
+
+
+def _within_follow_up(model: Model, rows: Table, survived: Floats) -> Bools:
+    """Mark the rows that have not outlived the training data. The others must not cost every row its prediction."""
+    inputs = inputs_of(model)
+    late = is_past(survived, inputs.follow_up(inputs.encode(rows)[0]), model.training_.event_times)
+    if late.any():
+        warn(
+            f"The given time is past the end of follow-up in {rows.name_rows(late)}, which get empty cells.",
+            FollowUpWarning,
+        )
+    return ~late
 
 
 def _summaries(curves: Curves, median: bool, limits: list[float]) -> Iterator[tuple[str, Floats]]:

@@ -1,7 +1,7 @@
 """Training on what was known at a date, and testing on what happened after it."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from riskset.data.table import as_table
 from riskset.data.timeline import is_past
 from riskset.errors import DataError, check_choice, name_rows
 from riskset.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DAYS = {"seconds": 1 / 86_400, "minutes": 1 / 1_440, "hours": 1 / 24, "days": 1.0, "weeks": 7.0}
 DAYS |= {"months": 365.25 / 12, "years": 365.25}
@@ -40,7 +43,8 @@ def split_by_date(X: Any, y: Any, start: Any, cutoff: Any, *, unit: str | None =
 
     Args:
         start: The date at which each row's time is 0. Dates may also be numbers, in the unit of `y`.
-        cutoff: A date, such as "2024-01-01", or a number. An event at exactly that time is a training event.
+        cutoff: A date, such as "2024-01-01", or a number. It is in the time zone of `start` unless it has its own. An
+            event at exactly that time is a training event.
         unit: With dates, the unit of the times in `y`: "seconds", "minutes", "hours", "days", "weeks", "months" or
             "years". A year is 365.25 days, and a month a twelfth of that.
     """
@@ -87,13 +91,25 @@ def _time_until(start: Any, cutoff: Any, unit: str | None) -> Floats:
         raise DataError(f'start holds dates, so cutoff must be one too, such as "2024-01-01", not {cutoff!r}.')
     try:
         day = pd.to_datetime(cutoff, format="ISO8601")
-        days = (day - pd.DatetimeIndex(column.levels)) / pd.Timedelta(days=1)
-    except (TypeError, ValueError) as error:
-        reason = str(error).splitlines()[0]
-        raise DataError(
-            f'cutoff must be a date such as "2024-01-01", with a time zone if start has one. {reason}'
-        ) from None
-    return days.to_numpy()[column.values] / DAYS[unit]
+    except (TypeError, ValueError):
+        raise DataError(f'cutoff must be a date such as "2024-01-01", not {cutoff!r}.') from None
+    starts = _with_time_zone(pd.DatetimeIndex(column.levels), start)
+    if starts.tz is None and day.tz is not None:
+        raise DataError("cutoff has a time zone, but start has none. Give both one, or neither.")
+    if starts.tz is not None:
+        day = day.tz_localize(starts.tz) if day.tz is None else day.tz_convert(starts.tz)
+        if DAYS[unit] >= 1:  # A day on which the clocks change is still one day.
+            day, starts = day.tz_localize(None), starts.tz_localize(None)
+    return ((day - starts) / pd.Timedelta(days=1)).to_numpy()[column.values] / DAYS[unit]
+
+
+def _with_time_zone(dates: "pd.DatetimeIndex", source: Any) -> "pd.DatetimeIndex":
+    """The dates of a polars or Arrow column arrive in UTC, and without their zone."""
+    import narwhals as nw
+
+    series = nw.from_native(source, pass_through=True, series_only=True)
+    zone = getattr(series.dtype, "time_zone", None) if isinstance(series, nw.Series) else None
+    return dates.tz_localize("UTC").tz_convert(zone) if zone and dates.tz is None else dates
 
 
 def _take_rows(X: Any, rows: Ints) -> Any:

@@ -1,5 +1,6 @@
 """The levels of a categorical predictor: learning them, and finding them again in new rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -63,6 +64,16 @@ def codes_by_level(levels: Sequence[Any]) -> dict[Any, int]:
     return {level: code for code, level in enumerate(levels)}
 
 
+def _code_of(level: Any, known: Mapping[Any, int]) -> int:
+    """A level's code, or `NEW`. The number 100 is the level "100", and the reverse, as when a record comes as JSON."""
+    if level in known:
+        return known[level]
+    if type(level) is int:
+        return known.get(str(level), NEW)
+    is_whole_number = isinstance(level, str) and re.fullmatch("0|-?[1-9][0-9]{0,30}", level)
+    return known.get(int(level), NEW) if is_whole_number else NEW
+
+
 @dataclass(frozen=True)
 class Recoded:
     """A category in some rows, held against the levels of the fit.
@@ -86,7 +97,7 @@ class Recoded:
         if self.found == self.levels:
             return self.found_codes
         known = self.code_of or codes_by_level(self.levels)
-        return np.array([*(known.get(level, NEW) for level in self.found), MISSING], dtype=np.intp)[self.found_codes]
+        return np.array([*(_code_of(level, known) for level in self.found), MISSING], dtype=np.intp)[self.found_codes]
 
     @property
     def is_new(self) -> Bools:

@@ -17,7 +17,8 @@ def records_as_columns(source: Any) -> Any:
     A record that lacks a key which others have is missing that value.
     """
     if isinstance(source, Mapping):
-        is_record = not any(map(is_column, source.values()))
+        # A record may have a few lists among its fields, which no model will use.
+        is_record = 2 * sum(map(is_column, source.values())) < max(len(source), 1)
         return {key: [value] for key, value in source.items()} if is_record else source
     if not (isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)):
         return source

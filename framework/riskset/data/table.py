@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from riskset.data.columns import Column, combine_labels, read_argument, read_column
-from riskset.data.frames import as_frame, index_of, is_pandas_series, shared_index
+from riskset.data.frames import PandasFrame, as_frame, index_of, is_pandas_series, shared_index
 from riskset.data.outcome import Outcome
 from riskset.data.records import is_column, records_as_columns
 from riskset.data.sparse import SparseMatrix, as_dense, is_sparse, read_sparse
@@ -132,6 +132,15 @@ class Table:
     def column(self, name: str) -> Column:
         whole = self.whole_column(name)
         return whole if self._rows is None else whole[self._rows]
+
+    def pandas_type(self, name: str) -> str:
+        """The name of the type that the column has in pandas, or would have."""
+        if isinstance(self._frame, PandasFrame):
+            return str(self._frame.column(self._position[name]).dtype)
+        column = self.whole_column(name)
+        if column.levels is None:
+            return str(column.values.dtype)
+        return "category" if column.declared else "object"
 
     def whole_column(self, name: str) -> Column:
         """The column in the user's table, whatever subset this is."""

@@ -1,6 +1,6 @@
 """How a model reads the user's tables: checking them, choosing rows, and encoding them as a `Design`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from riskset.data.encoding import Encoder
 from riskset.data.leakage import refuse_outcome_as_predictor
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.roles import Roles
+from riskset.data.sparse import as_dense, is_sparse, read_sparse
 from riskset.data.table import Table, as_table
 from riskset.data.timeline import as_written
 from riskset.errors import DataError, EstimandError
@@ -19,7 +20,7 @@ from riskset.models.convergence import warn_if_not_converged
 from riskset.models.hook_methods import writes
 from riskset.models.returned_values import checked_array
 from riskset.models.training import Training, incomplete_rows, usable_rows, warn_of_gaps
-from riskset.numerics.arrays import Bools, Floats, Ints, read_only
+from riskset.numerics.arrays import Bools, Floats, Ints, read_only, row_blocks
 
 if TYPE_CHECKING:
     from riskset.models.base import Model
@@ -123,10 +124,23 @@ class Inputs:
             return design
         if len(design) == 0:
             return replace(design, matrix=np.empty((0, 1)), offset=None)
-        matrix = np.asarray(self.model._prepare_rows(self.for_backend(design)))
+        parts = [self.model._prepare_rows(self.for_backend(rows)) for rows in self._in_the_form_of_the_fit(design)]
+        matrix = np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
         shape = (len(design), matrix.shape[1] if matrix.ndim == 2 else 1)
         matrix = checked_array(matrix, shape, f"{type(self.model).__name__}._prepare_rows")
         return replace(design, matrix=read_only(matrix), offset=None)
+
+    def _in_the_form_of_the_fit(self, design: Design) -> Iterator[Design]:
+        """The rows, sparse if the training rows were and else dense: a learner may take an unstored 0 to be missing."""
+        if is_sparse(design.matrix) == self.model.training_.sparse:
+            yield design
+        elif self.model.training_.sparse:
+            from scipy.sparse import csr_array
+
+            yield replace(design, matrix=read_sparse(csr_array(design.matrix)))
+        else:
+            for rows in row_blocks(len(design), design.matrix.shape[1], 2**24):
+                yield replace(part := design[rows], matrix=as_dense(part.matrix))
 
     def for_each_row(self, X: Any, compute: Callable[[Design], Floats]) -> Floats:
         """`compute` on the complete rows of X, with NaN for the others."""

@@ -1,6 +1,6 @@
 """Hazard models of the form h₀(t) exp(f(x)), whose author supplies only the score f."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class RiskScoreModel(HazardModel):
 
     The framework then estimates the baseline hazard from the training rows' scores, as R's `coxph` does with an offset,
     and with the same ties, entry, strata and weights. Declare in `supports` those that the fit itself allows for.
-    `loss` allows for them all. A model that supports `OFFSET` adds `X.offset` in `_risk`.
+    `loss` allows for them all. The framework adds any offset to the score.
 
     Args:
         ties: How events at the same time enter the baseline and `loss`: "efron" or "breslow".
@@ -65,7 +65,12 @@ class RiskScoreModel(HazardModel):
 
     def _prepare_rows(self, X: Any) -> Floats:
         source = f"{type(self).__name__}._risk"
-        score = checked_array(self._risk(X), (len(X) if isinstance(X, Design) else X.shape[0],), source)
+        offset, rows = (X.offset, len(X)) if isinstance(X, Design) else (None, X.shape[0])
+        if offset is None:
+            score = checked_array(self._risk(X), (rows,), source)
+        else:
+            # With an offset of 0 in its X, the offset counts once whether or not `_risk` adds it.
+            score = checked_array(self._risk(replace(X, offset=np.zeros(rows))), (rows,), source) + offset
         if np.isinf(score).any():
             raise PluginError(f"{source} returned an infinite score for {int(np.isinf(score).sum()):,} rows.")
         return score[:, None]

@@ -10,6 +10,7 @@ from riskset.data.design import Design
 from riskset.data.encoding import Encoder
 from riskset.data.outcome import Outcome
 from riskset.data.roles import Roles
+from riskset.data.sparse import is_sparse
 from riskset.data.table import Table
 from riskset.data.timeline import widened
 from riskset.errors import DataError, DataWarning, EstimandError, listing, warn
@@ -41,6 +42,7 @@ class Training:
         weighted: Whether some row had a weight other than 1.
         widened: Whether the times are exact values of float32, as in some model files of format 1. The times that such
             a model is asked about are widened too, or they could fall just short of its steps.
+        sparse: Whether the predictors were a sparse matrix.
     """
 
     rows: int
@@ -56,6 +58,7 @@ class Training:
     design_fingerprint: int
     weighted: bool = False
     widened: bool = False
+    sparse: bool = False
 
     @classmethod
     def describe(cls, design: Design, y: Outcome, gaps: Mapping[str, Bools]) -> "Training":
@@ -78,6 +81,7 @@ class Training:
             fingerprint=y.fingerprint,
             design_fingerprint=design.fingerprint(),
             weighted=y.has_weights,
+            sparse=is_sparse(design.matrix),
         )
 
     @property

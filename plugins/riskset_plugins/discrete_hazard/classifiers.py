@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, Ints
+from riskset.backend import Bools, Floats, Ints
 
 # These make a classifier treat the two classes as equally common, and the values that leave them as they are.
 REBALANCING = {"class_weight": (None,), "scale_pos_weight": (None, 1), "is_unbalance": (None, False)}
+# The mean predicted chance of an event, on the training examples, may be off by this factor.
+DISTORTION = 1.5
+EXAMPLES_TO_TEST = 5_000
 
 
 def unfitted_copy(classifier: Any, random_state: int | None) -> Any:
@@ -68,9 +71,24 @@ def fit_weighted(classifier: Any, X: Floats, labels: Ints, weight: Floats, rando
     while hasattr(last, "steps"):
         last = last.steps[-1][1]
     if not weight_arguments(last):
-        # Each example is repeated as often as its weight says on average, where an average event counts once.
-        copies = weight / weight[labels == 1].mean() + np.random.default_rng(random_state).random(len(weight))
+        # Each example is repeated as often as its weight says, on average.
+        copies = weight + np.random.default_rng(random_state).random(len(weight))
         drawn = np.repeat(np.arange(len(weight)), copies.astype(np.intp))
         return classifier.fit(X[drawn], labels[drawn])
     with sklearn.config_context(enable_metadata_routing=False):
         return classifier.fit(X, labels, **dict.fromkeys(weight_arguments(classifier), weight))
+
+
+def refuse_distorted_chances(classifier: Any, X: Floats, is_event: Bools, weight: Floats) -> None:
+    """Some classifiers rank well but give no true probabilities, and every curve would then be wrong."""
+    predicted = 0.0
+    for rows in (np.flatnonzero(is_event), np.flatnonzero(~is_event)):
+        some = rows[:: len(rows) // EXAMPLES_TO_TEST + 1]
+        predicted += weight[rows].sum() * np.average(classifier.predict_proba(X[some])[:, 1], weights=weight[some])
+    ratio = predicted / weight[is_event].sum()
+    if not 1 / DISTORTION < ratio < DISTORTION:
+        raise rs.DataError(
+            f"On its own training examples {type(classifier).__name__} predicts {ratio:.2g} times as many events as "
+            "there are, so its probabilities would give wrong hazards. Use no class weights, train it for longer, or "
+            "put it in scikit-learn's CalibratedClassifierCV."
+        )

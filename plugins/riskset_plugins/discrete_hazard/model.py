@@ -6,7 +6,12 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import Floats, Ints, LifeTable, require_events, row_blocks, step_values
-from riskset_plugins.discrete_hazard.classifiers import allows_nan, fit_weighted, unfitted_copy
+from riskset_plugins.discrete_hazard.classifiers import (
+    allows_nan,
+    fit_weighted,
+    refuse_distorted_chances,
+    unfitted_copy,
+)
 
 MAX_CELLS = 500_000_000
 # A hazard of 1 would make the cumulative hazard infinite, and a certain event the odds.
@@ -32,7 +37,7 @@ class DiscreteHazard(rs.HazardModel):
     Args:
         classifier: A scikit-learn classifier with `predict_proba`, or a pipeline that ends in one. Its columns are the
             encoded predictors, and then for each period but the first an indicator of having reached it. By default
-            a logistic regression on standardised columns.
+            a logistic regression on standardised columns, with scikit-learn's mild ridge penalty of C = 1.
         periods: A number of periods with about equal shares of the events, or the times at which periods end.
         random_state: The seed for a classifier that has none, and for drawing examples by their weights if it takes no
             `sample_weight`.
@@ -68,6 +73,7 @@ class DiscreteHazard(rs.HazardModel):
         is_event = np.arange(len(examples)) >= np.count_nonzero(lived > 0)
         period = np.searchsorted(with_events, rows.period[examples])
         weight = rows.weight[examples] * np.where(is_event, 1, CONTROLS_PER_EVENT * lived[examples])
+        weight /= weight[is_event].mean()  # So that a classifier's penalty does not depend on the weights' unit.
         if (cells := len(examples) * (X.shape[1] + len(self.totals_))) > MAX_CELLS:
             raise rs.DataError(
                 f"The {len(examples):,} person-period rows would take {8 * cells / 1e9:.1f} GB, and the limit is "
@@ -75,6 +81,7 @@ class DiscreteHazard(rs.HazardModel):
             )
         columns = self._with_periods(X[rows.row[examples]], period)
         self.classifier_ = fit_weighted(classifier, columns, is_event.astype(int), weight, self.random_state)
+        refuse_distorted_chances(self.classifier_, columns, is_event, weight)
 
     def _with_periods(self, X: Floats, period: Ints) -> Floats:
         """Indicators of having reached each period suit a linear model, and are also the splits that a tree needs."""

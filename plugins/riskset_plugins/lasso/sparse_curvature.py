@@ -75,10 +75,6 @@ class SparseCurvature:
 
 
 def _row_curvature(fitted: Evaluation) -> Floats:
-    """−∂²ℓ / ∂η² for each row: Σ d p (1 − p) over its event times, where p is its share of the risk set's hazard.
-
-    It is kept above a small share of Σ d p, the row's expected events, so that no step is far too long.
-    """
-    expected, risk_sets = np.maximum(fitted.expected, 0), fitted.risk_sets
-    squares = (fitted.relative_risk * risk_sets.weight) ** 2 * risk_sets.sum_while_at_risk(fitted.hazard_variance)
-    return np.where(np.isfinite(squares), np.maximum(expected - squares, LEAST_SHARE_OF_EXPECTED * expected), expected)
+    """−∂²ℓ / ∂η² for each row, kept above a small share of its expected events so that no step is far too long."""
+    expected, curvature = np.maximum(fitted.expected, 0), fitted.curvature
+    return np.where(np.isfinite(curvature), np.maximum(curvature, LEAST_SHARE_OF_EXPECTED * expected), expected)

@@ -27,7 +27,7 @@ class Wrapped(Model):
         wrap_id: Tells this class from the others, in any process.
         transformers_: The fitted steps of a pipeline before its last, or None.
         estimator_: The fitted estimator, or the last step of a pipeline.
-        dtypes_: The pandas type of each column that the user gave as text or as booleans.
+        dtypes_: The pandas type of each of the training columns.
     """
 
     estimator: ClassVar[Any]
@@ -46,6 +46,12 @@ class Wrapped(Model):
     def last_step(self) -> Any:
         """The estimator as it was given, or the last step of a pipeline."""
         return list(vars(self)["steps"].values())[-1] if "steps" in self.forwarded else self.estimator
+
+    def set_params(self, **parameters: Any) -> Self:
+        """In a pipeline, a step's name replaces that step, as it does in scikit-learn."""
+        for name in [name for name in parameters if "steps" in self.forwarded and name in vars(self)["steps"]]:
+            vars(self)["steps"] = vars(self)["steps"] | {name: parameters.pop(name)}
+        return super().set_params(**parameters)
 
     def __call__(self, **changes: Any) -> Self:
         """An unfitted copy, with some parameters changed. So a wrapped estimator can also stand for its class."""
@@ -67,7 +73,7 @@ class Wrapped(Model):
 
     def fit_transformers(self, X: Design, y: Outcome) -> Any:
         """Set `transformers_`, and `estimator_` to an unfitted copy. Returns the table to fit that on."""
-        self.dtypes_ = _original_dtypes(X)
+        self.dtypes_ = {} if self.encode else {name: X.table.pandas_type(name) for name in X.encoder.roles.predictors}
         self.transformers_: Any = None
         if "steps" not in self.forwarded:
             self.estimator_ = copy.deepcopy(self.estimator)
@@ -93,19 +99,20 @@ class Wrapped(Model):
             if term.levels is not None and len(term.columns) == 1 and term.name in frame:
                 codes = np.nan_to_num(X.matrix[:, term.columns.start], nan=-1).astype(np.intp)
                 frame[term.name] = pd.Categorical.from_codes(codes, term.levels)
-        return frame if self.encode else frame.astype(self.dtypes_)
+        if self.encode:
+            return frame
+        # Imputed or new values need not fit the type of a training column.
+        fitting = {name: kind for name, kind in self.dtypes_.items() if name in frame and _fits(frame[name], kind)}
+        return frame.astype(fitting)
 
 
-def _original_dtypes(X: Design) -> dict[str, str]:
-    """A pipeline may choose its columns by their type, so text must come as text, and booleans as booleans."""
-    dtypes = {}
-    for name in set(X.columns).intersection(X.table.names):
-        column = X.table.column(name)
-        if column.levels is not None and not column.declared:
-            dtypes[name] = "object"
-        elif column.values.dtype == bool:
-            dtypes[name] = "bool"
-    return dtypes
+def _fits(values: "pd.Series", dtype: str) -> bool:
+    """Whether a column loses nothing in the user's own type, by which a pipeline may choose it."""
+    if values.dtype == "category" or dtype.lower().startswith("float"):
+        return True
+    if dtype.lower().startswith("bool"):
+        return bool(values.isin([0, 1]).all())
+    return "int" in dtype.lower() and bool((values % 1 == 0).all() and (values.astype(dtype) == values).all())
 
 
 def _blank_model(wrap_id: str, estimator: Any, encode: bool) -> Wrapped:

@@ -30,8 +30,8 @@ def wrap(estimator: Any, *, encode: bool | None = None) -> Any:
             - One of lifelines' regression fitters.
             - A scikit-learn `Pipeline` that ends in either of those, or in a riskset model. Its parameters are named
               `step__parameter`.
-        encode: Whether riskset turns categories into indicators first. By default it does, unless a pipeline begins
-            with a step that takes categories, such as a `ColumnTransformer` or an encoder.
+        encode: Whether riskset turns categories into indicators first. By default it does, unless a pipeline has a
+            `ColumnTransformer` or an encoder.
     """
     if isinstance(estimator, type):
         raise PluginError(f"rs.wrap takes an estimator, not its class: rs.wrap({estimator.__name__}()).")
@@ -96,11 +96,8 @@ def _within(estimator: Any) -> list[Any]:
 
 
 def _takes_categories(estimator: Any) -> bool:
-    """Whether this is a pipeline that chooses or encodes columns itself, in its first step."""
-    for _, step in getattr(estimator, "steps", ()):
-        name = type(step).__name__
-        if isinstance(step, Model) or name == "ColumnTransformer" or name.endswith("Encoder"):
-            return True
-        if not (step is None or step == "passthrough"):
-            return _takes_categories(step)
-    return False
+    """Whether this is a pipeline that chooses or encodes columns itself, or is a riskset model alone."""
+    steps = [step for _, step in getattr(estimator, "steps", ())]
+    names = [type(step).__name__ for step in _within(estimator)]
+    is_model_alone = len(steps) == 1 and isinstance(steps[0], Model)
+    return is_model_alone or any(name == "ColumnTransformer" or name.endswith("Encoder") for name in names)

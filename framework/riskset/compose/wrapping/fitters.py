@@ -1,6 +1,7 @@
 """lifelines' regression fitters."""
 
-from typing import TYPE_CHECKING, Any
+import inspect
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -51,6 +52,14 @@ class WrappedFitter(Wrapped, HazardModel):
         if self.smooth:
             return supports | Supports.ENTRY
         return supports | Supports.STRATA if _is_a(self.last_step, "CoxPHFitter") else supports
+
+    def set_params(self, **parameters: Any) -> Self:
+        """A fitter has no `set_params` of its own, so in a pipeline its attributes are set here."""
+        for name, fitter in vars(self).get("steps", {}).items():
+            for key in inspect.signature(type(fitter)).parameters if is_lifelines_fitter(fitter) else ():
+                if f"{name}__{key}" in parameters:
+                    setattr(fitter, key, parameters.pop(f"{name}__{key}"))
+        return super().set_params(**parameters)
 
     def _fit(self, X: Design, y: Outcome) -> None:
         table = self._with_strata(self.fit_transformers(X, y), X).assign(**{TIME: y.time, EVENT: y.event})

@@ -13,13 +13,33 @@ from riskset.errors import DataError
 from riskset.estimands import Quantity, Supports
 from riskset.models.hazard import HazardModel
 from riskset.models.incidence import IncidenceModel
-from riskset.models.inputs import inputs_of
+from riskset.models.inputs import Inputs, inputs_of
 from riskset.models.interface import interface_of
-from riskset.numerics.arrays import Floats
+from riskset.numerics.arrays import Floats, Ints
+
+
+class PipelineInputs(Inputs):
+    """A last step with strata knows how long each was followed, and which rows may be compared."""
+
+    model: "ModelPipeline"
+
+    def strata(self, design: Design) -> Ints | None:
+        last = inputs_of(self.model.estimator_)
+        return last.strata(self.model.rows_for_last_step(design)) if self._is_stratified(design) else None
+
+    def follow_up(self, design: Design) -> Floats:
+        if not self._is_stratified(design):
+            return super().follow_up(design)
+        return inputs_of(self.model.estimator_).follow_up(self.model.rows_for_last_step(design))
+
+    def _is_stratified(self, design: Design) -> bool:
+        return len(design) > 0 and any(each.strata_levels for each in inputs_of(self.model.estimator_).encoders)
 
 
 class ModelPipeline(Wrapped):
     """Takes and answers what its last step does. That step's intervals would ignore the others, so there are none."""
+
+    __inputs__ = PipelineInputs
 
     @property
     def supports(self) -> Supports:  # type: ignore[override]
@@ -42,13 +62,13 @@ class ModelPipeline(Wrapped):
         self.estimator_.fit(table, y)
 
     def _risk(self, X: Design) -> Floats:
-        return interface_of(self.estimator_).risk(self._encoded(X), self.causes_[0])
+        return interface_of(self.estimator_).risk(self.rows_for_last_step(X), self.causes_[0])
 
     def _drop_patients(self) -> None:
         self.estimator_ = copy.copy(self.estimator_)
         self.estimator_._drop_patients()
 
-    def _encoded(self, X: Design) -> Design:
+    def rows_for_last_step(self, X: Design) -> Design:
         design, complete = inputs_of(self.estimator_).encode(self.transformed(X))
         if not complete.all():
             raise DataError(f"The pipeline's steps give missing values in {X.table.name_rows(~complete)}.")
@@ -56,7 +76,7 @@ class ModelPipeline(Wrapped):
 
     def _ask(self, X: Design, times: Floats, curves: Callable[[Any, Design, Floats], Floats]) -> Any:
         """`curves` of the last step at `times` or, if it steps at times of its own, on those."""
-        interface, design = interface_of(self.estimator_), self._encoded(X)
+        interface, design = interface_of(self.estimator_), self.rows_for_last_step(X)
         values = curves(interface, design, times)
         if self.smooth or not interface.own_grids(design):
             return values

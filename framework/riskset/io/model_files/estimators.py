@@ -21,7 +21,7 @@ def estimator_to_bytes(estimator: Any, trusted: Sequence[str]) -> bytes:
     if untrusted := sorted(set(skops.get_untrusted_types(data=content)).difference(trusted)):
         raise ValueError(
             f"skops does not trust its {listing(untrusted)}, since a forged file could misuse that. If you load only "
-            f"files that you trust, register a subclass of the model with trusted_types = {tuple(untrusted)!r}"
+            f"files that you trust, register a subclass of the model with trusted_types = {(*trusted, *untrusted)!r}"
         )
     return content
 

@@ -108,7 +108,7 @@ class Packer:
         if name is None:
             raise PluginError(
                 f"{kind.__name__} is not registered, so it could not be loaded again. Call "
-                f"rs.register(rs.ModelSpec(name, {kind.__name__})), or add it with a plugin."
+                f"rs.register(rs.ModelSpec(name, type(model))), or add it with a plugin."
             )
         self.packages |= packages_of(kind)
         self._trusted += kind.trusted_types
@@ -120,12 +120,14 @@ class Packer:
             kept = (*_fitted_by_the_framework(kind), "converged_")
             state, converted = {key: state[key] for key in kept if key in state}, model._get_state()
         name_in_file = {attribute: key for each in declarations(kind) for key, attribute in each.attributes.items()}
+        # The state comes first, since what cannot be saved in a parameter is in its fitted copy too, with more.
+        fields = self._named({name_in_file.get(key, key): value for key, value in state.items()}, kind.__name__)
         return {
             "name": name,
             "package": str(entries[name].origin) if name in entries else "riskset",
             "parameters": self._named(parameters, kind.__name__),
             "versions": {each.tag: each.version for each in declarations(kind)},
-            "state": self._named({name_in_file.get(key, key): value for key, value in state.items()}, kind.__name__),
+            "state": fields,
             "converted": self.pack(converted, f"{kind.__name__}._get_state()"),
         }
 
