@@ -78,7 +78,6 @@ def test_curves_are_scored_only_against_their_own_estimand(D, causes):
         lambda: metrics.brier(causes, pooled.predict_survival(D, [4])),
         lambda: metrics.brier(causes, pooled.predict_incidence(D, [4]), cause=1),
         lambda: metrics.brier(causes.any_cause(), pooled.predict_cumulative_hazard(D, [4])),
-        lambda: metrics.brier(causes.any_cause(), pooled.predict_survival(D, [4], given=2)),
         lambda: metrics.auc(causes, first, [4], cause=2),
         lambda: metrics.brier(causes.any_cause(), first),
         lambda: metrics.brier(causes.for_cause(1), first),

@@ -19,10 +19,14 @@ def planted(check, says=""):
     return add
 
 
-def failures(model, only=None, **spec):
+def each_failure(model, only=None, **spec):
     checks = plan([rs.ModelSpec("planted", model, **spec)], {}, full=False, seed=0)
-    results = [result for planned in checks if only in (None, planned.check.name) for result in planned.run()]
-    return [result for result in results if result.verdict is Verdict.FAILED]
+    results = (result for planned in checks if only in (None, planned.check.name) for result in planned.run())
+    return (result for result in results if result.verdict is Verdict.FAILED)
+
+
+def failures(model, only=None, **spec):
+    return list(each_failure(model, only, **spec))
 
 
 class Steps(rs.HazardModel):
@@ -35,8 +39,10 @@ class Steps(rs.HazardModel):
 
     def count(self, time, event, entry, weight):
         self.times_ = np.unique(time[event])
-        at_risk = (time >= self.times_[:, None]) & ((entry < self.times_[:, None]) | (entry == 0))
-        self.hazard_ = np.append(0, np.cumsum((event & (time == self.times_[:, None])) @ weight / (at_risk @ weight)))
+        first, stop = np.searchsorted(self.times_, [np.where(entry > 0, entry, -1), time], side="right")
+        slots = len(self.times_) + 1
+        at_risk = np.cumsum(np.bincount(first, weight, slots) - np.bincount(stop, weight, slots))[:-1]
+        self.hazard_ = np.append(0, np.cumsum(np.bincount(stop[event] - 1, weight[event]) / at_risk))
 
     def _cumulative_hazard(self, X, times):
         return np.tile(self.curve(times), (len(X), 1))
@@ -295,7 +301,7 @@ class NoCurves(rs.HazardModel):
 
 @pytest.mark.parametrize(("model", "check", "says"), BUGS)
 def test_a_planted_bug_fails_the_right_check(model, check, says):
-    assert any(says in failure.detail for failure in failures(model, check)), failures(model, check)
+    assert any(says in failure.detail for failure in each_failure(model, check)), failures(model, check)
 
 
 class LogNormal(rs.HazardModel):

@@ -177,7 +177,10 @@ def censoring_may_differ_by_group(context: CheckContext) -> Finding:
 
 def _studies(*names: str) -> Callable[..., list[str]]:
     def datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
-        return studies_for(spec, *(names if spec.capabilities.uses_predictors else names[:1]))
+        if not spec.capabilities.uses_predictors:
+            return studies_for(spec, names[0])
+        # A stratum's effect is not shrunk, so it can rightly overtake the others.
+        return studies_for(spec, *(name for name in names if not (spec.shrinks and STUDIES[name].stratified)))
 
     return datasets
 
