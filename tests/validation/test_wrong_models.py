@@ -87,6 +87,12 @@ BUGS = {
         "censored",
         ("* each).sum(axis=1)", "* each).mean(axis=1)"),
     ),
+    "errors of curves in another unit": (
+        LOG_LOGISTIC,
+        "time-unit",
+        "veteran",
+        ("self._rows(X, time)\n", "self._rows(X, time * self.unit_)\n"),
+    ),
     "censoring weights from the events": (
         CLASSIFIER,
         "true-curves",

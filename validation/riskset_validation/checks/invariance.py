@@ -10,6 +10,7 @@ from riskset_validation.checks.check import (
     Check,
     CheckContext,
     predict_probabilities,
+    probe_rows,
     probe_times,
     usual_datasets,
 )
@@ -31,11 +32,18 @@ def column_order(context: CheckContext) -> Finding:
     )
 
 
-def time_unit(context: CheckContext) -> Finding:
+def time_unit(context: CheckContext) -> Iterator[Finding]:
     sample, unit = context.sample, 8.0  # A power of 2 changes no digit.
-    return same_fit(
-        context, sample, sample.changed(time=sample.y.time * unit), "The fit depends on the unit of time.", unit
-    )
+    stretched = sample.changed(time=sample.y.time * unit)
+    yield same_fit(context, sample, stretched, "The fit depends on the unit of time.", unit)
+    model, cause = context.fit(sample), sample.y.causes[0]
+    if context.is_random or rs.Quantity.INCIDENCE not in model.capabilities.intervals:
+        return
+    X, times = sample.X.iloc[probe_rows(len(sample))], probe_times(sample.y)[2:]
+    expected = model.predict_incidence(X, times, cause=cause, level=0.95).se
+    got = context.fit(stretched).predict_incidence(X, times * unit, cause=cause, level=0.95).se
+    complaint = "The standard errors of the curves depend on the unit of time."
+    yield Finding.compare(got, expected, np.sqrt(context.spec.precision), complaint, "errors")
 
 
 def zero_weight(context: CheckContext) -> Finding:
