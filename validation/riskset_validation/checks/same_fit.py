@@ -62,7 +62,7 @@ def same_answers(
         draw(seeds)
         gap = _root_mean_square(np.mean(left, axis=0) - np.mean(right, axis=0))
         spread = np.sqrt(np.mean(np.var(left, axis=0, ddof=1) + np.var(right, axis=0, ddof=1)))
-        if spread <= context.spec.precision:  # At these settings its seed has no effect.
+        if spread <= context.spec.precision and _is_made_of_trees(context):  # They sample nothing at these settings.
             break
         detail = f"{complaint} Over {seeds} seeds the curves differ by {gap:.3g}, and two seeds by {spread:.3g}."
         if (finding := Finding.within(gap, spread, detail)).verdict is Verdict.AGREES:
