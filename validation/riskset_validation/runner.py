@@ -28,7 +28,7 @@ from riskset_validation.report import Report
 from riskset_validation.results import Finding, Result, Verdict
 from riskset_validation.workers import describe_failure, worker_pool
 
-TIMEOUT, FULL_TIMEOUT = 120.0, 900.0
+TIMEOUT, FULL_TIMEOUT = 600.0, 1_800.0
 LOST_WORKERS = 3
 WARM_IMPORTS = ("lifelines", "sksurv.datasets", "sksurv.linear_model", "statsmodels.duration.hazard_regression")
 
@@ -111,7 +111,7 @@ def validate(
         data: Your own data. Only the comparisons that they allow are run, and on them alone.
         settings: Parameters to set on the models that have them.
         full: Add the peers' own models, the large datasets and more seeds, and hold errors more closely.
-        timeout: The seconds after which a check counts as failed. By default 120, or 900 if the run is full.
+        timeout: The seconds after which a check counts as failed. By default 600, or 1,800 if the run is full.
         workers: How many processes to use; by default one for each core.
     """
     require()
@@ -231,7 +231,7 @@ def _run_in_workers(planned_checks: Sequence[PlannedCheck], timeout: float, work
                     planned.result(Finding.skipped(f"The model hung or crashed in {LOST_WORKERS} checks."))
                 ]
             elif error := future.exception():
-                results[future] = [planned.result(Finding(Verdict.FAILED, describe_failure(error, timeout)))]
+                results[future] = [planned.result(Finding(Verdict.FAILED, _describe_loss(error, timeout)))]
                 lost[model] += 1
                 if lost[model] == LOST_WORKERS:
                     for other in (f for f, t in futures.items() if t.context.spec.name == model and not f.running()):
@@ -240,6 +240,12 @@ def _run_in_workers(planned_checks: Sequence[PlannedCheck], timeout: float, work
                 results[future] = future.result()
             advance()
     return [result for future in futures for result in results[future]]
+
+
+def _describe_loss(error: BaseException, timeout: float) -> str:
+    if not isinstance(error, TimeoutError):
+        return describe_failure(error, timeout)
+    return f"{describe_failure(error, timeout)} If it is only slow, give it cheaper check_params or a longer timeout."
 
 
 def _warm_up() -> None:

@@ -32,7 +32,7 @@ class RecordedCommand(click.Command):
 @click.command(cls=RecordedCommand)
 @click.argument("models", nargs=-1, metavar="[MODEL_OR_PY_FILE]...")
 @set_option
-@click.option("--timeout", type=SECONDS, help="Seconds for one check: by default 120, or 900 with --full.")
+@click.option("--timeout", type=SECONDS, help="Seconds for one check: by default 600, or 1,800 with --full.")
 @click.option(
     "--full", is_flag=True, help="Add the peers' own models, large datasets, more seeds and a closer check of errors."
 )

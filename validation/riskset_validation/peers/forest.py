@@ -97,5 +97,6 @@ SPECS = [
         check_params={"n_estimators": 10, "subsample": 0.8},
         peer="scikit-survival",
         search_space={"learning_rate": [0.03, 0.1], "max_depth": [1, 2, 3]},
+        shrinks=True,  # With so few trees.
     ),
 ]

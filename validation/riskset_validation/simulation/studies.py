@@ -13,6 +13,7 @@ from riskset_validation.simulation.truths import FOLLOW_UP, GRID, Truth
 if TYPE_CHECKING:
     import pandas as pd
 
+RECORDED_TIMES = 500
 UNIFORMS = 5  # For each subject: their predictors, event time, cause, censoring time, and one to spare.
 
 
@@ -97,12 +98,12 @@ class StudyDesign:
             time, cause = np.minimum(time, other_time), np.where(other_time < time, 2, cause)
         entry = np.where(self.late_entry & (spare > 0.4), (spare - 0.35) * FOLLOW_UP * 0.7, 0)
         censoring = entry + (FOLLOW_UP - entry) * self._share_followed(for_censoring, X, spare)
-        # Distinct times stay distinct for a model that works in single precision.
-        time, entry, censoring = (each.astype(np.float32).astype(np.float64) for each in (time, entry, censoring))
+        cause, time = np.where(time <= censoring, cause, 0), _as_recorded(np.minimum(time, censoring))
+        entry = np.where(entry > 0, _as_recorded(entry), 0)
         seen = time > entry
         y = rs.Outcome(
-            np.minimum(time, censoring)[seen],
-            np.where(time <= censoring, cause, 0)[seen],
+            time[seen],
+            cause[seen],
             entry[seen] if self.late_entry else None,
             None if weight is None else weight[seen],
         )
@@ -118,6 +119,15 @@ class StudyDesign:
         else:
             share = {"uniform": uniform, "light": light, "heavy": heavy}[self.censoring]
         return np.maximum(share, 1e-4)
+
+
+def _as_recorded(times: Floats) -> Floats:
+    """Each time at the nearest of `RECORDED_TIMES` values, which lie closest together near 0.
+
+    Some models keep a value for every distinct time in every leaf, and would run out of memory on thousands of them.
+    """
+    number = np.maximum(np.rint(np.sqrt(times / FOLLOW_UP) * RECORDED_TIMES), 1)
+    return (FOLLOW_UP * (number / RECORDED_TIMES) ** 2).astype(np.float32).astype(np.float64)
 
 
 STUDIES = {
