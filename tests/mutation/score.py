@@ -2,8 +2,8 @@
 
     python tests/mutation/score.py tests/mutation/held_out/*.py
 
-The plugins in development/ were used to strengthen the checks. Those in held_out/ give the score in the manual. A mutant
-that a check was changed for must not count as caught, so a new score needs new plugins.
+The plugins in development/ were used to strengthen the checks. Those in held_out/ give the score in the manual.
+A mutant that a check was changed for must not count as caught, so a new score needs new plugins.
 """
 
 import sys
