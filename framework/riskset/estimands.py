@@ -56,3 +56,4 @@ class Supports(Flag):
     MISSING = auto()
     CATEGORIES = auto()
     SPARSE = auto()
+    INTERVALS = auto()

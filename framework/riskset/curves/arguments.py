@@ -1,12 +1,11 @@
 """Checking the horizons that curves are asked about, and the values of curves that were made elsewhere."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from riskset.data.columns import read_column
-from riskset.data.timeline import column_of_times
+from riskset.data.event_intervals import times_or_infinity
 from riskset.errors import DataError, EstimandError
 from riskset.estimands import Quantity
 from riskset.numerics.arrays import Floats
@@ -17,9 +16,7 @@ def read_horizons(t: Any, rows: int) -> Floats:
     column = read_column(np.reshape(t, 1) if np.ndim(t) == 0 else t, "t")
     if len(column) not in (1, rows):
         raise DataError(f"t must be one time, or one for each of the {rows:,} curves, but has {len(column):,}.")
-    endless = np.isposinf(column.values) if column.levels is None else np.zeros(len(column), dtype=bool)
-    finite = replace(column, values=np.where(endless, 0, column.values))
-    return np.broadcast_to(np.where(endless, np.inf, column_of_times(finite)), rows)
+    return np.broadcast_to(times_or_infinity(column), rows)
 
 
 def read_probabilities(values: Any, times: Floats, quantity: Quantity) -> Floats:

@@ -16,7 +16,7 @@ def folds(y: Any, k: int = 5, random_state: int | None = 0) -> list[Split]:
 
     A cluster, and so a subject, stays in one fold. Each cause's events are dealt out evenly.
     """
-    y = as_outcome(y)
+    y = as_outcome(y, intervals=True)
     return _deal(y, y.cluster_codes, k, random_state)
 
 

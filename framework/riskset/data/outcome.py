@@ -7,15 +7,19 @@ import numpy as np
 
 from riskset.data.columns import Column, plain, read_argument
 from riskset.data.event_codes import Default, read_events
+from riskset.data.event_intervals import needs_exact_times, read_bounds
 from riskset.data.frames import index_of, shared_index
+from riskset.data.subjects import check_subjects, consecutive_rows, without_gaps
 from riskset.data.timeline import column_of_times, rank_times, widened
 from riskset.errors import DataError, EstimandError, listing, name_rows
-from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only, sort_values
+from riskset.numerics.arrays import Array, Bools, Floats, Ints, read_only
 from riskset.numerics.lazy import lazy, without_lazy_values
 
 
 class Outcome:
     """Follow-up times and how they ended. A row is at risk on (entry, time].
+
+    For events that are known only to lie in an interval, see `between`.
 
     Args:
         time: When the row ends, as a number that is 0 or more.
@@ -38,6 +42,8 @@ class Outcome:
         rank: Each row's `time` as a position on `grid`; `entry_rank` is the same for `entry`, or None.
         index: The pandas index of the inputs, or None.
     """
+
+    _lower_rank: Ints | None = None
 
     def __init__(
         self,
@@ -72,12 +78,53 @@ class Outcome:
             )
         if self._weight is not None and not self._weight.any():
             raise DataError(f"{columns['weight'].name} is 0 in every row, so no data are left.")
-        self._check_subjects()
+        if self._subject is not None:
+            check_subjects(self._subject, self.consecutive_rows, self.rank, self.entry_rank, self._cluster)
+
+    @classmethod
+    def between(
+        cls, lower: Any, upper: Any, entry: Any = None, weight: Any = None, subject: Any = None, cluster: Any = None
+    ) -> "Outcome":
+        """An outcome whose event lies in (lower, upper], as when it is found at a visit.
+
+        Args:
+            lower: The last time known to be event-free. It is 0 for a row that is left censored.
+            upper: The first time by which the event had happened. It is `np.inf` for a row that is right censored,
+                and equals `lower` for an exact time.
+            entry, weight, subject, cluster: As for `Outcome`.
+        """
+        starts, ends = read_bounds(lower, upper, entry)
+        has_event = np.isfinite(ends)
+        y = cls(np.where(has_event, ends, starts), has_event, entry, weight, subject, cluster)
+        index = shared_index({"lower": index_of(lower), "upper": index_of(upper), "the other columns": y.index})
+        grid, ranks = rank_times(np.concatenate([starts, y.time, y.entry] if y.has_entry else [starts, y.time]))
+        lower_rank, rank, *entry_rank = ranks.reshape(-1, len(y))
+        entered = entry_rank[0] if entry_rank else None
+        return y._changed(index=index, grid=grid, rank=rank, entry_rank=entered, _lower_rank=lower_rank)
 
     @lazy
     def time(self) -> Floats:
-        """When each row ends, with times that differ only by rounding made equal."""
+        """When each row ends, with times that differ only by rounding made equal. An interval ends at `upper`."""
         return read_only(self.grid[self.rank])
+
+    @lazy
+    def lower(self) -> Floats:
+        """The last time at which each row is known to be event-free: its `time`, unless it is interval censored."""
+        return self.time if self._lower_rank is None else read_only(self.grid[self._lower_rank])
+
+    @lazy
+    def upper(self) -> Floats:
+        """The time by which each row has had its event; infinite if it has none."""
+        return read_only(np.where(self.event, self.time, np.inf))
+
+    @lazy
+    def in_interval(self) -> Bools:
+        """Marks the events that are left or interval censored, and so have no exact time."""
+        return read_only(np.zeros(len(self), dtype=bool) if self._lower_rank is None else self._lower_rank < self.rank)
+
+    @property
+    def has_intervals(self) -> bool:
+        return self._lower_rank is not None and bool(self.in_interval.any())
 
     @lazy
     def entry(self) -> Floats:
@@ -123,12 +170,12 @@ class Outcome:
     @lazy
     def cluster_codes(self) -> Ints:
         """Each row's cluster, numbered from 0 without gaps. With no clusters or subjects, its own number."""
-        return self.subject_codes if self._cluster is None else read_only(_without_gaps(*self._cluster))
+        return self.subject_codes if self._cluster is None else read_only(without_gaps(self._cluster))
 
     @lazy
     def subject_codes(self) -> Ints:
         """As `cluster_codes`, for the subjects."""
-        return read_only(np.arange(len(self)) if self._subject is None else _without_gaps(*self._subject))
+        return read_only(np.arange(len(self)) if self._subject is None else without_gaps(self._subject))
 
     @property
     def has_entry(self) -> bool:
@@ -177,6 +224,8 @@ class Outcome:
             arrays.append(self.entry)
         if self.has_weights:
             arrays.append(self.weight)
+        if self.has_intervals:
+            arrays.append(self.lower)
         checksum = 0
         for array in arrays:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
@@ -215,6 +264,7 @@ class Outcome:
 
     def to_structured(self) -> Array:
         """scikit-survival's array of (event, time). It has no room for causes, entry or weights."""
+        self.require_exact_times("An array of (event, time)")
         array = np.empty(len(self), dtype=[("event", "?"), ("time", "f8")])
         array["event"], array["time"] = self.event, self.time
         return array
@@ -236,6 +286,11 @@ class Outcome:
             raise ValueError("An Outcome cannot be viewed as an array without a copy.")
         return np.asarray(self.to_structured(), dtype=dtype)
 
+    def require_exact_times(self, what: str = "This") -> None:
+        """Raise `DataError` if some event is known only to lie in an interval."""
+        if self.has_intervals:
+            raise needs_exact_times(int(self.in_interval.sum()), what)
+
     def widened(self) -> "Outcome":
         """The same rows, with times that came as float32 at their exact values and not as they print."""
         return self._changed(grid=widened(self.grid))
@@ -245,8 +300,10 @@ class Outcome:
 
     def censoring(self) -> "Outcome":
         """The outcome with censoring as its event. Events leave before censorings at the same time."""
+        self.require_exact_times()
         censored = self.censored
         return self._changed(
+            _lower_rank=None,
             grid=np.repeat(self.grid, 2),
             rank=2 * self.rank + (self._code == 0),
             entry_rank=None if self.entry_rank is None else 2 * self.entry_rank + 1,
@@ -259,8 +316,10 @@ class Outcome:
     def truncation(self) -> "Outcome":
         """The outcome run backwards, on negated times, with each subject's entry as its event."""
         assert self.entry_rank is not None
+        self.require_exact_times()
         last = len(self.grid) - 1
         return self._changed(
+            _lower_rank=None,
             grid=-self.grid[::-1],
             rank=last - self.entry_rank,
             entry_rank=last - self.rank,
@@ -272,9 +331,11 @@ class Outcome:
 
     def with_times(self, time: Floats, entry: Floats | None, keeps_event: Any) -> "Outcome":
         """The same rows over other spans of time. Those that `keeps_event` does not mark are censored."""
+        self.require_exact_times()
         grid, ranks = rank_times(time if entry is None else np.concatenate([time, entry]), self.grid)
         entry_rank = None if entry is None else ranks[len(self) :]
-        return self._changed(grid=grid, rank=ranks[: len(self)], entry_rank=entry_rank, _code=self._code * keeps_event)
+        rank, code = ranks[: len(self)], self._code * keeps_event
+        return self._changed(grid=grid, rank=rank, entry_rank=entry_rank, _lower_rank=None, _code=code)
 
     def cut_into(self, source: Ints, entry: Floats, time: Floats, is_last: Bools) -> "Outcome":
         """Start/stop rows made from the rows `source`. Only the last piece of a row keeps its event."""
@@ -295,6 +356,7 @@ class Outcome:
             _code=self._code[rows],
             index=None if self.index is None else self.index[rows],
             entry_rank=None if self.entry_rank is None else self.entry_rank[rows],
+            _lower_rank=None if self._lower_rank is None else self._lower_rank[rows],
             _weight=None if self._weight is None else self._weight[rows],
             _subject=self._subject and (self._subject[0], self._subject[1][rows]),
             _cluster=self._cluster and (self._cluster[0], self._cluster[1][rows]),
@@ -305,6 +367,8 @@ class Outcome:
         events = f"{counts.sum():,} events"
         if len(self._all_causes) > 1:
             events += f" ({listing([f'{k}: {n:,}' for k, n in zip(self.causes, counts, strict=True)])})"
+        if self.has_intervals:
+            events += f" ({self.in_interval.sum():,} within intervals)"
         notes = {
             f"competing with {listing(self.competing)}": bool(self.competing),
             "entry times": self.has_entry,
@@ -322,32 +386,7 @@ class Outcome:
     @lazy
     def consecutive_rows(self) -> tuple[Ints, Ints]:
         """Each pair of rows of one subject that follow each other in time, as (earlier, later)."""
-        if self._subject is None:
-            return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
-        subject = self._subject[1]
-        _, order = sort_values(subject * len(self.grid) + self.rank)
-        same = subject[order[1:]] == subject[order[:-1]]
-        return order[:-1][same], order[1:][same]
-
-    def _check_subjects(self) -> None:
-        if self._subject is None:
-            return
-        earlier, later = self.consecutive_rows
-        overlap = np.full(len(later), True)
-        if self.entry_rank is not None:
-            overlap = self.entry_rank[later] < self.rank[earlier]
-        faults = {
-            "overlap in time. Give a subject's rows (entry, time] intervals that follow one another, or "
-            "pass cluster= instead of subject= for rows that are at risk together.": overlap
-        }
-        if self._cluster is not None:
-            apart = self._cluster[1][earlier] != self._cluster[1][later]
-            faults["lie in different clusters. A cluster must hold whole subjects."] = apart
-        for fault, pairs in faults.items():
-            if pairs.any():
-                pair = np.array([earlier[pairs][0], later[pairs][0]])
-                label = plain(self._subject[0][self._subject[1][pair[0]]])
-                raise DataError(f"For subject {label!r}, {name_rows(pair)} {fault}")
+        return consecutive_rows(self._subject, self.rank)
 
 
 def find_cause(cause: Any, causes: tuple[Any, ...]) -> Any:
@@ -360,11 +399,16 @@ def find_cause(cause: Any, causes: tuple[Any, ...]) -> Any:
     return causes[0 if cause is None else causes.index(plain(cause))]
 
 
-def as_outcome(y: Any) -> Outcome:
-    """Take an `Outcome`, or scikit-survival's structured array of (event, time)."""
+def as_outcome(y: Any, intervals: bool = False) -> Outcome:
+    """Take an `Outcome`, or scikit-survival's structured array of (event, time).
+
+    An outcome with interval censoring is refused, unless the caller says that it handles `intervals`.
+    """
     if isinstance(y, Outcome):
         if len(y) == 0 or (y.has_weights and not y.weight.any()):
             raise DataError("The outcome has no rows, or none with a weight above 0.")
+        if not intervals:
+            y.require_exact_times()
         return y
     fields: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
     if len(fields) != 2:
@@ -379,10 +423,6 @@ def as_outcome(y: Any) -> Outcome:
             "Pass rs.Outcome(time, event) instead."
         )
     return Outcome(y[time], y[event])
-
-
-def _without_gaps(labels: Array, codes: Ints) -> Ints:
-    return (np.cumsum(np.bincount(codes, minlength=len(labels)) > 0) - 1)[codes]
 
 
 def _is_mask(rows: Any) -> bool:

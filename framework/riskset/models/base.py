@@ -161,6 +161,7 @@ class Model(Parameterised):
         """Harrell's concordance, averaged over the causes. A stratified fit compares rows within strata."""
         inputs, interface = inputs_of(self), interface_of(self)
         y = inputs.outcome_to_score(y)
+        y.require_exact_times("score, which is Harrell's concordance,")
         design, complete = inputs.encode(as_table(X, y))
         y = y if complete.all() else y[complete]
         scores = []
@@ -250,7 +251,7 @@ def start_fit(model: Model, X: Any, y: Any) -> tuple[Any, Outcome]:
     """Do all of `fit` that comes before the model's own `_fit`, and return the X and y that it would be given."""
     _forget_fit(model)
     check_parameter_types(model)
-    y = as_outcome(y)
+    y = as_outcome(y, intervals=True)
     table = as_table(X, y)
     model.estimand_ = interface_of(model).estimand_of(y)
     return inputs_of(model).learn(table, y)

@@ -185,7 +185,7 @@ class Inputs:
 
     def outcome_to_score(self, y: Any) -> Outcome:
         """The outcome with the same causes set aside as in the fit."""
-        y, training, causes = as_outcome(y), self.model.training_, self.model.causes_
+        y, training, causes = as_outcome(y, intervals=True), self.model.training_, self.model.causes_
         if y.competing and (y.causes[0] not in causes or len(training.causes) + len(training.competing) == 1):
             raise EstimandError(f"This fit does not describe cause {y.causes[0]!r}, so it cannot be held against it.")
         return y.for_cause(causes[0]) if training.competing else y
@@ -213,6 +213,8 @@ class Inputs:
             table.refuse_sparse(type(self.model).__name__, others)
 
     def _refuse_unsupported(self, roles: Roles, y: Outcome) -> None:
+        if Supports.INTERVALS not in self.model.supports:
+            y.require_exact_times(type(self.model).__name__)
         needs = {
             Supports.ENTRY: ("entry times", y.has_entry and bool(y.entry.any())),
             Supports.WEIGHTS: ("weights", y.has_weights),
