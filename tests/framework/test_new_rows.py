@@ -75,7 +75,8 @@ def test_records_may_order_their_keys_freely_and_an_absent_key_is_missing():
     [
         ({"age": 50, "plan": "plus"}, "no column 'grade'"),
         (X.iloc[0][:2], "no column 'grade'"),
-        ({"age": [50, 60], "plan": "plus", "grade": 1}, "the single value 'plus'"),
+        ({"age": [50, 60], "plan": "plus", "grade": [1, 2]}, "the single value 'plus'"),
+        ({"age": [50, 60], "plan": "plus", "grade": 1}, "'age' must be one column"),
         ([{"age": 50}, [50]], "row 2 .* is a list"),
         (pd.Series([50, 60], index=["age", "age"]), "several columns named age"),
     ],

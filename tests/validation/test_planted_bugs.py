@@ -208,7 +208,7 @@ class NotSmooth(Steps):
     smooth = True
 
 
-@planted("true-curves", "constant factor of 1.1")
+@planted("true-curves", "constant factor of about 1.1")
 class HazardTooHigh(Steps):
     def curve(self, times):
         return 1.15 * super().curve(times)

@@ -82,7 +82,7 @@ def test_a_failure_gives_exit_status_one(clean_registry):
     rs.register(rs.ModelSpec("gloomy", TooGloomy))
     finished = riskset("validate", "gloomy")
     assert finished.exit_code == 1
-    assert "constant factor of 1.50" in " ".join(finished.stdout.split())
+    assert "constant factor of about 1.5." in " ".join(finished.stdout.split())
     assert "Failed: gloomy fails " in finished.stdout
 
 

@@ -44,4 +44,4 @@ def _mistaken_curves(experiment: Experiment) -> Iterator[tuple[str, Floats]]:
         one_at_a_time = np.vstack([estimate(event=1 * (y.cause == cause)) for cause in y.causes])
         yield "It looks like 1 − Kaplan-Meier, which treats the other causes as censoring.", one_at_a_time
     factor = float(np.median(np.log1p(-np.minimum(got, 1 - 1e-12)) / np.log1p(-truth)))
-    yield f"The cumulative hazard looks off by a constant factor of {factor:.2f}.", 1 - (1 - truth) ** factor
+    yield f"The cumulative hazard looks off by a constant factor of about {factor:.2g}.", 1 - (1 - truth) ** factor
