@@ -20,6 +20,7 @@ from riskset.display.terminal import progress
 from riskset.errors import check_choice, listing, suggest, warn
 from riskset.models.base import start_fit
 from riskset.models.composed import Part, PartDesigns
+from riskset.models.full_likelihood_model import FullLikelihoodModel
 from riskset.models.inputs import Inputs, inputs_of
 from riskset.models.partial_likelihood_model import PartialLikelihoodModel
 from riskset.models.proportional import ProportionalHazards
@@ -28,10 +29,12 @@ from riskset.nonparametric.aalen_johansen import Incidence
 from riskset.nonparametric.survival import HazardSum, ProductLimit
 from riskset.numerics.arrays import Array, Bools, Floats, Ints, distinct, row_blocks, sort_values, sum_by
 from riskset.numerics.intervals import normal_quantile, probability_interval
+from riskset.numerics.jets import Jet, chain_rule, has_derivatives, value_of
 from riskset.numerics.kernels import kernel, summing_kernel
 from riskset.numerics.lazy import lazy, names_on_first_use
 from riskset.numerics.linear_algebra import gram, independent_columns, invert, quadratic_form
 from riskset.numerics.newton import Maximum, Objective, newton
+from riskset.numerics.special import exp_remainder, exp_remainder_derivatives, log_one_minus_exp
 from riskset.numerics.steps import StepTimes, step_values, take_steps
 from riskset.numerics.threads import blas_for, count_threads, map_in_threads, one_blas_thread
 from riskset.regression.baseline_hazard import BaselineHazard
@@ -43,6 +46,11 @@ from riskset.regression.coefficients import (
     sandwich,
     side_by_side,
 )
+from riskset.regression.full_likelihood.distributions import Distributions
+from riskset.regression.full_likelihood.family import Family
+from riskset.regression.full_likelihood.layout import ColumnsByParameter
+from riskset.regression.full_likelihood.likelihood import RowBlock, Total
+from riskset.regression.full_likelihood.problem import LikelihoodProblem, rows_by_stratum
 from riskset.regression.hazard_influence import HazardInfluence, StepInfluence
 from riskset.regression.maximum import Optimum, maximise
 from riskset.regression.partial_likelihood import TIES, Evaluation, PartialLikelihood
@@ -94,16 +102,22 @@ __all__ = [
     "Bools",
     "CentredRows",
     "Coefficients",
+    "ColumnsByParameter",
+    "Distributions",
     "Evaluation",
     "Evaluator",
+    "Family",
     "Floats",
+    "FullLikelihoodModel",
     "HazardInfluence",
     "HazardSum",
     "Histogram",
     "Incidence",
     "Inputs",
     "Ints",
+    "Jet",
     "LifeTable",
+    "LikelihoodProblem",
     "Maximum",
     "Objective",
     "Optimum",
@@ -116,6 +130,7 @@ __all__ = [
     "ProportionalHazards",
     "ProportionalHazardsTest",
     "RiskSets",
+    "RowBlock",
     "ScoreLoss",
     "SparseMatrix",
     "Splits",
@@ -124,12 +139,14 @@ __all__ = [
     "SubdistributionRiskSets",
     "Term",
     "TimeInteraction",
+    "Total",
     "as_dense",
     "as_outcome",
     "axes",
     "bin_columns",
     "blas_for",
     "centred_product",
+    "chain_rule",
     "check_choice",
     "check_size",
     "check_splits",
@@ -139,10 +156,13 @@ __all__ = [
     "descend",
     "distinct",
     "empty_histogram",
+    "exp_remainder",
+    "exp_remainder_derivatives",
     "fill_histogram",
     "find_cause",
     "find_leaves",
     "gram",
+    "has_derivatives",
     "independent_columns",
     "inputs_of",
     "invert",
@@ -153,6 +173,7 @@ __all__ = [
     "line_style",
     "listing",
     "literal",
+    "log_one_minus_exp",
     "map_in_threads",
     "maximise",
     "newton",
@@ -171,6 +192,7 @@ __all__ = [
     "require_intact",
     "require_tree_array",
     "row_blocks",
+    "rows_by_stratum",
     "sandwich",
     "send_by_bin",
     "send_by_subset",
@@ -185,6 +207,7 @@ __all__ = [
     "take_steps",
     "terms_with_interactions",
     "threshold_between",
+    "value_of",
     "walkable",
     "warn",
     "write_subset",

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from riskset.compose.incidence_errors import standard_errors
+from riskset.compose.incidence_errors import joint_covariance, standard_errors
+from riskset.curves.delta_method import standard_error
 from riskset.curves.evaluator import Surfaces
 from riskset.data.columns import plain
 from riskset.data.outcome import Outcome
@@ -85,10 +86,31 @@ class PerCauseInterface(CauseSpecificInterface):
             steps[:, k, 0] = sum_by(position, baseline.hazard_jumps(stratum), len(grid) + 1)[:-1]
         return steps, risks
 
+    def parameter_covariance(self) -> Floats | None:
+        return self.model.parameter_covariance_
+
+    def moved(self, design: Any, step: Floats) -> tuple["PerCauseInterface", Any]:
+        """Each part takes its own stretch of the step, in the order of the causes."""
+        parts = dict(design.parts)
+        for cause, part in design.parts.items():
+            if not isinstance(part.model, NoEvents):
+                count = len(part.interface.parameter_covariance())
+                parts[cause], step = (
+                    replace(part, interface=part.interface.moved(part.design, step[:count])[0]),
+                    step[count:],
+                )
+        return self, replace(design, parts=parts)
+
+    def mean_time(self, design: Any) -> Floats:
+        means = [part.interface.mean_time(part.design) for part in design.parts.values()]
+        return means[0] if len(means) == 1 else super().mean_time(design)
+
     def gives_intervals(self, quantity: Quantity) -> bool:
         if quantity.is_probability:
-            return self.model.influences_ is not None and not self.smooth_causes
-        return all(interface_of(part).gives_intervals(quantity) for part in self.model.models_.values())
+            has_influences = self.model.influences_ is not None and not self.smooth_causes
+            return has_influences or self.parameter_covariance() is not None
+        parts = [part for part in self.model.models_.values() if not isinstance(part, NoEvents)]
+        return all(interface_of(part).gives_intervals(quantity) for part in parts)
 
     def no_intervals(self, quantity: Quantity) -> EstimandError:
         if not quantity.is_probability:
@@ -96,7 +118,8 @@ class PerCauseInterface(CauseSpecificInterface):
             return next(each for each in interfaces if not each.gives_intervals(quantity)).no_intervals(quantity)
         return EstimandError(
             "level= needs each training row's influence on the hazards, and this fit has none: one of its models "
-            "gives none (Cox and Kaplan-Meier do), or it was fitted or saved without intervals=True."
+            "gives none, or it was fitted or saved without intervals=True. The models must all be Cox or Kaplan-Meier, "
+            "or else all be parametric."
         )
 
     def intervals(
@@ -112,7 +135,10 @@ class PerCauseInterface(CauseSpecificInterface):
         if not quantity.is_probability:
             part = design.parts[cause]
             return part.interface.intervals(quantity, part.design, times, cause, given, values, level)
-        se = standard_errors(self, self.number_of_state(quantity, cause), design, times, given)
+        if self.parameter_covariance() is None:
+            se = standard_errors(self, self.number_of_state(quantity, cause), design, times, given)
+        else:
+            se = standard_error(self.nudged(design), lambda moved: self.values(quantity, moved[1], times, cause, given))
         lower, upper = probability_interval(values, se, level, "log-log")
         return {"se": se, "lower": lower, "upper": upper}
 
@@ -122,7 +148,11 @@ class PerCauseInterface(CauseSpecificInterface):
         return replace(super().capabilities(), summary=is_tabulated)
 
 
-@stored("riskset.cause-specific", ["influences_", "clusters_"])
+@stored(
+    "riskset.cause-specific",
+    ["influences_", "clusters_", "parameter_covariance_"],
+    upgrades=[lambda fields: fields | {"parameter_covariance_": None}],
+)
 class CauseSpecific(ComposedModel, CauseSpecificModel):
     """A competing-risks model made of hazard models: `CauseSpecific(Cox())` or `CauseSpecific({1: Cox(), 2: ...})`.
 
@@ -185,6 +215,8 @@ class CauseSpecific(ComposedModel, CauseSpecificModel):
             influences[cause] = interface.influence(X, own) if self.intervals else None
         self.influences_ = influences if all(influences.values()) else None
         self.clusters_ = y.cluster_codes if self.influences_ and y.cluster is not None else None
+        fitted = {cause: part for cause, part in self.models_.items() if not isinstance(part, NoEvents)}
+        self.parameter_covariance_ = joint_covariance(fitted, X, y) if self.intervals else None
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -2,18 +2,44 @@
 
 They are the infinitesimal jackknife, by the chain rule. A training row moves each step of each cause's hazard, which
 that cause's model knows; and each step moves the probability, which `state_sensitivity` gives. The variance is the sum
-of the squared totals over rows, or over clusters.
+of the squared totals over rows, or over clusters. Parametric hazards need only the covariance of all their parameters.
 """
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from riskset.counting.state_sensitivity import state_sensitivity
+from riskset.data.outcome import Outcome
+from riskset.data.table import Table
 from riskset.errors import DataError
 from riskset.models.cause_specific import CauseSpecificInterface, steps_by_cause
 from riskset.models.composed import PartDesigns
+from riskset.models.interface import interface_of
 from riskset.numerics.arrays import Floats, row_blocks, sum_by
 
 MAX_INFLUENCE_CELLS = 10**10
+
+
+def joint_covariance(models: Mapping[Any, Any], X: Table, y: Outcome) -> Floats | None:
+    """The covariance of the parameters of every cause's model, in order; None unless they are all parametric.
+
+    The likelihood is a product over the causes, so their estimates are independent. That fails where the variance has
+    to be robust. The sandwich then spans the causes, and is made from each cluster's influence on them all.
+    """
+    own: list[Any] = [interface_of(model).parameter_covariance() for model in models.values()]
+    if not own or any(covariance is None for covariance in own):
+        return None
+    from scipy.linalg import block_diag
+
+    joint = block_diag(*own)
+    robust = {cause: model for cause, model in models.items() if model.robust_}
+    if len(robust) > 1:
+        influence = np.hstack([model.cluster_influence(X, y.for_cause(cause)) for cause, model in robust.items()])
+        is_robust = np.repeat([cause in robust for cause in models], [len(covariance) for covariance in own])
+        joint[np.ix_(is_robust, is_robust)] = influence.T @ influence
+    return joint
 
 
 def standard_errors(

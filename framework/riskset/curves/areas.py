@@ -9,12 +9,17 @@ from riskset.numerics.quadrature import integrate, integrate_to_infinity
 
 def areas(evaluator: Evaluator, low: Floats, high: Floats, last_known: float) -> Floats:
     """∫ from `low[i]` to `high[i]` of curve i. `high` may be infinite, and `last_known` sets the scale of that tail."""
-    result, order = np.empty(len(low)), np.argsort(low, kind="stable")
+    result = np.full(len(low), np.nan)
+    if (endless := np.isinf(high)).any():
+        whole = evaluator.whole_areas()
+        result = np.where(endless & ((low == 0) | np.isinf(whole)), whole, np.nan)
+    unknown = np.flatnonzero(np.isnan(result))
+    order = unknown[np.argsort(low[unknown], kind="stable")]
     knots = evaluator.knots
     pieces = np.searchsorted(knots, high) - np.searchsorted(knots, low) + 1
     cells = BLOCK_CELLS if evaluator.is_step else BLOCK_CELLS // 8
     # Rows that start at similar times need the same knots.
-    for block in row_blocks(len(low), len(knots) + 1 if evaluator.is_step else int(pieces.max(initial=1)), cells):
+    for block in row_blocks(len(order), len(knots) + 1 if evaluator.is_step else int(pieces.max(initial=1)), cells):
         rows = order[block]
         if evaluator.is_step:
             result[rows] = _under_steps(evaluator[rows], low[rows], high[rows])

@@ -1,7 +1,7 @@
 """Survival, cumulative-hazard and incidence curves, tagged with what they estimate."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +9,13 @@ import numpy as np
 
 from riskset.curves.areas import areas
 from riskset.curves.arguments import read_horizons, read_probabilities
+from riskset.curves.delta_method import slopes, standard_error
 from riskset.curves.evaluator import Evaluator, SampledSteps, Surfaces
 from riskset.curves.life_table_steps import Estimator, LifeTableSteps
 from riskset.curves.limits import check_size, warn_past_follow_up
 from riskset.curves.quantiles import Crossing
+from riskset.curves.summary_errors import mean_interval, quantile_interval
+from riskset.curves.tables import PRINTED_ROWS, PRINTED_TIMES, long_table, printed
 from riskset.data.frames import index_of, shared_index
 from riskset.data.timeline import LAST_DIGITS, is_past, read_times
 from riskset.errors import DataError, EstimandError, listing
@@ -201,7 +204,14 @@ class Curves:
         return self._crossing("values", p)
 
     def quantile_interval(self, p: float) -> tuple[Floats, Floats]:
-        """The times at which the ends of the curves' intervals reach `p` (Brookmeyer and Crowley)."""
+        """The times at which the ends of the curves' intervals reach `p` (Brookmeyer and Crowley).
+
+        For a parametric model it is normal in the log of the quantile, as in R's `survreg`.
+        """
+        if self.evaluator.is_parametric:
+            start, shift = self._zero_for(self.given), self._zero_for(self._origin)
+            lower, upper = quantile_interval(self.evaluator, self.quantile(p) + shift, start, self.level or 0.95)
+            return lower - shift, upper - shift
         if self.level is None:
             raise DataError("These curves have no intervals. Make them with level=0.95.")
         early, late = ("lower", "upper") if self.quantity is Quantity.SURVIVAL else ("upper", "lower")
@@ -215,7 +225,7 @@ class Curves:
                 mean itself. That is infinite for a curve that does not fall to 0 quickly enough.
         """
         end = self._whole_probabilities("A restricted mean")
-        origin = np.zeros(len(self)) if self._origin is None else self._origin
+        origin = self._zero_for(self._origin)
         if hasattr(self.labels, "equals") and np.size(t) > 1:  # The pandas index of the rows that were predicted.
             shared_index({"X": self.labels, "t": index_of(t)})
         limit = origin + read_horizons(t, len(self))
@@ -227,29 +237,42 @@ class Curves:
         means[rows] = areas(self.evaluator[rows], start[rows], limit[rows], self._grid[-1])
         return means + self.quantity.start * (start - origin)
 
-    def restricted_mean_se(self, t: float) -> Floats:
-        """The standard error of `restricted_mean`, for Kaplan-Meier and Aalen-Johansen curves."""
+    def restricted_mean_se(self, t: Any) -> Floats:
+        """The standard error of `restricted_mean`, for Kaplan-Meier, Aalen-Johansen and parametric curves."""
         end = self._whole_probabilities("A restricted mean")
+        if self.evaluator.is_parametric:
+            return standard_error(self._nudged(), lambda curves: curves.restricted_mean(t))
         if not isinstance(self.evaluator, LifeTableSteps):
-            raise DataError("Only curves from rs.kaplan_meier or rs.aalen_johansen have this error.")
+            raise DataError(
+                "Only curves from rs.kaplan_meier, rs.aalen_johansen or a parametric model have this error."
+            )
         (t,) = read_times([t], "t")
         return np.where(is_past(t, end, self._grid), np.nan, np.sqrt(self.evaluator.area_variance(t)))
 
-    def restricted_mean_interval(self, t: float) -> tuple[Floats, Floats]:
-        """A normal interval for `restricted_mean`, at the curves' own level."""
-        half = normal_quantile(self.level or 0.95) * self.restricted_mean_se(t)
-        mean = self.restricted_mean(t)
-        return mean - half, mean + half
+    def restricted_mean_interval(self, t: Any) -> tuple[Floats, Floats]:
+        """A normal interval for `restricted_mean`, at the curves' own level or else at 95%.
+
+        For a parametric model it is normal in the logit of mean / t, or in the log of a mean with no limit.
+        """
+        mean, se, level = self.restricted_mean(t), self.restricted_mean_se(t), self.level or 0.95
+        if self.evaluator.is_parametric:
+            return mean_interval(mean, se, read_horizons(t, len(self)), level)
+        return mean - normal_quantile(level) * se, mean + normal_quantile(level) * se
 
     def influence(self, t: float, *, of_area: bool = False) -> Floats:
         """Subjects × curves: how far each subject, or cluster, moves each curve's value at `t`.
 
         It is the derivative in the subject's weight, times that weight (the infinitesimal jackknife). So
-        `influence.T @ influence` is the robust covariance of the curves, also when they share clusters.
+        `influence.T @ influence` is the robust covariance of the curves, also when they share clusters. For a
+        parametric model the rows are not subjects but independent directions of its parameters, and the same holds.
 
         Args:
             of_area: Give the influence on `restricted_mean(t)` instead.
         """
+        if self.evaluator.is_parametric:
+            return np.array(
+                list(slopes(self._nudged(), lambda c: c.restricted_mean(t) if of_area else c.at([t])[:, 0]))
+            )
         (t,) = read_times([t], "t")
         if of_area:
             self._whole_probabilities("A restricted mean")
@@ -259,22 +282,7 @@ class Curves:
 
     def to_frame(self) -> "pd.DataFrame":
         """A long table with one line for each curve and time."""
-        import pandas as pd
-
-        counts = {}
-        if (estimator := self.estimator) is not None:
-            table = estimator.table
-            assert isinstance(self.evaluator, LifeTableSteps)
-            row, times, found = table.steps.strata, table.steps.times, self.evaluator.by_slot
-            counts = {"at risk": table.at_risk, "events": estimator.events, "censored": table.censored}
-        else:
-            found = {name: surface.ravel() for name, surface in {"values": self.values, **self._intervals}.items()}
-            row, times = np.arange(len(self)).repeat(len(self.times)), np.tile(self.times, len(self))
-        return pd.DataFrame(
-            {"label": pd.Series(list(self.labels)).to_numpy()[row], "time": times}
-            | counts
-            | {self.name if name == "values" else name: surface for name, surface in found.items()}
-        )
+        return long_table(self)
 
     def plot(
         self,
@@ -307,27 +315,25 @@ class Curves:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
     def __repr__(self) -> str:
-        shown = np.unique(np.linspace(0, len(self.times) - 1, 7).round().astype(np.intp))
-        first = self[:10]
+        shown = np.unique(np.linspace(0, len(self.times) - 1, PRINTED_TIMES).round().astype(np.intp))
+        first, times = self[:PRINTED_ROWS], self.times[shown]
         if self.end is None:
-            values = first.values[:, shown]
-        else:
-            values = first._evaluate(self.times[shown], intervals=False, warn=False)["values"]
-        lines = [["time", *(f"{time:.5g}" for time in self.times[shown])]]
-        lines += [[str(label), *(f"{v:.4f}" for v in row)] for label, row in zip(first.labels, values, strict=True)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        body = ["  ".join(map(str.rjust, line, widths)) for line in lines]
-        interval = f", with {100 * self.level:g}% intervals" if self.level else ""
-        counted = "" if self._origin is None else ", counted from the given time"
-        size = f"{len(self):,} {'row' if len(self) == 1 else 'rows'} × {len(self.times):,} "
-        size += "time" if len(self.times) == 1 else "times"
-        title = f"Curves of {self.name}: {size}{counted}{interval}"
-        return "\n".join([title, *body, *(["..."] if len(self) > 10 else [])])
+            return printed(self, times, first.values[:, shown])
+        return printed(self, times, first._evaluate(times, intervals=False, warn=False)["values"])
 
     @lazy
     def _intervals(self) -> Surfaces:
         is_sampled = isinstance(self.evaluator, SampledSteps)
         return self._on_own_times(intervals=True) if self.level is not None or is_sampled else {}
+
+    def _zero_for(self, times: Floats | None) -> Floats:
+        return np.zeros(len(self)) if times is None else times
+
+    def _nudged(self) -> Iterator[tuple["Curves", "Curves"]]:
+        for pair in self.evaluator.nudged():
+            forwards, backwards = without_lazy_values(self), without_lazy_values(self)
+            forwards.evaluator, backwards.evaluator = pair
+            yield forwards, backwards
 
     def _on_own_times(self, intervals: bool) -> Surfaces:
         if isinstance(self.evaluator, SampledSteps) and (self.end is None or self._origin is None):
@@ -390,7 +396,7 @@ class Curves:
             raise DataError(f"p must be one number between 0 and 1, such as 0.5 for the median, but is {p!r}.")
         falls = self.quantity is Quantity.SURVIVAL
         crossing = Crossing(self.evaluator, self._grid, surface, lambda values: 1 - values if falls else values, p)
-        return crossing.times(end) - (0 if self._origin is None else self._origin)
+        return crossing.times(end) - self._zero_for(self._origin)
 
 
 def _wrap(quantity: Quantity, estimand: Estimand, times: Any, values: Any, cause: Any, whole: bool) -> Curves:

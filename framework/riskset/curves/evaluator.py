@@ -61,6 +61,19 @@ class Evaluator(ABC):
             return values_by_row(lambda rows, common: self[rows].values(common), times)
         return values_by_row(lambda rows, common: self[rows].surfaces(common)[surface], times)
 
+    def whole_areas(self) -> Floats:
+        """The area under each curve from 0 to infinity by a formula, or NaN where there is none."""
+        return np.full(len(self), np.nan)
+
+    @property
+    def is_parametric(self) -> bool:
+        """Whether the curves follow from a few parameters with a known covariance, and so can be `nudged`."""
+        return False
+
+    def nudged(self) -> Iterator[tuple["Evaluator", "Evaluator"]]:
+        """The pairs of moved curves that `delta_method` needs."""
+        raise NotImplementedError
+
     def influence(self, t: float) -> Floats:
         """Subjects × rows: each subject's (or cluster's) influence on the values at `t`."""
         raise _no_influence()
@@ -128,6 +141,6 @@ def _rows_to_evaluate_together(times: Floats) -> Iterator[Ints]:
 
 def _no_influence() -> DataError:
     return DataError(
-        "These curves do not carry each subject's influence. Whole curves from rs.kaplan_meier, rs.nelson_aalen and "
-        "rs.aalen_johansen do."
+        "These curves do not carry each subject's influence. Whole curves from rs.kaplan_meier, rs.nelson_aalen, "
+        "rs.aalen_johansen and parametric models do."
     )

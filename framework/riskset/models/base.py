@@ -153,9 +153,11 @@ class Model(Parameterised):
         """The probability of no event of any cause. It is `predict_survival`, under its name for competing risks."""
         return self.predict_survival(X, times, level=level, given=given, extend=extend)
 
-    def predict_hazard(self, X: Any, times: Any = None, *, cause: Any = None, extend: bool = False) -> Curves:
+    def predict_hazard(
+        self, X: Any, times: Any = None, *, cause: Any = None, level: float | None = None, extend: bool = False
+    ) -> Curves:
         """The hazard rate of the event, or of one cause, for a model with smooth curves."""
-        return predict_curves(self, Quantity.HAZARD, X, times, cause, None, None, extend)
+        return predict_curves(self, Quantity.HAZARD, X, times, cause, level, None, extend)
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's concordance, averaged over the causes. A stratified fit compares rows within strata."""

@@ -83,6 +83,10 @@ class PartInputs(Inputs):
 
     model: "ComposedModel"
 
+    @property
+    def formulas(self) -> list[str]:
+        return [*super().formulas, *(each for part in self.model.parts.values() for each in inputs_of(part).formulas)]
+
     def learn(self, table: Table, y: Outcome) -> tuple[Table, Outcome]:
         if not self.model.unfitted_parts(y):
             raise DataError(
@@ -99,7 +103,7 @@ class PartInputs(Inputs):
         self.model.training_ = replace(Training.describe(encoder.encode(table), y, gaps), imputed=imputed)
         return table, y
 
-    def usable_rows(self, table: Table, y: Outcome) -> tuple[Bools, dict[str, Bools]]:
+    def usable_rows(self, table: Table, y: Outcome, roles: Roles | None = None) -> tuple[Bools, dict[str, Bools]]:
         found = [inputs_of(part).usable_rows(table, y) for part in self.model.unfitted_parts(y).values()]
         return np.all([used for used, _ in found], axis=0), {k: v for _, gaps in found for k, v in gaps.items()}
 

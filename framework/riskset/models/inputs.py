@@ -37,6 +37,11 @@ class Inputs:
     def __init__(self, model: "Model") -> None:
         self.model = model
 
+    @property
+    def formulas(self) -> list[str]:
+        """Every formula that the model has."""
+        return [] if self.model.formula is None else [self.model.formula]
+
     # Fitting.
 
     def learn(self, table: Table, y: Outcome) -> tuple[Any, Outcome]:
@@ -44,7 +49,7 @@ class Inputs:
         model, roles = self.model, self.roles(table)
         self._refuse_unsupported(roles, y)
         self._refuse_sparse(table, roles)
-        used, gaps = usable_rows(table, y, roles)
+        used, gaps = self.usable_rows(table, y, roles)
         if not used.all():
             table, y = table[used], y[used]
         refuse_outcome_as_predictor(table, roles.used, y, roles.strata)
@@ -61,9 +66,9 @@ class Inputs:
             raise DataError(f"{type(model).__name__} ignores predictors, so it takes no formula. Use strata=.")
         return replace(roles, predictors=()) if model.ignores_predictors else roles
 
-    def usable_rows(self, table: Table, y: Outcome) -> tuple[Bools, dict[str, Bools]]:
+    def usable_rows(self, table: Table, y: Outcome, roles: Roles | None = None) -> tuple[Bools, dict[str, Bools]]:
         """Mark the rows that `fit` would use; and the gaps that cost the others, by column."""
-        return usable_rows(table, y, self.roles(table))
+        return usable_rows(table, y, roles or self.roles(table))
 
     def usable(self, X: Any, y: Outcome) -> Bools:
         """Mark the rows that `fit` would use, and warn of those with missing values."""
@@ -195,7 +200,7 @@ class Inputs:
         encoder, training, y = self.model.encoder_, self.model.training_, self.outcome_to_score(y)
         table = encoder.match(as_table(X, y))
         self._refuse_sparse(table, encoder.roles)
-        used, _ = usable_rows(table, y, encoder.roles)
+        used = np.all([usable_rows(table, y, each.roles)[0] for each in self.encoders or [encoder]], axis=0)
         if not used.all():
             table, y = table[used], y[used]
         if training.widened:

@@ -1,13 +1,14 @@
 """What the framework does for a backend: it calls the author's methods, checks them, and derives the other answers."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from riskset.curves.delta_method import nudges
 from riskset.curves.evaluator import BLOCK_CELLS, Surfaces, values_by_row
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome, find_cause
@@ -96,6 +97,18 @@ class Interface:
         """The "se", "lower" and "upper" of `values`."""
         raise NotImplementedError
 
+    def parameter_covariance(self) -> Floats | None:
+        """If the curves follow from P estimated parameters alone: their covariance. Then write `moved` too."""
+        return None
+
+    def moved(self, design: Design, step: Floats) -> tuple["Interface", Design]:
+        """The interface of the same model with `step` added to its parameters, and the design that goes with it."""
+        raise NotImplementedError
+
+    def mean_time(self, design: Design) -> Floats:
+        """Each row's mean time to the event by a formula, or NaN where there is none."""
+        return np.full(len(design), np.nan)
+
     def is_step(self, quantity: Quantity, cause: Any) -> bool:
         return not inputs_of(self.model).has_smooth_curves
 
@@ -137,6 +150,12 @@ class Interface:
             self.own_times = np.union1d(self.own_times, as_written(np.asarray(answer[0])))
         return values
 
+    def nudged(self, design: Design) -> Iterator[tuple[tuple["Interface", Design], tuple["Interface", Design]]]:
+        """For the delta method: the model `moved` forwards and backwards, in each direction in which it may be off."""
+        covariance = self.parameter_covariance()
+        assert covariance is not None
+        return ((self.moved(design, step), self.moved(design, -step)) for step in nudges(covariance))
+
     def check_question(self, quantity: Quantity, cause: Any, level: float | None) -> Any:
         """Raise unless the fit answers this question, and return the label of the cause that it is about."""
         causes = self.model.causes_
@@ -169,7 +188,10 @@ class Interface:
         # One score cannot rank rows across strata, nor serve several causes.
         if len(design) and self.writes("_risk") and len(model.causes_) == 1 and not model.encoder_.strata_levels:
             return self.own_risk(design)
-        times, scores = model.training_.summary_times, np.empty(len(design))
+        return self.mean_incidence(design, cause)
+
+    def mean_incidence(self, design: Design, cause: Any) -> Floats:
+        times, scores = self.model.training_.summary_times, np.empty(len(design))
         for rows in row_blocks(len(design), len(times), BLOCK_CELLS):
             scores[rows] = self.values(Quantity.INCIDENCE, design[rows], times, cause, None).mean(axis=1)
         return scores

@@ -1,5 +1,6 @@
 """From a question about a fitted model to the `Curves` that answer it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -51,6 +52,22 @@ class PredictedCurves(Evaluator):
             return dict.fromkeys(SURFACES[:1] if self.level is None else SURFACES, values)
         question = (self.quantity, self.design, times, self.cause, self.given)
         return {"values": values, **self.interface.intervals(*question, values, self.level)}
+
+    @property
+    def is_parametric(self) -> bool:
+        return self.interface.parameter_covariance() is not None and not self.interface.model.training_.imputed
+
+    def nudged(self) -> Iterator[tuple[Evaluator, Evaluator]]:
+        for pair in self.interface.nudged(self.design):
+            forwards, backwards = (replace(self, interface=interface, design=design) for interface, design in pair)
+            yield forwards, backwards
+
+    def whole_areas(self) -> Floats:
+        if self.quantity is not Quantity.SURVIVAL:
+            return super().whole_areas()
+        means = self.interface.mean_time(self.design)
+        # Having survived some time changes a finite mean, but not an infinite one.
+        return means if self.given is None else np.where(np.isinf(means) | (self.given == 0), means, np.nan)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """Steps are pickled as their arrays, and so without the model or the rows' predictors."""

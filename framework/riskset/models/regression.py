@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.data.design import Term
+from riskset.data.design import Design, Term
 from riskset.display.tables import summary_table
 from riskset.errors import DataError, EstimandError, listing
+from riskset.estimands import Estimand
 from riskset.models.base import Model
 from riskset.models.capabilities import Capabilities
 from riskset.models.inputs import inputs_of
@@ -16,7 +17,7 @@ from riskset.models.training import NO_ERRORS_AFTER_IMPUTING
 from riskset.numerics.arrays import Floats
 from riskset.numerics.lazy import unless_set
 from riskset.numerics.significance import ChiSquareTest
-from riskset.regression.coefficients import IMPUTED, NOT_CONVERGED, Coefficients, meaning_of_ratios
+from riskset.regression.coefficients import IMPUTED, NOT_CONVERGED, OF_ONE_CAUSE, Coefficients, meaning_of_ratios
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,14 +50,16 @@ class Regression(Model):
         """The estimates with their names and covariance. The methods below all work from this."""
         fit: Any = self
         refusal = _refusal_of_errors(self)
-        is_hazard_ratio = self.ratio_name == self.estimand_.ratio_name
+        meaning = meaning_of_ratios(self.estimand_, self.training_.recurrent)
+        if self.ratio_name != self.estimand_.ratio_name:
+            meaning = (OF_ONE_CAUSE,) if self.estimand_ is Estimand.CAUSE_SPECIFIC_HAZARD else ()
         return Coefficients(
             names=self.columns_,
             terms={name: term.columns for name, term in self.encoder_.terms.items()},
             estimate=fit.coef_,
             covariance=None if refusal else fit.covariance_,
             ratio_name=self.ratio_name,
-            meaning=meaning_of_ratios(self.estimand_, self.training_.recurrent) if is_hazard_ratio else (),
+            meaning=meaning,
             why_no_errors=str(refusal or ""),
         )
 
@@ -75,7 +78,9 @@ class Regression(Model):
             notes.append("Standard errors are robust.")
         if coefficients.covariance is not None and not np.isnan(coefficients.estimate).all():
             notes += self._summary_notes()
-        return coefficients.summary(level, f"{self._summary_title()}: {self.training_}", notes)
+        return coefficients.summary(
+            level, f"{self._summary_title()}: {self.training_}", [*notes, *self._summary_facts()]
+        )
 
     def plot(self, ax: Any = None, level: float = 0.95) -> Any:
         """Plot each ratio with its interval."""
@@ -86,13 +91,14 @@ class Regression(Model):
         return self.coefficients_.contrast(weights, level)
 
     def hazard_ratio(self, X: Any, reference: Any, level: float = 0.95) -> "pd.DataFrame":
+        """`ratio`, for a model whose ratios are hazard ratios."""
+        if "hazard" not in self.ratio_name:
+            raise EstimandError(f"This model gives the {self.ratio_name}, and no hazard ratio. Use ratio().")
+        return self.ratio(X, reference, level)
+
+    def ratio(self, X: Any, reference: Any, level: float = 0.95) -> "pd.DataFrame":
         """The ratio of each row of X to `reference`, a single row. This reads splines and interactions."""
-        coefficients, inputs = self.coefficients_, inputs_of(self)
-        (design, complete), (base, _) = inputs.encode(X), inputs.encode(reference)
-        if len(base) != 1 or not complete.all():
-            raise DataError("hazard_ratio needs complete rows, and a reference of exactly one row.")
-        for each in (design, base):
-            each.table.refuse_sparse("hazard_ratio")
+        coefficients, (design, base) = self.coefficients_, rows_and_reference(self, X, reference)
         if design.strata is not None and (design.strata != base.strata).any():
             raise EstimandError("Strata have baselines of their own, so there is no ratio between two of them.")
         offset = 0.0 if design.offset is None or base.offset is None else design.offset - base.offset
@@ -134,6 +140,10 @@ class Regression(Model):
         """The lines under the summary of a fit with standard errors. By default, the test of all coefficients."""
         return [str(self.wald_test())]
 
+    def _summary_facts(self) -> list[str]:
+        """Further lines under the summary of any fit."""
+        return []
+
 
 class NoStandardErrors(EstimandError, AttributeError):
     """Also an `AttributeError`, so that `hasattr(model, "se_")` is false."""
@@ -145,6 +155,17 @@ def _refusal_of_errors(model: Regression) -> EstimandError | None:
     if "covariance_" not in vars(model) and not hasattr(type(model), "covariance_"):
         return NoStandardErrors(f"{type(model).__name__} has no standard errors, since its fit sets no covariance_.")
     return EstimandError(NO_ERRORS_AFTER_IMPUTING) if model.training_.imputed else None
+
+
+def rows_and_reference(model: Model, X: Any, reference: Any) -> tuple[Design, Design]:
+    """The designs of the rows whose ratios are wanted, and of the one row that they are compared with."""
+    inputs = inputs_of(model)
+    (design, complete), (base, _) = inputs.encode(X), inputs.encode(reference)
+    if len(base) != 1 or not complete.all():
+        raise DataError("A ratio such as hazard_ratio needs complete rows, and a reference of exactly one row.")
+    for each in (design, base):
+        each.table.refuse_sparse("hazard_ratio")
+    return design, base
 
 
 def terms_with_interactions(terms: Mapping[str, Term]) -> dict[str, list[str]]:

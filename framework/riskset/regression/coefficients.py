@@ -21,7 +21,8 @@ from riskset.storage import stored
 if TYPE_CHECKING:
     from riskset.display.summary import Summary
 
-NOT_CONVERGED = "The fit did not converge: a coefficient may be infinite."
+DID_NOT_CONVERGE = "The fit did not converge"
+NOT_CONVERGED = f"{DID_NOT_CONVERGE}: a coefficient may be infinite."
 WEIGHTS_ARE_COUNTS = (
     "Weights are taken as counts of identical rows. If they are sampling or inverse-probability weights, the standard "
     "errors and tests are wrong: fit with robust=True."
@@ -30,6 +31,10 @@ POOLED_TRANSITIONS = (
     "Some rows go on after an event of their subject, so a ratio pools every transition into its cause: those of "
     "subjects still event-free, and those after an earlier event (such as death without illness, and death after "
     "it). To tell them apart use a multi-state model, which fits each transition to the rows that start in its state."
+)
+OF_ONE_CAUSE = (
+    "These ratios describe the rate of this cause among those still event-free. They do not say whether or when the "
+    "cause happens, which depends on the other causes too."
 )
 MEANING = {
     Estimand.CAUSE_SPECIFIC_HAZARD: (
@@ -103,19 +108,19 @@ class Coefficients:
         if self.covariance is not None:
             variance = np.einsum("ij,ij->i", weights @ np.nan_to_num(self.covariance), weights)
             se = np.sqrt(np.maximum(variance, 0)) + unknown
-        return self._table(labels, estimate, se, level, "", ())
+        return self.table(labels, estimate, se, level, "", ())
 
     def summary(self, level: float, title: str, notes: Sequence[str], rows: Ints | None = None) -> "Summary":
         """A row for each coefficient, or for those at the positions `rows`."""
         rows = np.arange(len(self.names)) if rows is None else rows
         se = None if self.covariance is None else self.se[rows]
-        return self._table([self.names[j] for j in rows], self.estimate[rows], se, level, title, notes)
+        return self.table([self.names[j] for j in rows], self.estimate[rows], se, level, title, notes)
 
     def plot(self, ax: Any, level: float) -> Any:
         """Draw each ratio, with its interval if it has one."""
         return plot_ratios(self.summary(level, "", ()), self.ratio_name, ax)
 
-    def _table(
+    def table(
         self, labels: Any, estimate: Floats, se: Floats | None, level: float, title: str, notes: Sequence[str]
     ) -> "Summary":
         """Each log ratio with its ratio and, given `se`, the ratio's interval and the Wald test."""
@@ -126,7 +131,9 @@ class Coefficients:
                 interval = {"lower": np.exp(estimate - half), "upper": np.exp(estimate + half)}
                 columns = {"coef": estimate, "se": se} | columns | interval | {"z": z, "p": two_sided_p(z)}
                 notes = [f"lower and upper bound a {100 * level:g}% interval for the ratio.", *notes]
-        return summary_table(columns, list(labels), title, [*notes, *self.meaning])
+        return summary_table(
+            columns, labels if hasattr(labels, "levels") else list(labels), title, [*notes, *self.meaning]
+        )
 
     def _required_covariance(self) -> Floats:
         if self.covariance is None:
@@ -147,33 +154,40 @@ def side_by_side(tables: Mapping[Any, "Summary"], title: str) -> "Summary":
 
     def shown(table: "Summary") -> list[str]:
         """The ratio, its interval and p; or all columns of a table that is laid out in some other way."""
-        return [name for name in table if str(name).endswith(" ratio") or name in ("lower", "upper", "p")] or list(
-            table
-        )
+        wanted = [
+            name for name in table if str(name).endswith((" ratio", "lower", "upper")) or name in ("exp(coef)", "p")
+        ]
+        return wanted or list(table)
 
     joined = pd.concat({cause: table[shown(table)] for cause, table in tables.items()}, axis=1)
     notes = [
         note
         for table in tables.values()
         for note in getattr(table, "notes", ())
-        if note.startswith("lower and") or note in (WEIGHTS_ARE_COUNTS, POOLED_TRANSITIONS, *MEANING.values())
+        if note.startswith("lower and")
+        or note in (WEIGHTS_ARE_COUNTS, POOLED_TRANSITIONS, OF_ONE_CAUSE, *MEANING.values())
     ]
     notes += [
-        f"Cause {cause}: {NOT_CONVERGED}"
+        f"Cause {cause}: {note}"
         for cause, table in tables.items()
-        if NOT_CONVERGED in getattr(table, "notes", ())
+        for note in getattr(table, "notes", ())
+        if note.startswith(DID_NOT_CONVERGE)
     ]
     return summary_table(joined.rename_axis(columns=["cause", None]), joined.index, title, list(dict.fromkeys(notes)))
 
 
-def sandwich(optimum: Optimum, cluster: Ints) -> Floats:
-    """The robust covariance, over all the columns that were given to `maximise`."""
-    if (clusters := int(cluster.max()) + 1) <= len(optimum.coef):
+def warn_of_few_clusters(clusters: int, coefficients: int) -> None:
+    if clusters <= coefficients:
         warn(
             f"A robust variance needs many more clusters than coefficients, and there are {clusters} for "
-            f"{len(optimum.coef)}. The standard errors are too small; consider strata in place of clusters.",
+            f"{coefficients}. The standard errors are too small; consider strata in place of clusters.",
             FitWarning,
         )
+
+
+def sandwich(optimum: Optimum, cluster: Ints) -> Floats:
+    """The robust covariance, over all the columns that were given to `maximise`."""
+    warn_of_few_clusters(int(cluster.max()) + 1, len(optimum.coef))
     scores = cluster_scores(optimum.fitted.score_residuals(optimum.X), optimum.fitted.risk_sets.weight, cluster)
     covariance = optimum.covariance @ (scores.T @ scores) @ optimum.covariance
     np.fill_diagonal(covariance, np.maximum(np.diag(covariance), 0))  # Rounding can take a variance of 0 below it.

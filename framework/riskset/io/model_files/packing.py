@@ -18,6 +18,7 @@ from riskset.errors import PluginError
 from riskset.io.model_files.estimators import estimator_to_bytes, is_estimator
 from riskset.models.base import Model
 from riskset.models.hook_methods import writes
+from riskset.models.inputs import inputs_of
 from riskset.models.risk_score import RiskScoreModel
 from riskset.numerics.arrays import Array
 from riskset.plugin.registry import registry
@@ -113,7 +114,7 @@ class Packer:
         self.packages |= packages_of(kind)
         self._trusted += kind.trusted_types
         parameters = model.get_params(deep=False)
-        refuse_code_in_formula(parameters["formula"])
+        refuse_code_in_formulas(model)
         state = {key: value for key, value in vars(model).items() if key not in parameters}
         converted = None
         if state and writes(kind, "_get_state"):
@@ -143,9 +144,9 @@ def declarations(model: type[Model]) -> list[Storage]:
     return [storage for kind in reversed(model.__mro__) if (storage := storage_of(kind)) is not None]
 
 
-def refuse_code_in_formula(formula: Any) -> None:
-    """A refit reads the parameter afresh, so it is held to the same list of functions as the fitted formula."""
-    if formula is not None:
+def refuse_code_in_formulas(model: Model) -> None:
+    """A refit reads the parameters afresh, so they are held to the same list of functions as a fitted formula."""
+    for formula in inputs_of(model).formulas:
         from riskset.data.formula.algebra import refuse_code
 
         refuse_code(formula)

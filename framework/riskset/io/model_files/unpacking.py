@@ -19,7 +19,7 @@ from riskset.io.model_files.packing import (
     declarations,
     package_of,
     packages_of,
-    refuse_code_in_formula,
+    refuse_code_in_formulas,
 )
 from riskset.models.base import Model
 from riskset.numerics.arrays import Array
@@ -136,7 +136,7 @@ class Unpacker:
         if unknown := set(parameters) - set(kind.parameter_names()):
             raise DataError(f"The file sets the parameter {min(unknown)!r}, which the installed {kind.__name__} lacks.")
         model = kind(**self._named(parameters))
-        refuse_code_in_formula(model.formula)
+        refuse_code_in_formulas(model)
         if not state:  # An unfitted model, given as a parameter.
             return model
 

@@ -1,0 +1,115 @@
+"""What is known about a maximum likelihood estimate: its covariance, and whether it is a maximum at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riskset.data.design import Design
+from riskset.data.outcome import Outcome
+from riskset.data.sparse import as_dense
+from riskset.errors import FitWarning, listing, warn
+from riskset.numerics.arrays import Bools, Floats
+from riskset.numerics.linear_algebra import independent_columns
+from riskset.numerics.newton import Maximum
+from riskset.regression.coefficients import warn_of_few_clusters
+from riskset.regression.full_likelihood.likelihood import FullLikelihood, Total
+from riskset.storage import stored
+
+# An entry of θ has run off if it is this many large changes from where it started.
+FAR = 4.0
+
+
+@stored("riskset.likelihood-estimates")
+@dataclass(frozen=True)
+class LikelihoodEstimates:
+    """The results of a fit besides θ itself.
+
+    Attributes:
+        names: Of the entries of θ.
+        estimable: False for the slope of an aliased column. It is 0, and so are its covariances.
+        model_covariance: The inverse of the observed information; NaN if that is not positive definite.
+        robust_covariance: The sandwich, if it was asked for.
+        subjects: The summed weight of the subjects.
+        why_not_converged: Empty after convergence.
+    """
+
+    names: tuple[str, ...]
+    estimable: Bools
+    model_covariance: Floats
+    robust_covariance: Floats | None
+    loglik: float
+    subjects: float
+    iterations: int
+    why_not_converged: str
+
+    @property
+    def covariance(self) -> Floats:
+        return self.model_covariance if self.robust_covariance is None else self.robust_covariance
+
+    @classmethod
+    def of(
+        cls, best: Maximum[Total], likelihood: FullLikelihood, names: Sequence[str], X: Design, y: Outcome, robust: bool
+    ) -> "LikelihoodEstimates":
+        """Gather the results, and warn of all that keeps them from being taken at face value."""
+        labels, robust_covariance = np.array(names, dtype=object), None
+        where = f" for cause {y.causes[0]}" if y.competing else ""
+        if not best.estimable.all():
+            warn(
+                f"No coefficient can be estimated for {listing(labels[~best.estimable])}{where}: within strata it is "
+                "constant, or a combination of the columns before it. It is NaN, and counts as 0 in predictions.",
+                FitWarning,
+            )
+        if reason := _why_not_converged(best, likelihood, labels):
+            warn(f"The fit{where} did not converge. {reason}", FitWarning)
+        if robust:
+            scores = cluster_scores(likelihood, best.parameters, X, y)
+            warn_of_few_clusters(scores.shape[0], int(best.estimable.sum()))
+            with np.errstate(all="ignore"):
+                robust_covariance = best.covariance @ as_dense(scores.T @ scores) @ best.covariance
+            np.fill_diagonal(robust_covariance, np.maximum(robust_covariance.diagonal(), 0))
+        subjects = float(y.weight @ y.starts_subject)
+        results = (best.covariance, robust_covariance, best.value, subjects, best.iterations, reason)
+        return cls(tuple(names), best.estimable, *results)
+
+
+def cluster_scores(likelihood: FullLikelihood, estimates: Floats, X: Design, y: Outcome) -> Any:
+    """Clusters × P: the weighted scores, summed within clusters. With strata it is a sparse matrix."""
+    from scipy.sparse import csc_array
+
+    membership = csc_array((y.weight, y.cluster_codes, np.arange(len(y) + 1)))
+    return membership @ likelihood.scores(estimates, X.strata, len(y))
+
+
+def _why_not_converged(best: Maximum[Total], likelihood: FullLikelihood, names: Any) -> str:
+    layout, free = likelihood.layout, best.estimable
+    is_coefficient = np.zeros(len(layout), dtype=bool)
+    is_coefficient[layout.slopes(0)] = True
+    if best.converged:
+        determined = independent_columns(best.point.curvature[np.ix_(free, free)])
+        if determined.all() and np.isfinite(best.covariance).all():
+            return ""
+        return (
+            f"The data do not determine {listing(names[free][~determined]) or 'every parameter'}: other values fit "
+            "them equally well, as when few distinct times were recorded. Choose a model with fewer parameters."
+        )
+
+    distance = (best.parameters - likelihood.origin) / likelihood.large_changes
+    far = best.unsettled & (np.abs(distance) > FAR)
+    if far.any() and (far & is_coefficient).any() and not far[1 : layout.intercepts].any():
+        return (
+            f"The coefficient of {listing(names[far & is_coefficient])} may be infinite: the likelihood keeps rising "
+            "as it grows, as when a level has no events. Its estimate and standard error mean nothing. Merge rare "
+            "levels, or leave the predictor out."
+        )
+    if far.any():
+        runs = [f"{names[j]} {'rises' if distance[j] > 0 else 'falls'}" for j in np.flatnonzero(far)]
+        return (
+            f"The likelihood keeps rising as {listing(runs, 4)}, so the best fit lies at the edge of the family. "
+            "Choose another family, or a model with fewer parameters."
+        )
+    return (
+        f"After {best.iterations} steps the estimate of {listing(names[best.unsettled])} was still moving. Raise "
+        "max_iter, and look for extreme values."
+    )

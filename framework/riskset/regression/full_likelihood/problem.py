@@ -1,0 +1,150 @@
+"""From rows and a family to a likelihood that is ready to be maximised, or to the reason why it cannot be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskset.data.design import Design
+from riskset.data.outcome import Outcome
+from riskset.errors import DataError, listing
+from riskset.numerics.arrays import Bools, Floats, Ints, rows_by_value
+from riskset.numerics.linear_algebra import independent_columns
+from riskset.numerics.newton import Maximum, Penalised, climb
+from riskset.regression.full_likelihood.family import Family
+from riskset.regression.full_likelihood.layout import ColumnsByParameter, Layout
+from riskset.regression.full_likelihood.likelihood import FullLikelihood, RowBlock, Total, observed_blocks
+
+MAX_STRATA = 200
+# A maximum counts as no lower than another unless it falls short by this share of the number of events.
+SAME_HEIGHT = 1e-8
+
+
+@dataclass(frozen=True)
+class LikelihoodProblem:
+    """A likelihood with its starting values.
+
+    Attributes:
+        families: That of each stratum.
+        estimable: False for each entry of θ that is the slope of an aliased column. It stays at 0.
+        starts: For each of the family's own starts, values of θ that put it at two guesses of where the times lie.
+    """
+
+    families: Sequence[Family]
+    likelihood: FullLikelihood
+    estimable: Bools
+    starts: Sequence[Sequence[Floats]]
+
+    @classmethod
+    def of(
+        cls, families: Sequence[Family], intercepts: int, columns: ColumnsByParameter, design: Design, y: Outcome
+    ) -> "LikelihoodProblem":
+        """`intercepts` is the number of the family's parameters that have one in each stratum."""
+        _refuse_events_at_zero(families[0], design, y)
+        _refuse_too_many_columns(columns, y)
+        layout = Layout(design.n_strata, intercepts, tuple(y.weight @ each / y.weight.sum() for each in columns))
+        blocks = list(observed_blocks(families, layout, columns, design, y))
+        guesses = [_centres_and_spreads(y, rows) for rows in rows_by_stratum(design)]
+
+        # Strata × guesses × the family's starts × parameters.
+        starts = np.array(
+            [[family.starts(*each) for each in own] for family, own in zip(families, guesses, strict=True)]
+        )
+        if design.offset is not None:
+            starts[..., 0] -= np.average(design.offset, weights=y.weight)
+        by_start = starts[..., :intercepts].transpose(2, 1, 0, 3).reshape(starts.shape[2], starts.shape[1], -1)
+        by_start = np.pad(by_start, [(0, 0), (0, 0), (0, len(layout) - layout.first_slope)])
+
+        large = np.array([family.large_changes(own[0][0]) for family, own in zip(families, guesses, strict=True)])
+        estimable, changes = [np.ones(layout.first_slope, dtype=bool)], [large[:, :intercepts].ravel()]
+        for k in range(len(columns)):
+            independent, spread = _independent_columns(blocks, layout, k)
+            estimable.append(independent)
+            changes.append(large[:, k].mean() / np.where(independent, spread, 1))
+        events = float(y.weight @ y.event)
+        likelihood = FullLikelihood(blocks, layout, by_start[0, 0], np.concatenate(changes), events)
+        return cls(families, likelihood, np.concatenate(estimable), by_start.tolist())
+
+    def maximum(self, max_iter: int, likelihood: FullLikelihood | None = None) -> Maximum[Total]:
+        """The highest point reached from the starts. A second guess is tried only if the likelier one fails."""
+        likelihood, found = likelihood or self.likelihood, []
+        for guesses in self.starts:
+            for start in sorted(map(np.array, guesses), key=likelihood.value_at, reverse=True):
+                if (reached := self.climb(likelihood, start, max_iter)) is not None:
+                    found.append(reached)
+                    if reached.converged:
+                        break
+        if not found:
+            raise DataError(
+                f"The {self.families[0].name} likelihood is 0 or infinite at every starting value. Look for extreme "
+                "times or offsets, such as 9999 for missing."
+            )
+        return max(found, key=lambda each: each.value + (SAME_HEIGHT * likelihood.events if each.converged else 0))
+
+    def climb(self, likelihood: FullLikelihood, start: Floats, max_iter: int) -> Maximum[Total] | None:
+        """Newton's method from one start; None if the likelihood is not finite there."""
+        point = likelihood.at(start)
+        if not np.isfinite(point.value):
+            return None
+        return climb(Penalised(likelihood, None), start, point, point.curvature, self.estimable, max_iter)
+
+
+def rows_by_stratum(design: Design) -> list[Ints]:
+    return [np.arange(len(design))] if design.strata is None else [rows for _, rows in rows_by_value(design.strata)]
+
+
+def require_events_in_each_stratum(design: Design, y: Outcome) -> None:
+    if design.n_strata > MAX_STRATA:
+        raise DataError(
+            f"There are {design.n_strata:,} strata, and the limit is {MAX_STRATA}, since each has parameters of its "
+            "own. For many small strata, such as matched sets, use Cox."
+        )
+    strata = np.zeros(len(y), dtype=np.intp) if design.strata is None else design.strata
+    empty = np.flatnonzero(np.bincount(strata[y.event & (y.time > 0)], minlength=design.n_strata) == 0)
+    if len(empty):
+        where = f" in the stratum {listing([design.strata_levels[s] for s in empty])}" if design.strata_levels else ""
+        raise DataError(f"There is no event after time 0{where}, so no distribution of the times can be estimated.")
+
+
+def _refuse_events_at_zero(family: Family, design: Design, y: Outcome) -> None:
+    if (at_zero := y.event & (y.time == 0)).any() and not family.has_density_at_zero:
+        raise DataError(
+            f"There is an event at time 0 in {design.table.name_rows(at_zero)}, where the {family.name} density is 0 "
+            "or infinite. If 0 means within the first unit of time, say so with rs.Outcome.between and the interval "
+            "(0, 1]. The exponential and Gompertz families take events at 0."
+        )
+
+
+def _refuse_too_many_columns(columns: ColumnsByParameter, y: Outcome) -> None:
+    if (count := columns[0].shape[1]) >= (events := int(y.event.sum())):
+        raise DataError(
+            f"There are {count:,} columns of predictors for {events:,} events. That many can match every event's "
+            "time, so they cannot be estimated without a penalty. Choose fewer with formula=, or use CoxLasso."
+        )
+
+
+def _centres_and_spreads(y: Outcome, rows: Ints) -> list[tuple[float, float]]:
+    """Two guesses at the centre and spread of log T: those of a constant hazard, and those of the events' times."""
+    event, weight, time = y.event[rows], y.weight[rows], (y.lower[rows] + y.time[rows]) / 2
+    constant = float(np.log(weight @ (time - y.entry[rows]) / (weight @ event)))
+    seen = event & (time > 0)
+    log_time = np.log(time[seen])
+    centre = float(np.average(log_time, weights=weight[seen]))
+    spread = float(np.sqrt(np.average((log_time - centre) ** 2, weights=weight[seen])))
+    # The longest time must not start so far out in the tail that it alone steers the first steps.
+    return [(constant, 1.0), (centre, max(spread, (float(np.log(time.max())) - centre) / 3) or 1.0)]
+
+
+def _independent_columns(blocks: Sequence[RowBlock], layout: Layout, k: int) -> tuple[Bools, Floats]:
+    """Which columns of parameter k the strata and the columns before them do not explain; and each one's spread."""
+    count = len(layout.centres[k])
+    if count == 0:
+        return np.empty(0, dtype=bool), np.empty(0)
+    products, sums, weights = np.zeros((count, count)), np.zeros((layout.strata, count)), np.zeros(layout.strata)
+    for block in blocks:
+        columns = block.centred[k]
+        products += (columns * block.weight) @ columns.T
+        sums[block.stratum] += columns @ block.weight
+        weights[block.stratum] += block.weight.sum()
+    within_strata = products - (sums.T / weights) @ sums
+    return independent_columns(within_strata, products.diagonal()), np.sqrt(products.diagonal() / weights.sum())
