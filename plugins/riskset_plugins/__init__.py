@@ -5,6 +5,7 @@ from riskset_plugins.cox import Cox, TimeVaryingCox
 from riskset_plugins.discrete_hazard import DiscreteHazard
 from riskset_plugins.fine_gray import FineGray
 from riskset_plugins.lasso import CoxLasso
+from riskset_plugins.parametric import Parametric, RoystonParmar
 from riskset_plugins.trees import IncidenceForest, SurvivalForest, SurvivalTree
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "FineGray",
     "IncidenceForest",
     "KaplanMeier",
+    "Parametric",
+    "RoystonParmar",
     "SurvivalForest",
     "SurvivalTree",
     "TimeVaryingCox",

@@ -1,7 +1,17 @@
 """Registers the built-in models, through the same hook that any other package uses."""
 
 import riskset as rs
-from riskset_plugins import AalenJohansen, Cox, DiscreteHazard, FineGray, KaplanMeier, TimeVaryingCox, lasso, trees
+from riskset_plugins import (
+    AalenJohansen,
+    Cox,
+    DiscreteHazard,
+    FineGray,
+    KaplanMeier,
+    TimeVaryingCox,
+    lasso,
+    parametric,
+    trees,
+)
 
 
 @rs.hookimpl
@@ -13,6 +23,7 @@ def riskset_models() -> list[rs.ModelSpec]:
         rs.ModelSpec("aalen-johansen", AalenJohansen, implements="aalen-johansen"),
         rs.ModelSpec("fine-gray", FineGray, implements="fine-gray"),
         rs.ModelSpec("discrete-hazard", DiscreteHazard, search_space={"periods": [5, 10, 20]}),
+        *parametric.SPECS,
         *lasso.SPECS,
         *trees.SPECS,
     ]
