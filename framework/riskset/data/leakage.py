@@ -78,10 +78,10 @@ def _suspects(table: Table, names: Sequence[str], y: Outcome, final: Array, code
 
 def _close(values: Array, times: Array, y: Outcome) -> Array:
     """Whether each value is that time, or a copy of it in single precision."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):  # R's NA is a NaN that signals when it is computed with.
         is_single_copy = values == times.astype(np.float32)
-    # Merging near-ties can move a time by several times the rounding error.
-    return is_single_copy | (np.abs(values - times) <= 100 * rounding_error(times, y.grid))
+        # Merging near-ties can move a time by several times the rounding error.
+        return is_single_copy | (np.abs(values - times) <= 100 * rounding_error(times, y.grid))
 
 
 def _is_recoding(values: Array, events: Array) -> bool:

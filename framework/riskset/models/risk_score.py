@@ -25,6 +25,7 @@ class RiskScoreInterface(HazardInterface):
 
     def finish_fit(self, X: Any, y: Outcome) -> None:
         require_events(y.event)
+        y.require_exact_times("The baseline hazard")
         score = self.model._prepare_rows(X)[:, 0]
         centre = np.median(score, keepdims=True)  # Only differences between scores matter.
         fitted = PartialLikelihood(_risk_sets(X, y), self.model.ties).at(score - centre)

@@ -34,7 +34,7 @@ STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 STIRLING_BELOW = 0.25
 # The panels of Mills' ratio: their Gauss-Legendre nodes; the fall in log f that each aims for, and at which they end;
 # and the most by which Q × w may change within one.
-NODES, FALL, LAST_FALL, BEND = 16, 14.0, 36.0, 2.5
+NODES, FALL, LAST_FALL, BEND = 16, 12.0, 35.0, 2.0
 # SciPy's incomplete gamma function serves for plain values, outside these limits.
 LEAST_Q, SMALLEST = 0.01, 1e-290
 

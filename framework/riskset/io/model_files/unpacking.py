@@ -31,6 +31,7 @@ LATE_MODULES = (
     "riskset.analysis.inspection",
     "riskset.analysis.scoring",
     "riskset.data.formula",
+    "riskset.models.distribution_curves",
     "riskset.nonparametric.group_tests",
     "riskset.regression.residuals",
 )

@@ -11,14 +11,11 @@ from riskset.data.outcome import Outcome
 from riskset.data.sparse import as_dense
 from riskset.errors import FitWarning, listing, warn
 from riskset.numerics.arrays import Bools, Floats
-from riskset.numerics.linear_algebra import independent_columns
 from riskset.numerics.newton import Maximum
 from riskset.regression.coefficients import warn_of_few_clusters
+from riskset.regression.full_likelihood.diagnosis import why_not_converged
 from riskset.regression.full_likelihood.likelihood import FullLikelihood, Total
 from riskset.storage import stored
-
-# An entry of θ has run off if it is this many large changes from where it started.
-FAR = 4.0
 
 
 @stored("riskset.likelihood-estimates")
@@ -61,7 +58,7 @@ class LikelihoodEstimates:
                 "constant, or a combination of the columns before it. It is NaN, and counts as 0 in predictions.",
                 FitWarning,
             )
-        if reason := _why_not_converged(best, likelihood, labels):
+        if reason := why_not_converged(best, likelihood, labels):
             warn(f"The fit{where} did not converge. {reason}", FitWarning)
         if robust:
             scores = cluster_scores(likelihood, best.parameters, X, y)
@@ -80,36 +77,3 @@ def cluster_scores(likelihood: FullLikelihood, estimates: Floats, X: Design, y: 
 
     membership = csc_array((y.weight, y.cluster_codes, np.arange(len(y) + 1)))
     return membership @ likelihood.scores(estimates, X.strata, len(y))
-
-
-def _why_not_converged(best: Maximum[Total], likelihood: FullLikelihood, names: Any) -> str:
-    layout, free = likelihood.layout, best.estimable
-    is_coefficient = np.zeros(len(layout), dtype=bool)
-    is_coefficient[layout.slopes(0)] = True
-    if best.converged:
-        determined = independent_columns(best.point.curvature[np.ix_(free, free)])
-        if determined.all() and np.isfinite(best.covariance).all():
-            return ""
-        return (
-            f"The data do not determine {listing(names[free][~determined]) or 'every parameter'}: other values fit "
-            "them equally well, as when few distinct times were recorded. Choose a model with fewer parameters."
-        )
-
-    distance = (best.parameters - likelihood.origin) / likelihood.large_changes
-    far = best.unsettled & (np.abs(distance) > FAR)
-    if far.any() and (far & is_coefficient).any() and not far[1 : layout.intercepts].any():
-        return (
-            f"The coefficient of {listing(names[far & is_coefficient])} may be infinite: the likelihood keeps rising "
-            "as it grows, as when a level has no events. Its estimate and standard error mean nothing. Merge rare "
-            "levels, or leave the predictor out."
-        )
-    if far.any():
-        runs = [f"{names[j]} {'rises' if distance[j] > 0 else 'falls'}" for j in np.flatnonzero(far)]
-        return (
-            f"The likelihood keeps rising as {listing(runs, 4)}, so the best fit lies at the edge of the family. "
-            "Choose another family, or a model with fewer parameters."
-        )
-    return (
-        f"After {best.iterations} steps the estimate of {listing(names[best.unsettled])} was still moving. Raise "
-        "max_iter, and look for extreme values."
-    )

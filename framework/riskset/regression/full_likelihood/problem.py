@@ -9,11 +9,11 @@ from riskset.data.design import Design
 from riskset.data.outcome import Outcome
 from riskset.errors import DataError, listing
 from riskset.numerics.arrays import Bools, Floats, Ints, rows_by_value
-from riskset.numerics.linear_algebra import independent_columns
 from riskset.numerics.newton import Maximum, Penalised, climb
+from riskset.regression.full_likelihood.diagnosis import unaliased_columns
 from riskset.regression.full_likelihood.family import Family
 from riskset.regression.full_likelihood.layout import ColumnsByParameter, Layout
-from riskset.regression.full_likelihood.likelihood import FullLikelihood, RowBlock, Total, observed_blocks
+from riskset.regression.full_likelihood.likelihood import FullLikelihood, Total, observed_blocks
 
 MAX_STRATA = 200
 # A maximum counts as no lower than another unless it falls short by this share of the number of events.
@@ -40,8 +40,8 @@ class LikelihoodProblem:
         cls, families: Sequence[Family], intercepts: int, columns: ColumnsByParameter, design: Design, y: Outcome
     ) -> "LikelihoodProblem":
         """`intercepts` is the number of the family's parameters that have one in each stratum."""
-        _refuse_events_at_zero(families[0], design, y)
         _refuse_too_many_columns(columns, y)
+        _refuse_events_at_zero(families[0], design, y)
         layout = Layout(design.n_strata, intercepts, tuple(y.weight @ each / y.weight.sum() for each in columns))
         blocks = list(observed_blocks(families, layout, columns, design, y))
         guesses = [_centres_and_spreads(y, rows) for rows in rows_by_stratum(design)]
@@ -58,7 +58,7 @@ class LikelihoodProblem:
         large = np.array([family.large_changes(own[0][0]) for family, own in zip(families, guesses, strict=True)])
         estimable, changes = [np.ones(layout.first_slope, dtype=bool)], [large[:, :intercepts].ravel()]
         for k in range(len(columns)):
-            independent, spread = _independent_columns(blocks, layout, k)
+            independent, spread = unaliased_columns(blocks, layout, k)
             estimable.append(independent)
             changes.append(large[:, k].mean() / np.where(independent, spread, 1))
         events = float(y.weight @ y.event)
@@ -66,13 +66,13 @@ class LikelihoodProblem:
         return cls(families, likelihood, np.concatenate(estimable), by_start.tolist())
 
     def maximum(self, max_iter: int, likelihood: FullLikelihood | None = None) -> Maximum[Total]:
-        """The highest point reached from the starts. A second guess is tried only if the likelier one fails."""
+        """The highest point reached from the starts. A lone start that fails is tried at the less likely guess too."""
         likelihood, found = likelihood or self.likelihood, []
         for guesses in self.starts:
             for start in sorted(map(np.array, guesses), key=likelihood.value_at, reverse=True):
                 if (reached := self.climb(likelihood, start, max_iter)) is not None:
                     found.append(reached)
-                    if reached.converged:
+                    if reached.converged or len(self.starts) > 1:
                         break
         if not found:
             raise DataError(
@@ -133,18 +133,3 @@ def _centres_and_spreads(y: Outcome, rows: Ints) -> list[tuple[float, float]]:
     spread = float(np.sqrt(np.average((log_time - centre) ** 2, weights=weight[seen])))
     # The longest time must not start so far out in the tail that it alone steers the first steps.
     return [(constant, 1.0), (centre, max(spread, (float(np.log(time.max())) - centre) / 3) or 1.0)]
-
-
-def _independent_columns(blocks: Sequence[RowBlock], layout: Layout, k: int) -> tuple[Bools, Floats]:
-    """Which columns of parameter k the strata and the columns before them do not explain; and each one's spread."""
-    count = len(layout.centres[k])
-    if count == 0:
-        return np.empty(0, dtype=bool), np.empty(0)
-    products, sums, weights = np.zeros((count, count)), np.zeros((layout.strata, count)), np.zeros(layout.strata)
-    for block in blocks:
-        columns = block.centred[k]
-        products += (columns * block.weight) @ columns.T
-        sums[block.stratum] += columns @ block.weight
-        weights[block.stratum] += block.weight.sum()
-    within_strata = products - (sums.T / weights) @ sums
-    return independent_columns(within_strata, products.diagonal()), np.sqrt(products.diagonal() / weights.sum())
