@@ -35,6 +35,22 @@ class Recorder(rs.HazardModel):
         return self.asked_
 
 
+class ConstantHazard(rs.HazardModel):
+    """h(t | x) = rate × exp(x's sum × effect), whatever the data. Its likelihood has a closed form."""
+
+    rate: float = 0.2
+    effect: float = 0.5
+
+    supports = rs.Supports.INTERVALS | rs.Supports.ENTRY | rs.Supports.WEIGHTS
+    smooth = True
+
+    def _fit(self, X, y):
+        self.rows_ = len(y)
+
+    def _cumulative_hazard(self, X, times):
+        return self.rate * np.exp(self.effect * X.sum(axis=1))[:, None] * times
+
+
 def riskset(*arguments, **options):
     """Run the command line in this process."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)

@@ -38,6 +38,7 @@ from riskset.storage import stored
 if TYPE_CHECKING:
     from riskset.analysis.cross_validation import cross_validate
     from riskset.analysis.inspection import Dependence, Importance, partial_dependence, permutation_importance
+    from riskset.analysis.likelihood import log_likelihood
     from riskset.analysis.scoring import scorer
     from riskset.compose.cause_specific import CauseSpecific
     from riskset.compose.wrapping import wrap
@@ -56,6 +57,7 @@ else:
         {
             "riskset.analysis.cross_validation": ("cross_validate",),
             "riskset.analysis.inspection": ("Dependence", "Importance", "partial_dependence", "permutation_importance"),
+            "riskset.analysis.likelihood": ("log_likelihood",),
             "riskset.analysis.scoring": ("scorer",),
             "riskset.compose.cause_specific": ("CauseSpecific",),
             "riskset.compose.wrapping": ("wrap",),
@@ -116,6 +118,7 @@ __all__ = [
     "hookimpl",
     "kaplan_meier",
     "load",
+    "log_likelihood",
     "logrank",
     "metrics",
     "nelson_aalen",

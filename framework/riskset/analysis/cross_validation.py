@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from riskset.analysis.fold_strata import Strata, risk_without_baseline
-from riskset.analysis.scoring import allows_probabilities, find_metric, predict_for_scoring
+from riskset.analysis.scoring import allows_probabilities, check_metric, find_metric, predict_for_scoring
 from riskset.curves.curves import Curves
 from riskset.data.folds import Split, folds_of_whole_strata, read_folds
 from riskset.data.outcome import Outcome, as_outcome, find_cause
@@ -56,6 +56,8 @@ class CrossValidation:
         }
         horizon = "" if self.horizon is None else f", horizon {self.horizon:g}"
         notes = ["Pairs are compared within folds and then pooled; other scores pool the rows of all folds."]
+        if list(self.scores) == ["log_likelihood"]:
+            notes = ["The log likelihood is a mean over the subjects of all folds. Higher is better."]
         if self.within_strata:
             notes = ["Pairs are compared within strata and then pooled, since held-out strata have no baseline."]
         if self.unscored:
@@ -87,13 +89,13 @@ def cross_validate(
     Args:
         folds: A number, or pairs of (training rows, test rows).
         metrics: Names as for `scorer`. By default the concordances, AUC and integrated Brier score; or Harrell's
-            concordance alone where the outcome allows no more.
+            concordance alone where the outcome allows no more; or the log likelihood if it is interval censored.
         horizon: By default the time by which 80% of the rows have ended.
         n_jobs: How many folds to fit at once, in threads.
     """
     if not isinstance(model, Model):
         raise DataError(f"cross_validate takes a model, such as rs.create('cox'), not {model!r}.")
-    whole = as_outcome(y)
+    whole = as_outcome(y, intervals=True)
     table, cause = (
         as_table(X, whole),
         find_cause(model.get_params(deep=False).get("cause") if cause is None else cause, whole.causes),
@@ -103,9 +105,17 @@ def cross_validate(
     if unscored := int((used & ~scored).sum()):
         warn(_describe_unscored(unscored, sets is not None), DataWarning)
     y = whole[scored]
-    names = metrics or (USUAL_METRICS if allows_probabilities(y) and sets is None else ["concordance"])
+    names = metrics or _default_metrics(y, within_strata=sets is not None)
     specs = [find_metric(name) for name in ([names] if isinstance(names, str) else names)]
+    for spec in specs:
+        check_metric(spec, model, y)
     needs_curves = any(spec.needs_curves for spec in specs)
+    needs_likelihood = any(spec.needs_likelihood for spec in specs)
+    if sets is not None and needs_likelihood:
+        raise DataError(
+            "The strata are matched sets, or each lies within one fold, so a held-out row has no baseline hazard and "
+            "no likelihood. Use larger strata, or folds that divide each stratum."
+        )
     if sets is not None and (needs_curves or horizon is not None):
         raise DataError(
             "The strata are matched sets, or each lies within one fold, so a held-out row has no baseline hazard and "
@@ -124,7 +134,9 @@ def cross_validate(
         fitted = model.clone().fit(table.fold(split[0]), whole[split[0]])
         if sets is not None:
             return Predictions(risk_without_baseline(fitted, table[split[1]]), None, cause, None)
-        return predict_for_scoring(fitted, table[split[1]], cause, horizon)
+        return predict_for_scoring(
+            fitted, table[split[1]], cause, horizon, whole[split[1]] if needs_likelihood else None
+        )
 
     parts = map_in_threads(predict, [split for split in splits if len(split[1])], n_jobs)
     order = np.argsort(np.concatenate([test for _, test in splits]))
@@ -140,9 +152,18 @@ def cross_validate(
         tags = {"quantity": curves.quantity, "estimand": curves.estimand, "cause": curves.cause}
         curves = Curves(**tags, times=curves.times, values=values, labels=labels)
     everyone = Predictions(restore_rows(risk, scored), curves, cause, horizon, fold if sets is None else sets)
+    if needs_likelihood:
+        likelihood = np.concatenate([part.log_likelihood for part in parts if part.log_likelihood is not None])
+        everyone = replace(everyone, log_likelihood=restore_rows(likelihood[order], scored))
     within = "folds" if sets is None else "strata"
     scores = {spec.name: _pooled_within(within, spec.compute(y, everyone[scored])) for spec in specs}
     return CrossValidation(scores, everyone.risk, curves, fold, horizon, unscored, sets is not None)
+
+
+def _default_metrics(y: Outcome, within_strata: bool) -> Sequence[str]:
+    if y.has_intervals:
+        return ["log_likelihood"]
+    return USUAL_METRICS if allows_probabilities(y) and not within_strata else ["concordance"]
 
 
 def _plan(

@@ -15,7 +15,7 @@ from riskset.storage import stored
 GRID_POINTS = 40
 
 
-@stored("riskset.predictions")
+@stored("riskset.predictions", upgrades=[lambda fields: fields | {"log_likelihood": None}])
 @dataclass(frozen=True)
 class Predictions:
     """What a model predicted for the rows that are scored.
@@ -24,6 +24,7 @@ class Predictions:
         risk: The risk scores for `cause`.
         curves: Its incidence at rising times, the last of which is the `horizon`; None if no metric needs it.
         fold: Where several fitted models made the predictions, which made each. Pairs must not cross folds.
+        log_likelihood: That of each row's own outcome; None if no metric needs it.
     """
 
     risk: Floats
@@ -31,10 +32,13 @@ class Predictions:
     cause: Any
     horizon: float | None
     fold: Ints | None = None
+    log_likelihood: Floats | None = None
 
     def __getitem__(self, rows: Array) -> "Predictions":
         curves = None if self.curves is None else self.curves[rows]
-        return replace(self, risk=self.risk[rows], curves=curves, fold=None if self.fold is None else self.fold[rows])
+        fold = None if self.fold is None else self.fold[rows]
+        likelihood = None if self.log_likelihood is None else self.log_likelihood[rows]
+        return replace(self, risk=self.risk[rows], curves=curves, fold=fold, log_likelihood=likelihood)
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,20 @@ class MetricSpec:
     Args:
         compute: Takes an `Outcome` and `Predictions`, and returns a number or a `Metric`.
         needs_curves: Whether it reads `curves` and `horizon`, and so needs subjects followed from time 0.
+        needs_likelihood: Whether it reads `log_likelihood`. Only such a metric, if it needs no curves, is given an
+            interval-censored outcome.
     """
 
     name: str
     compute: Callable[[Outcome, Any], Any]
     higher_is_better: bool = True
     needs_curves: bool = True
+    needs_likelihood: bool = False
+
+    def check_outcome(self, y: Outcome) -> None:
+        """Refuse an interval-censored outcome, unless this metric can score one."""
+        if self.needs_curves or not self.needs_likelihood:
+            y.require_exact_times(f"The metric {self.name!r}")
 
 
 def default_horizon(y: Outcome) -> float:

@@ -22,6 +22,7 @@ class Metric:
         method: How pairs or folds were combined, where that needs saying.
         y: The rows that were scored.
         influence: Gives each row's weight times the derivative of the value in that weight; rows (× times).
+        limits: The least and the greatest value that the metric can have.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Metric:
     influence: Callable[[], Floats] = field()
     times: Floats | None = None
     method: str = ""
+    limits: tuple[float, float] = field(default=(0.0, 1.0), kw_only=True)
 
     @lazy
     def se(self) -> Any:
@@ -42,9 +44,9 @@ class Metric:
         return se if se.ndim else float(se)
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
-        """A normal interval, cut to [0, 1]."""
+        """A normal interval, cut to the `limits`."""
         estimate = Estimate(self.name, self.value, self.se, level)
-        return np.maximum(estimate.lower, 0), np.minimum(estimate.upper, 1)
+        return np.maximum(estimate.lower, self.limits[0]), np.minimum(estimate.upper, self.limits[1])
 
     def __float__(self) -> float:
         return float(np.asarray(self.value).item())

@@ -22,7 +22,7 @@ from riskset_validation.benchmark.learners import Learner, read_learners, regist
 from riskset_validation.benchmark.paper import check_paper_folder, write_paper
 from riskset_validation.benchmark.report import write_report
 from riskset_validation.benchmark.results import Key, Results
-from riskset_validation.benchmark.scores import find_metrics, with_floor
+from riskset_validation.benchmark.scores import find_metrics, refuse_exact_likelihood, with_floor
 from riskset_validation.benchmark.store import Store
 from riskset_validation.benchmark.tasks import Task, read_tasks
 from riskset_validation.extras import require, versions
@@ -109,6 +109,7 @@ def _is_wanted(stored: Fit | None, timeout: float, retry_failed: bool) -> bool:
 def _with_tuning_metric(config: Config, tasks: Sequence[Task], learners: Sequence[Learner]) -> Config:
     metric = config.tuning.metric
     metric = metric if isinstance(metric, rs.MetricSpec) else with_floor(find_metric(str(metric)), config.floor)
+    refuse_exact_likelihood(metric)
     for task in tasks:
         tuned = any(learner.search and not learner.skip_reason(task) for learner in learners)
         trains_on_lives = allows_probabilities(task.y) and task.entry is None

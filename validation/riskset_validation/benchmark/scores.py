@@ -85,7 +85,17 @@ def find_metrics(named: Sequence[Any] | None, test_sets: Sequence[TestSet], floo
             check_choice("A metric", name, known)
     metrics = [name if isinstance(name, rs.MetricSpec) else with_floor(known[name], floor) for name in named]
     refuse_repeats("metrics", [metric.name for metric in metrics])
+    for metric in metrics:
+        refuse_exact_likelihood(metric)
     return metrics
+
+
+def refuse_exact_likelihood(metric: rs.MetricSpec) -> None:
+    if metric.needs_likelihood:
+        raise rs.DataError(
+            f"A benchmark keeps each model's curves only on a grid of times, so it cannot compute {metric.name!r}. "
+            f"Use {log_likelihood.NAME!r}, the likelihood on that grid, or else rs.cross_validate."
+        )
 
 
 def with_floor(metric: rs.MetricSpec, floor: float) -> rs.MetricSpec:

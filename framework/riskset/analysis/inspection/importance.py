@@ -96,7 +96,7 @@ def permutation_importance(
     With start/stop rows, a column that never changes within a subject is shuffled between subjects.
 
     Args:
-        metric, cause, horizon: As for `rs.scorer`.
+        metric, cause, horizon: As for `rs.scorer`. An interval-censored outcome needs "log_likelihood".
         columns: The columns to shuffle; by default all that the model uses. A mapping from labels to lists of
             columns shuffles each list as one, which suits correlated columns.
         repeats: How many shuffles. Every column gets the same ones, so its result does not depend on the others.
@@ -104,18 +104,21 @@ def permutation_importance(
     """
     if isinstance(repeats, bool) or not isinstance(repeats, int | np.integer) or repeats < 2:
         raise DataError(f"repeats must be a whole number, and 2 or more to show a spread, not {repeats!r}.")
-    y = as_outcome(y)
+    y, spec = as_outcome(y, intervals=True), find_metric(metric)
+    spec.check_outcome(y)
     predictors = Predictors(model, as_table(X, y))
     warn_if_not_converged(model)
     groups, y = predictors.groups(columns), y[predictors.kept]
     if y.index is not None:
         predictors.frame.index = y.index
-    spec, cause = find_metric(metric), find_cause(cause, model.causes_)
+    cause = find_cause(cause, model.causes_)
     if horizon is None and spec.needs_curves:
         horizon = default_horizon(y)
     score = scorer(metric, cause, horizon)
     table = predictors.replaced({})
     baseline, seeds = score(model, table, y), np.random.SeedSequence(random_state).spawn(repeats)
+    if np.isinf(baseline):
+        raise DataError(f"The {spec.name} is infinite before anything is shuffled, so no change in it can be measured.")
     by_subject = {tuple(names): _is_fixed_in_subjects(predictors, names, y) for names in groups.values()}
 
     with progress("Shuffling", len(groups), show=len(y) * len(groups) * repeats > 200_000) as advance:

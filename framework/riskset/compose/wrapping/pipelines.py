@@ -43,7 +43,7 @@ class ModelPipeline(Wrapped):
 
     @property
     def supports(self) -> Supports:  # type: ignore[override]
-        return self.input_supports | self.last_step.supports & (Supports.WEIGHTS | Supports.ENTRY)
+        return self.input_supports | self.last_step.supports & (Supports.WEIGHTS | Supports.ENTRY | Supports.INTERVALS)
 
     @property
     def smooth(self) -> bool:  # type: ignore[override]
