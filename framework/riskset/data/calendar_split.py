@@ -48,7 +48,7 @@ def split_by_date(X: Any, y: Any, start: Any, cutoff: Any, *, unit: str | None =
         unit: With dates, the unit of the times in `y`: "seconds", "minutes", "hours", "days", "weeks", "months" or
             "years". A year is 365.25 days, and a month a twelfth of that.
     """
-    y = as_outcome(y)
+    y = as_outcome(y, what="split_by_date")
     as_table(X, y)
     shared_index({"the outcome": y.index, "X": index_of(X), "start": index_of(start)})
     at_cutoff = _time_until(start, cutoff, unit)

@@ -24,7 +24,7 @@ def split_follow_up(X: Any, y: Any, cuts: Any, name: str = "period") -> tuple["p
     """
     import pandas as pd
 
-    y, cuts = as_outcome(y), np.unique(read_times(cuts, "cuts"))
+    y, cuts = as_outcome(y, what="split_follow_up"), np.unique(read_times(cuts, "cuts"))
     frame = _frame(X, y, new=[name])
     after, before = np.searchsorted(cuts, y.entry, side="right"), np.searchsorted(cuts, y.time)
     rows, position = _ranges(after, before)
@@ -40,7 +40,7 @@ def add_exposure(X: Any, y: Any, name: str, at: Any, lag: float = 0.0) -> tuple[
 
     An event at exactly that time counts as unexposed, as in R's `tmerge`.
     """
-    y, column = as_outcome(y), read_argument(at, "at")
+    y, column = as_outcome(y, what="add_exposure"), read_argument(at, "at")
     frame = _frame(X, y, new=[name])
     if len(column) != len(y):
         raise DataError(f"at has {len(column):,} rows, but the outcome has {len(y):,}.")
@@ -66,7 +66,7 @@ def add_measurements(
     """
     import pandas as pd
 
-    y, table = as_outcome(y), as_table(measurements)
+    y, table = as_outcome(y, what="add_measurements"), as_table(measurements)
     if y.subject is None:
         raise DataError("Measurements are matched by subject, so make the outcome with subject=.")
     table.require([subject, time], "add_measurements needs among the measurements")

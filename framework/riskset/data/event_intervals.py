@@ -40,6 +40,11 @@ def read_bounds(lower: Any, upper: Any, entry: Any) -> tuple[Floats, Floats]:
             f"{low.name} is before {entered.name} in {name_rows(early)}. A subject is event-free on entering, so the "
             "lower end is at least the entry time."
         )
+    if (unfollowed := np.where(np.isfinite(ends), ends, starts) <= entries).any():
+        raise DataError(
+            f"Follow-up does not go past {entered.name} in {name_rows(unfollowed)}. The upper end, or the lower end "
+            "of a row that is right censored, must come after entry. Correct or remove those rows."
+        )
     return np.maximum(starts, entries), ends
 
 
@@ -55,10 +60,10 @@ def times_or_infinity(column: Column) -> Floats:
     return np.where(endless, np.inf, column_of_times(finite))
 
 
-def needs_exact_times(count: int, what: str = "This") -> DataError:
+def needs_exact_times(count: int, what: str = "This", way: str = WHAT_TAKES_INTERVALS) -> DataError:
     return DataError(
         f"{what} needs the time of each event, and {count:,} of the events are known only to lie in an interval. "
-        f"Taking an end or the middle of it would bias the result. {WHAT_TAKES_INTERVALS}"
+        f"Taking an end or the middle of it would bias the result. {way}"
     )
 
 

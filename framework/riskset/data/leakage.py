@@ -22,6 +22,8 @@ def refuse_outcome_as_predictor(table: Table, names: Sequence[str], y: Outcome, 
     Args:
         names: All the columns that the model uses; `strata` are those among them that define strata.
     """
+    if y.has_intervals:
+        _refuse_lower_end(table, names, y)
     code, last = y.all_causes().cause, y.last_row_of_subject if y.is_split else slice(None)
     # The stop time of split rows is allowed, but the time at which their subject's follow-up ends is not.
     final, events = y.time[last], [code, y.cause, code > 0, *[code[last]] * (y.is_split and not y.is_recurrent)]
@@ -56,6 +58,22 @@ def refuse_outcome_as_predictor(table: Table, names: Sequence[str], y: Outcome, 
             raise DataError(
                 f"Column {name!r} is the outcome's own event column, so a model would only read off the answer. "
                 "Remove it from X, or name the predictors with formula=."
+            )
+
+
+def _refuse_lower_end(table: Table, names: Sequence[str], y: Outcome) -> None:
+    """Left-censored rows are not compared, since their lower end may have been raised to their entry."""
+    rows = y.lower > y.entry
+    if not rows.any():
+        return
+    table, y = table[rows], y[rows]
+    for name in _suspects(table, names, y, y.lower, []):
+        column = table.column(name)
+        lower, values = y.lower[~column.missing], column.values[~column.missing]
+        if column.levels is None and len(values) > 1 and np.ptp(lower) > 0 and _close(values, lower, y).all():
+            raise DataError(
+                f"Column {name!r} is the lower end of the outcome's own intervals, which is not known at the start of "
+                "follow-up. Remove it from X, or name the predictors with formula=."
             )
 
 

@@ -399,16 +399,16 @@ def find_cause(cause: Any, causes: tuple[Any, ...]) -> Any:
     return causes[0 if cause is None else causes.index(plain(cause))]
 
 
-def as_outcome(y: Any, intervals: bool = False) -> Outcome:
+def as_outcome(y: Any, intervals: bool = False, what: str = "This") -> Outcome:
     """Take an `Outcome`, or scikit-survival's structured array of (event, time).
 
-    An outcome with interval censoring is refused, unless the caller says that it handles `intervals`.
+    An outcome with interval censoring is refused in the name of `what`, unless the caller handles `intervals`.
     """
     if isinstance(y, Outcome):
         if len(y) == 0 or (y.has_weights and not y.weight.any()):
             raise DataError("The outcome has no rows, or none with a weight above 0.")
         if not intervals:
-            y.require_exact_times()
+            y.require_exact_times(what)
         return y
     fields: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
     if len(fields) != 2:

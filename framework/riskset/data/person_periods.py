@@ -59,7 +59,7 @@ def person_periods(y: Any, periods: Any = 10) -> PersonPeriods:
         periods: A number of periods, which then hold about equal shares of the events; there are fewer if times are
             tied. Or the times at which periods end. The last period always ends with follow-up.
     """
-    y = as_outcome(y)
+    y = as_outcome(y, what="person_periods")
     cuts = _cuts(y, periods)
     first, last = np.searchsorted(cuts[1:-1], y.entry, side="right"), np.searchsorted(cuts[1:-1], y.time)
     counts = last - first + 1

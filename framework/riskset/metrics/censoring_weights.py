@@ -21,7 +21,7 @@ def censoring_weights(y: Any, horizon: Any, *, by: Any = None) -> Floats:
         horizon: One time, which gives a weight for each row; or several, which give rows × horizons.
         by: A grouping column, or a table of them, within whose groups G is estimated.
     """
-    y = as_outcome(y).all_causes()
+    y = as_outcome(y, what="censoring_weights").all_causes()
     times, target = read_times(horizon, "horizon"), Target.of(y, y.causes[0], None)
     groups, count = target.groups(by)
     rows, weights = np.arange(len(y))[target.kept], np.zeros((len(y), len(times)))

@@ -43,7 +43,7 @@ class Target:
 
     @classmethod
     def of(cls, y: Any, cause: Any, prediction: Any) -> "Target":
-        whole = as_outcome(y)
+        whole = as_outcome(y, what="This metric")
         if isinstance(prediction, Curves):
             cause = _cause_of_curves(prediction, whole, cause)
         cause = find_cause(cause, whole.causes)
@@ -147,7 +147,7 @@ class CensoringWeights:
     """
 
     def __init__(self, target: Target, source: Any, strata: Ints | None = None, n_strata: int = 1) -> None:
-        y, other = target.y, None if source is None else as_outcome(source)
+        y, other = target.y, None if source is None else as_outcome(source, what="censoring=")
         if any(each.entry.any() or each.is_split for each in (y, other) if each is not None):
             raise DataError(
                 "Weighting for censoring needs one row for each subject, followed from time 0. With delayed entry the "

@@ -30,7 +30,7 @@ def aalen_johansen(
     S is survival free of every cause. Tied causes need no ordering. Standard errors are R's: the infinitesimal
     jackknife, summed within `y.cluster`. The other arguments are those of `kaplan_meier`.
     """
-    y = as_outcome(y)
+    y = as_outcome(y, what="aalen_johansen")
     cause = find_cause(y.causes[0] if cause is None and y.competing else cause, y.all_causes().causes)
     if y.is_recurrent:
         raise recurrent_events_have_no_survival("rs.nelson_aalen(y.for_cause(...))")

@@ -48,7 +48,7 @@ def gray_test(y: Any, by: Any, cause: Any = None, strata: Any = None, *, rho: fl
         by, strata: Columns, or tables of columns. Groups are compared within strata.
         rho: Weights each time by (1 − F(t−))^rho, with F the pooled incidence.
     """
-    y = as_outcome(y)
+    y = as_outcome(y, what="gray_test")
     cause = find_cause(y.causes[0] if cause is None and y.competing else cause, y.all_causes().causes)
     rows = Grouped.read(y.all_causes(), by, strata)
     y, groups = rows.y, len(rows.labels)

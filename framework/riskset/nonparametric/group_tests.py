@@ -95,7 +95,7 @@ def logrank(y: Any, by: Any, strata: Any = None, *, rho: float = 0.0, gamma: flo
         rho, gamma: Fleming and Harrington's weights S(t−)^rho (1 − S(t−))^gamma, with S the pooled Kaplan-Meier
             curve of the stratum. rho = 1 stresses early differences, and gamma = 1 late ones.
     """
-    y = as_outcome(y)
+    y = as_outcome(y, what="logrank")
     require_one_cause(y, "rs.logrank({y}, by)", f"rs.gray_test(y, by, cause={y.causes[0]!r})")
     if not (rho >= 0 and gamma >= 0):
         raise DataError(f"rho and gamma must be 0 or more, not {rho!r} and {gamma!r}.")
@@ -144,7 +144,7 @@ def restricted_mean_difference(y: Any, by: Any, t: float, cause: Any = None, lev
 
     Two groups give one number, and more give an array. Clusters may span groups.
     """
-    y = as_outcome(y)
+    y = as_outcome(y, what="restricted_mean_difference")
     curves = kaplan_meier(y, by, None) if cause is None else aalen_johansen(y, cause, by, None)
     estimator, groups = curves.estimator, len(curves)
     assert estimator is not None

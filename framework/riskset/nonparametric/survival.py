@@ -36,7 +36,7 @@ def kaplan_meier(
             clusters and for weights that are not whole numbers, as in R.
         extend: Hold each curve's last value past its follow-up, where it would be NaN.
     """
-    y = as_outcome(y)
+    y = as_outcome(y, what="kaplan_meier")
     incidence_call = f"rs.aalen_johansen(y, cause={y.causes[0]!r})"
     require_one_cause(y, "rs.nelson_aalen({y})", incidence_call)
     if y.competing:
@@ -60,7 +60,7 @@ def nelson_aalen(
     For `y.for_cause(k)` this is the cause-specific cumulative hazard, and for recurrent events the mean
     number of events. The arguments are those of `kaplan_meier`; `transform` is "log" or "plain".
     """
-    y = as_outcome(y)
+    y = as_outcome(y, what="nelson_aalen")
     require_one_cause(y, "rs.nelson_aalen({y})", f"rs.aalen_johansen(y, cause={y.causes[0]!r})")
     return curves_of(HazardSum(LifeTable.by(y, by), robust), level, transform, extend)
 

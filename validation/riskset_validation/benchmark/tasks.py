@@ -30,11 +30,13 @@ from riskset_validation.benchmark.config import (
 from riskset_validation.benchmark.held_out import Split, TestSet, derive_seed, last_horizon, outcome_arrays
 from riskset_validation.benchmark.splits import cross_validation_folds, read_splits, split_columns
 from riskset_validation.datasets import files, real
-from riskset_validation.datasets.dataset import Dataset, Sample
+from riskset_validation.datasets.dataset import Dataset, Sample, no_interval_censoring
 from riskset_validation.datasets.scenarios import Scenario
 from riskset_validation.datasets.variants import load
 
-FILE_KEYS = tuple(field.name for field in (*fields(Columns), *fields(FileOptions)) if field.name != "formula")
+FILE_KEYS = tuple(
+    field.name for field in (*fields(Columns), *fields(FileOptions)) if field.name not in files.ONLY_FOR_FIT
+)
 SOURCE_KEYS = ("name", "file", *FILE_KEYS, "X", "y")
 KEYS = (*SOURCE_KEYS, "label", "external", "splits", "estimand", "cause", "horizon", "shuffle")
 
@@ -80,6 +82,8 @@ def read_tasks(config: Config) -> list[Task]:
 
 
 def _read(entry: Any, config: Config) -> Task:
+    if isinstance(entry, Mapping) and ("lower" in entry or "upper" in entry):
+        raise no_interval_censoring()
     table = check_keys(entry, KEYS, "A dataset") if isinstance(entry, Mapping) else {"name": entry}
     if "external" in table and "splits" in table:
         raise rs.DataError("A dataset has both external and splits, and each chooses the test rows. Keep one.")
@@ -124,7 +128,7 @@ def _load(table: Mapping[str, Any], folder: Path) -> tuple[Dataset, Sample]:
     elif options:
         raise rs.DataError(f"{listing(options)} describes a file, but this dataset has no key 'file'.")
     elif "X" in table:
-        y, X = as_outcome(table["y"]), table["X"]
+        y, X = as_outcome(table["y"], intervals=True), table["X"]
         columns = as_table(X, y).names
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X.to_dict() if hasattr(X, "to_dict") else X)
         source = Sample(frame.set_axis(columns, axis=1), y)

@@ -9,9 +9,10 @@ from typing import Any
 
 import riskset as rs
 from riskset.backend import suggest, warn
-from riskset_validation.datasets.dataset import Dataset, FileRecord, Sample
+from riskset_validation.datasets.dataset import Dataset, FileRecord, Sample, no_interval_censoring
 
 REPEATABLE = ("strata", "censored", "predictors", "categorical", "na", "not_na", "where")
+ONLY_FOR_FIT = ("formula", "other_formulas", "lower", "upper")
 FLAGS = ("no_quotes", "drop_incomplete")
 
 
@@ -26,7 +27,9 @@ def file_dataset(path: str | os.PathLike[str], *, time: str | Sequence[str], eve
     from riskset.io.data_files.columns import Columns
     from riskset.io.data_files.study import read_study
 
-    known = {*Columns.__dataclass_fields__, *FileOptions.__dataclass_fields__} - {"formula"}
+    if "lower" in options or "upper" in options:
+        raise no_interval_censoring()
+    known = {*Columns.__dataclass_fields__, *FileOptions.__dataclass_fields__}.difference(ONLY_FOR_FIT)
     for name in options.keys() - known:
         raise rs.DataError(f"A file has no option {name!r}.{suggest(name, known)}")
     options = {name: value for name, value in options.items() if value is not None}
