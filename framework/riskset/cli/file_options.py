@@ -35,36 +35,38 @@ file_options = _all(
 )
 
 
-def column_options(required: bool) -> Decorator:
-    return _all(
-        click.option(
-            "--time",
-            "--end",
-            "time",
-            required=required,
-            multiple=True,
-            metavar="COL",
-            help="When each row ends. If repeated, the first column that is filled counts.",
-        ),
-        click.option(
-            "--event", required=required, metavar="COL", help="How it ends: 0 or no for censored, or a cause."
-        ),
-        click.option("--censored", multiple=True, metavar="VALUE", help="An event value that means censored; or none."),
-        click.option("--start", metavar="COL", help="A date from which --time and --entry, dates too, count in days."),
-        click.option("--closing-date", metavar="YYYY-MM-DD", help="Censored rows that have no end date end then."),
-        click.option("--entry", metavar="COL", help="When each row starts to be at risk."),
-        click.option("--weight", metavar="COL", help="Case weights."),
-        click.option("--subject", metavar="COL", help="Ties a subject's start/stop rows together."),
-        click.option("--cluster", metavar="COL", help="Groups of rows that are not independent."),
-        click.option("--strata", multiple=True, metavar="COL", help="A baseline for each value. May be repeated."),
-        click.option("--offset", metavar="COL", help="A known part of the linear predictor."),
-        click.option("--one-row-per", metavar="COL", help="Keep one of the rows that repeat this identifier."),
-        click.option("--drop-incomplete", is_flag=True, help="Leave out incomplete rows even where that may bias."),
-    )
+column_options = _all(
+    click.option(
+        "--time",
+        "--end",
+        "time",
+        multiple=True,
+        metavar="COL",
+        help="When each row ends. If repeated, the first column that is filled counts.",
+    ),
+    click.option("--event", metavar="COL", help="How it ends: 0 or no for censored, or a cause."),
+    click.option("--censored", multiple=True, metavar="VALUE", help="An event value that means censored; or none."),
+    click.option("--start", metavar="COL", help="A date from which the times, dates too, count in days."),
+    click.option("--closing-date", metavar="YYYY-MM-DD", help="Censored rows that have no end date end then."),
+    click.option("--entry", metavar="COL", help="When each row starts to be at risk."),
+    click.option("--weight", metavar="COL", help="Case weights."),
+    click.option("--subject", metavar="COL", help="Ties a subject's start/stop rows together."),
+    click.option("--cluster", metavar="COL", help="Groups of rows that are not independent."),
+    click.option("--strata", multiple=True, metavar="COL", help="A baseline for each value. May be repeated."),
+    click.option("--offset", metavar="COL", help="A known part of the linear predictor."),
+    click.option("--one-row-per", metavar="COL", help="Keep one of the rows that repeat this identifier."),
+    click.option("--drop-incomplete", is_flag=True, help="Leave out incomplete rows even where that may bias."),
+)
+
+
+bound_options = _all(
+    click.option("--lower", metavar="COL", help="In place of --time and --event: the last time without the event."),
+    click.option("--upper", metavar="COL", help="The first time with the event; empty if right censored."),
+)
 
 
 def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], Any]:
-    """The options of `column_options`, and a `FileOptions` from the rest."""
+    """The options of `column_options` and `bound_options`, and a `FileOptions` from the rest."""
     from riskset.io.data_files.cells import FileOptions
 
     own = FileOptions.__dataclass_fields__

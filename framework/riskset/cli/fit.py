@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from riskset.cli.file_options import INPUT, column_options, file_options, split_options
+from riskset.cli.file_options import INPUT, bound_options, column_options, file_options, split_options
 from riskset.cli.messages import shown_warnings
 from riskset.cli.options import set_option
 from riskset.cli.outputs import MODEL, OUTPUT, PAGE, check_outputs, force_option
 from riskset.compose.cause_specific import CauseSpecific
+from riskset.data.event_intervals import needs_exact_times
 from riskset.data.outcome import Outcome, find_cause
 from riskset.errors import DataError, listing
+from riskset.estimands import Supports
 from riskset.io.model_files import save
 from riskset.models.base import Model, models_by_cause, summaries_of
 from riskset.models.hazard import HazardModel
+from riskset.models.inputs import inputs_of
 from riskset.plugin.registry import create
 
 if TYPE_CHECKING:
@@ -25,7 +28,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("file", type=INPUT)
-@column_options(required=True)
+@column_options
+@bound_options
 @click.option("--cause", metavar="VALUE", help="Fit this cause alone. By default all causes are fitted.")
 @click.option("--model", "name", default="cox", show_default=True, metavar="NAME", help="One of `riskset plugins`.")
 @click.option(
@@ -56,6 +60,7 @@ def fit(
     \b
     Example:
       riskset fit trial.csv --time days --event died --save trial.model
+      riskset fit visits.csv --lower last_negative --upper first_positive --model parametric
     """
     from riskset.io.data_files.columns import Columns
     from riskset.io.data_files.study import read_study
@@ -66,11 +71,19 @@ def fit(
     named, reading = split_options(options)
     roles = {"formula": formula, "strata": list(named["strata"]) or None, "offset": named["offset"]}
     model = create(name, **{"missing": "drop"} | roles | settings)
-    columns = Columns(**named, formula=formula, predictors=() if model.ignores_predictors else None)
+    others = [each for each in inputs_of(model).formulas if each != formula]
+    columns = Columns(
+        **named, formula=formula, other_formulas=others, predictors=() if model.ignores_predictors else None
+    )
+    if columns.has_bounds and cause is not None:
+        raise DataError("--lower and --upper describe one kind of event, so there is no --cause to choose.")
     study = read_study(file, columns, reading, keep_gaps=model.missing != "drop")
     for note in study.notes:
         click.echo(note, err=True)
 
+    if study.y.has_intervals and Supports.INTERVALS not in model.capabilities.supports:
+        way = "Pass --model parametric, or another model that `riskset plugins` lists as supporting intervals."
+        raise needs_exact_times(int(study.y.in_interval.sum()), f"The model {name!r}", way)
     model, y = _for_causes(model, study.y, cause)
     with shown_warnings() as warned:
         model.fit(study.X, y)

@@ -43,7 +43,7 @@ class RecordedCommand(click.Command):
 @click.option("--report", "page", type=OUTPUT, metavar="FILE.html", help="Write the results as a page.")
 @force_option
 @click.option("--data", type=INPUT, metavar="FILE", help="Compare the libraries on your own data, and on nothing else.")
-@column_options(required=False)
+@column_options
 @file_options
 def validate(
     models: tuple[str, ...],

@@ -49,7 +49,7 @@ def keep_rows_enrolled_in_time(sheet: Sheet, columns: Columns) -> None:
     """Leave out the rows that start, or enter, too late to have been followed by the closing date."""
     if columns.closing_date is None or columns.start is None:
         return
-    read = _read_time_columns(sheet, columns)
+    read = read_time_columns(sheet, columns)
     closing = _closing_time(columns.closing_date, read.are_dates)
     too_late = read.values[columns.start] > closing
     if columns.entry is not None:
@@ -60,7 +60,7 @@ def keep_rows_enrolled_in_time(sheet: Sheet, columns: Columns) -> None:
 
 
 def read_follow_up(sheet: Sheet, columns: Columns, events: Events) -> FollowUp:
-    read = _read_time_columns(sheet, columns)
+    read = read_time_columns(sheet, columns)
     values = read.values
     time, end_name = _first_filled(sheet, columns.times, values), " or ".join(columns.times)
     if columns.closing_date is not None:
@@ -81,7 +81,7 @@ def read_follow_up(sheet: Sheet, columns: Columns, events: Events) -> FollowUp:
     return FollowUp(time - start, None if entry is None else entry - start, events, gaps)
 
 
-def _read_time_columns(sheet: Sheet, columns: Columns) -> TimeColumns:
+def read_time_columns(sheet: Sheet, columns: Columns) -> TimeColumns:
     names = [*columns.times, *(name for name in (columns.entry, columns.start) if name is not None)]
     no_open_ends = np.zeros(len(sheet), dtype=bool)
     if columns.start is None:

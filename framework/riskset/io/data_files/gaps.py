@@ -33,6 +33,25 @@ def refuse_informative_gaps(events: Events, times: Mapping[str, Bools], others: 
                 f"{finding} If their time is in another column, name both: --time FIRST --time SECOND. If they were "
                 f"followed to the end of the study, give --start and --closing-date. {OVERRIDE}"
             )
+    _refuse_gaps_in_others(events, others)
+
+
+def refuse_informative_bounds(events: Events, times: Mapping[str, Bools], others: Mapping[str, Bools]) -> None:
+    """The same for an outcome of two ends, where `events` is missing in the rows that have neither."""
+    blanks, censored = int(events.labels.isna().sum()), int(events.is_censored.sum())
+    if blanks > max(FEW_ROWS, BLANKS_PER_CENSORED_ROW * censored):
+        raise DataError(
+            f"Both ends are missing in {blanks:,} of the rows, and only {censored:,} of the others are right censored. "
+            "If these rows had no event, leaving them out overstates the risk: give each the time at which it was "
+            f"last seen as its lower end. {OVERRIDE}"
+        )
+    for name, gap in times.items():
+        if finding := _dependence_on_status(events, name, gap, is_time=True):
+            raise DataError(f"{finding} {OVERRIDE}")
+    _refuse_gaps_in_others(events, others)
+
+
+def _refuse_gaps_in_others(events: Events, others: Mapping[str, Bools]) -> None:
     for name, gap in others.items():
         if finding := _dependence_on_status(events, name, gap, is_time=False):
             raise DataError(

@@ -55,7 +55,8 @@ def refuse_repeated_patients(sheet: Sheet, columns: Columns) -> None:
         first = _first_rows(sheet, identifier)
         repeated = first != np.arange(len(sheet))
         # In a matched study, the controls share their case's number but not its outcome.
-        if repeated.any() and not _differs_from_first(sheet, columns.event, first).any():
+        ending = columns.times if columns.event is None else [columns.event]
+        if repeated.any() and not any(_differs_from_first(sheet, name, first).any() for name in ending):
             raise DataError(
                 f"{sheet.place(repeated).capitalize()} repeat an earlier {identifier}, and a patient who is counted "
                 f"twice makes the standard errors too small. Pass --one-row-per {identifier}; or --cluster "

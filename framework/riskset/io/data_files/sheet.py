@@ -96,6 +96,11 @@ class Sheet:
         self.note(f"Kept {int(rows.sum()):,} of {len(self):,} rows: {why}.")
         self._rows, self._row_numbers, self._columns = self._rows[rows], self._row_numbers[rows], {}
 
+    def add_markers(self, name: str, markers: Sequence[str]) -> None:
+        """Let these values mean missing in one column, as --na does."""
+        self._na.setdefault(self.find(name), []).extend(markers)
+        self._columns.pop(self.find(name), None)
+
     def value_labels(self, name: str) -> Mapping[Any, str]:
         """What a Stata, SPSS or SAS file calls each code of the column."""
         return self._value_labels.get(self._position[self.find(name)], {})

@@ -12,11 +12,12 @@ import pandas as pd
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.errors import DataError, listing
+from riskset.io.data_files.bounds import blank_the_open_ends, read_bounds
 from riskset.io.data_files.cells import FileOptions
 from riskset.io.data_files.columns import Columns
-from riskset.io.data_files.events import Events, read_events
+from riskset.io.data_files.events import read_events
 from riskset.io.data_files.follow_up import keep_rows_enrolled_in_time, read_follow_up
-from riskset.io.data_files.gaps import refuse_informative_gaps
+from riskset.io.data_files.gaps import refuse_informative_bounds, refuse_informative_gaps
 from riskset.io.data_files.labels import read_groups, read_identifiers
 from riskset.io.data_files.predictors import read_predictor, why_no_predictor
 from riskset.io.data_files.repeats import keep_one_row_per, refuse_pooled_endpoints, refuse_repeated_patients
@@ -54,7 +55,7 @@ class Study:
 
 def read_study(path: str | Path, columns: Columns, options: FileOptions, keep_gaps: bool = False) -> Study:
     """Read a file. Rows that lack a value are left out; with `keep_gaps`, not for lacking a predictor."""
-    in_formula, categories = _formula_columns(columns.formula)
+    in_formula, categories = _formula_columns(columns)
     sheet, columns = _open(path, columns, options, categories)
     in_outcome = _outcome_names(sheet, columns)
     predictors, unused = _choose_predictors(sheet, columns, in_formula, in_outcome)
@@ -69,8 +70,7 @@ def read_study(path: str | Path, columns: Columns, options: FileOptions, keep_ga
     table |= {name: read_groups(sheet, name) for name in columns.strata}
     if columns.offset:
         table[columns.offset] = sheet.numbers(columns.offset)
-    follow_up = read_follow_up(sheet, columns, read_events(sheet, columns.event, columns.censored))
-    events, names = follow_up.events, columns.outcome | {"time": " or ".join(columns.times)}
+    names = columns.outcome
     design: dict[str, Any] = {r: read_identifiers(sheet, names[r]) for r in ("subject", "cluster") if r in names}
     if columns.weight:
         design["weight"] = sheet.numbers(columns.weight)
@@ -78,14 +78,8 @@ def read_study(path: str | Path, columns: Columns, options: FileOptions, keep_ga
     needed = {names[role]: values for role, values in design.items()}
     needed |= {name: values for name, values in table.items() if not keep_gaps or name in columns.beside}
     other_gaps = {name: gap for name, values in needed.items() if (gap := pd.isna(values)).any()}
-    if not columns.drop_incomplete:
-        refuse_informative_gaps(events, follow_up.gaps, other_gaps)
-    complete, missing = _complete_rows(sheet, follow_up.gaps | {events.name: pd.isna(events.labels)} | other_gaps)
-
-    outcome = {"time": follow_up.time, "event": events.labels, **design}
-    if follow_up.entry is not None:
-        outcome["entry"] = follow_up.entry
-    y = _outcome({role: pd.Series(values, name=names[role]) for role, values in outcome.items()}, events, complete)
+    read_outcome = _read_interval_outcome if columns.has_bounds else _read_outcome
+    y, complete, missing = read_outcome(sheet, columns, design, other_gaps)
     notes = [*sheet.notes, *(f"Column {name!r} {why}, so it is not a predictor." for name, why in unused.items())]
     if missing:
         notes.append(f"{int((~complete).sum()):,} of {len(sheet):,} rows were left out: {_counts(missing)}.")
@@ -99,17 +93,70 @@ def read_study(path: str | Path, columns: Columns, options: FileOptions, keep_ga
     return Study(frame, complete, y, predictors, missing, unused, notes)
 
 
-def _formula_columns(formula: str | None) -> tuple[Sequence[str], set[str]]:
-    """The columns that a formula names, and those of them that it uses only as categories."""
-    if formula is None:
+def _read_outcome(
+    sheet: Sheet, columns: Columns, design: Mapping[str, Any], other_gaps: dict[str, Bools]
+) -> tuple[Outcome, Bools, dict[str, int]]:
+    """The outcome of the complete rows, from a time and an event; and what `_complete_rows` gives.
+
+    Args:
+        design: Any weights, subjects and clusters.
+        other_gaps: The rows that lack a value in those, or in X, by column.
+    """
+    assert columns.event is not None
+    follow_up = read_follow_up(sheet, columns, read_events(sheet, columns.event, columns.censored))
+    events, names = follow_up.events, columns.outcome | {"time": " or ".join(columns.times)}
+    if not columns.drop_incomplete:
+        refuse_informative_gaps(events, follow_up.gaps, other_gaps)
+    complete, missing = _complete_rows(sheet, follow_up.gaps | {events.name: pd.isna(events.labels)} | other_gaps)
+    values = {"time": follow_up.time, "event": events.labels, "entry": follow_up.entry, **design}
+    series = _filled_in(values, names, complete, ends=["time"])
+    series["event"] = series["event"].cat.remove_unused_categories()
+    if events.censored is None:
+        y = Outcome(**series)
+    else:
+        present = [label for label in events.censored if label in list(series["event"].cat.categories)]
+        y = Outcome(**series, censored=present or None)
+    return y if complete.all() else y[complete], complete, missing
+
+
+def _read_interval_outcome(
+    sheet: Sheet, columns: Columns, design: Mapping[str, Any], other_gaps: dict[str, Bools]
+) -> tuple[Outcome, Bools, dict[str, int]]:
+    """As `_read_outcome`, from a lower and an upper end."""
+    bounds, names = (
+        read_bounds(sheet, columns),
+        columns.outcome | dict(zip(("lower", "upper"), columns.times, strict=True)),
+    )
+    if not columns.drop_incomplete:
+        refuse_informative_bounds(bounds.events, bounds.gaps, other_gaps)
+    complete, missing = _complete_rows(sheet, bounds.gaps | other_gaps)
+    sheet.note(bounds.count_kinds(complete))
+    values = {"lower": bounds.lower, "upper": bounds.upper, "entry": bounds.entry, **design}
+    y = Outcome.between(**_filled_in(values, names, complete, ends=["lower", "upper"]))
+    return y if complete.all() else y[complete], complete, missing
+
+
+def _formula_columns(columns: Columns) -> tuple[Sequence[str], set[str]]:
+    """The columns that the formulas name, and those of them that are used only as categories."""
+    if columns.formula is None and not columns.other_formulas:
         return (), set()
     from riskset.data.formula import categories_in, names_in
 
-    return names_in(formula), set(categories_in(formula))
+    formulas = [each for each in (columns.formula, *columns.other_formulas) if each is not None]
+    names = list(dict.fromkeys(name for formula in formulas for name in names_in(formula)))
+    if columns.formula is None:  # Every column is then a predictor as it stands.
+        return names, set()
+    as_they_stand = {name for formula in formulas for name in set(names_in(formula)) - set(categories_in(formula))}
+    return names, set(names) - as_they_stand
 
 
 def _open(path: str | Path, columns: Columns, options: FileOptions, categories: set[str]) -> tuple[Sheet, Columns]:
     """The sheet, and the columns with a time "a,b" taken as two unless the file has a column of that name."""
+    if columns.has_bounds:
+        wanted = [*columns.times, *columns.outcome.values(), *columns.beside]
+        sheet = Sheet(path, wanted, options, labels=[*columns.labels, *categories])
+        blank_the_open_ends(sheet, columns)
+        return sheet, columns
     parts = {name: [part.strip() for part in name.split(",")] for name in columns.times}
     wanted = [*parts, *(part for each in parts.values() for part in each), *columns.outcome.values(), *columns.beside]
     sheet = Sheet(path, wanted, options, labels=[*columns.labels, *categories])
@@ -131,11 +178,12 @@ def _choose_predictors(
     """The predictors, and why each other column is none."""
     if columns.predictors is not None:
         return list(columns.predictors), {}
+    formulas = [columns.formula, *columns.other_formulas]
     if columns.formula is not None:
-        from riskset.data.formula import uses_other_columns, variables_of
+        from riskset.data.formula import uses_other_columns
 
-        if not uses_other_columns(columns.formula):
-            return list(variables_of(columns.formula, ())), {}
+        if not any(map(uses_other_columns, [columns.formula, *columns.other_formulas])):
+            return _variables(formulas, ()), {}
     spelling = {sheet.find(name): name for name in in_formula}
     taken = {*in_outcome, *map(sheet.find, columns.beside)}
     if columns.one_row_per is not None:
@@ -143,7 +191,20 @@ def _choose_predictors(
     others = [name for name in sheet.names if name not in taken]
     unused = {name: why for name in others if name not in spelling and (why := why_no_predictor(sheet, name))}
     usable = tuple(spelling.get(name, name) for name in others if name not in unused)
-    return list(usable if columns.formula is None else variables_of(columns.formula, usable)), unused
+    return _variables(formulas, usable), unused
+
+
+def _variables(formulas: Sequence[str | None], others: tuple[str, ...]) -> list[str]:
+    """The columns that any of the formulas uses. None, like a dot, stands for all the `others`."""
+    found: list[str] = []
+    for formula in formulas:
+        if formula is None:
+            found += others
+        else:
+            from riskset.data.formula import variables_of
+
+            found += variables_of(formula, others)
+    return list(dict.fromkeys(found))
 
 
 def _complete_rows(sheet: Sheet, gaps: Mapping[str, Bools]) -> tuple[Bools, dict[str, int]]:
@@ -165,21 +226,20 @@ def _has_two_letter_codes(values: Any) -> bool:
     return bool(levels) and "NA" not in levels and all(re.fullmatch("[A-Z]{2}", str(level)) for level in levels)
 
 
-def _outcome(series: dict[str, Any], events: Events, complete: Bools) -> Outcome:
-    """Incomplete rows get harmless values until the checks are done, so that messages give the file's row numbers."""
-    if not complete.all():
-        harmless = {"time": series["time"][complete].abs().max() or 1, "entry": 0, "weight": 0}
-        if "subject" in series:
-            series["subject"] = series["subject"].astype(object)
-            harmless["subject"] = [f"\0{i}" for i in range(len(complete))]
-        series = {
-            role: each.where(complete, harmless[role] if role in harmless else each[complete].mode()[0])
-            for role, each in series.items()
-        }
-    series["event"] = series["event"].cat.remove_unused_categories()
-    if events.censored is None:
-        y = Outcome(**series)
-    else:
-        present = [label for label in events.censored if label in list(series["event"].cat.categories)]
-        y = Outcome(**series, censored=present or None)
-    return y if complete.all() else y[complete]
+def _filled_in(values: Mapping[str, Any], names: Mapping[str, str], complete: Bools, ends: list[str]) -> dict[str, Any]:
+    """The outcome's arguments as named series.
+
+    Incomplete rows get harmless values until the checks are done, so that messages give the file's row numbers.
+    `ends` are the arguments that hold the time at which a row ends.
+    """
+    series = {role: pd.Series(each, name=names[role]) for role, each in values.items() if each is not None}
+    if complete.all():
+        return series
+    harmless = dict.fromkeys(ends, series[ends[0]][complete].abs().max() or 1) | {"entry": 0, "weight": 0}
+    if "subject" in series:
+        series["subject"] = series["subject"].astype(object)
+        harmless["subject"] = [f"\0{i}" for i in range(len(complete))]
+    return {
+        role: each.where(complete, harmless[role] if role in harmless else each[complete].mode()[0])
+        for role, each in series.items()
+    }
