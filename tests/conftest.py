@@ -66,3 +66,21 @@ def clean_registry(monkeypatch):
     registry.cache_clear()
     yield
     registry.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def bc():
+    """flexsurv's `bc`: the German breast cancer study in years, in three groups by Sauerbrei and Royston's score."""
+    import numpy as np
+    import pandas as pd
+
+    import riskset as rs
+    from riskset_validation import load
+
+    sample = load("gbsg2")
+    X, age = sample.X, sample.X.age / 50
+    terms = [age**-2, age**-0.5, X.tgrade != "I", np.exp(-0.12 * X.pnodes), np.sqrt(X.progrec + 1), X.horTh == "yes"]
+    terms = np.column_stack(terms).astype(float)
+    rank = rs.create("cox").fit(terms, sample.y).predict(terms).argsort().argsort()
+    group = pd.Categorical.from_codes(rank // 229, ["good", "medium", "poor"])
+    return pd.DataFrame({"group": group}), rs.Outcome(sample.y.time / 365, sample.y.event)

@@ -55,6 +55,12 @@ class PerCauseInterface(CauseSpecificInterface):
         part = design.parts[cause]
         return part.interface.hazard(part.design, times, given, of_survival)
 
+    def values_by_row(self, quantity: Quantity, design: Any, times: Floats, cause: Any, given: Floats | None) -> Floats:
+        if quantity is not Quantity.SURVIVAL or not self.model.smooth:
+            return super().values_by_row(quantity, design, times, cause, given)
+        parts = design.parts.values()
+        return np.prod([part.interface.values_by_row(quantity, part.design, times, None, given) for part in parts], 0)
+
     def hazard_rate(self, design: Any, times: Floats, cause: Any) -> Floats:
         part = design.parts[cause]
         return part.interface.values(Quantity.HAZARD, part.design, times, cause, None)

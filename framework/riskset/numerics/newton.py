@@ -86,7 +86,7 @@ class Maximum(Generic[Point]):
 
     Attributes:
         parameters: The p estimates. One that is not `estimable` was held fixed.
-        point: The objective's point there. For a `steady` objective it lacks the last, negligible, step.
+        point: The objective's point there. It may lack the last, negligible, step.
         value: The value at `point`, less the penalty.
         covariance: p × p: the inverse of the penalised curvature, with 0 for the parameters held fixed. It is NaN
             if an objective that is not `steady` stopped without a positive definite curvature.
@@ -224,7 +224,7 @@ def climb(
         covariance, drift = inverse, 0.0
 
     value = penalised.value(point, parameters)
-    if status == "converged" and objective.steady:
+    if status == "converged" and (objective.steady or size < CONVERGED):
         parameters = parameters + step
     elif status == "converged" and (
         better := _halve_until_better(penalised, point, parameters, step, size, 0.0, point_after)

@@ -133,15 +133,14 @@ def place_spline(y: rs.Outcome, rows: Ints, df: int, where: str = "") -> LogTime
     """
     u, weight = log_event_times(y, rows)
     shares, reference = np.linspace(0, 1, df + 1), float(_quantiles(u, weight, np.array([0.5]))[0])
-    knots = _quantiles(u, weight, shares)
-    if (np.diff(knots) > 1e-6 * np.ptp(knots)).all():
-        return LogTimeSpline(knots, reference)
-    if len(distinct := np.unique(u)) <= df:
+    if len(distinct := u[np.diff(u, prepend=-np.inf) > 0]) <= df:
         raise rs.DataError(
             f"A spline with df={df} needs at least {df + 1} distinct event times, and there "
             f"{'is 1' if len(distinct) == 1 else f'are {len(distinct)}'}{where}. Lower df, or use Parametric."
         )
-    return LogTimeSpline(np.quantile(distinct, shares), reference)
+    knots = _quantiles(u, weight, shares)
+    are_apart = (np.diff(knots) > 1e-6 * np.ptp(knots)).all()
+    return LogTimeSpline(knots if are_apart else np.quantile(distinct, shares), reference)
 
 
 def log_event_times(y: rs.Outcome, rows: Ints) -> tuple[Floats, Floats]:

@@ -18,6 +18,9 @@ from riskset.regression.full_likelihood.likelihood import FullLikelihood, Total,
 MAX_STRATA = 200
 # A maximum counts as no lower than another unless it falls short by this share of the number of events.
 SAME_HEIGHT = 1e-8
+# A pilot fit takes evenly spread rows with about this many events for each estimate, if they are a small share.
+PILOT_EVENTS, LEAST_PILOT_EVENTS, LEAST_THINNING = 40, 1_000, 4
+PILOT_STEPS = 15
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,14 @@ class LikelihoodProblem:
         families: That of each stratum.
         estimable: False for each entry of θ that is the slope of an aliased column. It stays at 0.
         starts: For each of the family's own starts, values of θ that put it at two guesses of where the times lie.
+        pilot: For large data, the likelihood of some of the rows. Its maximum is a quick and close start.
     """
 
     families: Sequence[Family]
     likelihood: FullLikelihood
     estimable: Bools
     starts: Sequence[Sequence[Floats]]
+    pilot: FullLikelihood | None
 
     @classmethod
     def of(
@@ -63,23 +68,38 @@ class LikelihoodProblem:
             changes.append(large[:, k].mean() / np.where(independent, spread, 1))
         events = float(y.weight @ y.event)
         likelihood = FullLikelihood(blocks, layout, by_start[0, 0], np.concatenate(changes), events)
-        return cls(families, likelihood, np.concatenate(estimable), by_start.tolist())
+        pilot, thinning = None, int(y.event.sum()) // max(PILOT_EVENTS * len(layout), LEAST_PILOT_EVENTS)
+        if thinning >= LEAST_THINNING:
+            rows = np.arange(0, len(y), thinning | 1)  # An odd step cannot fall in with arms that alternate.
+            few = list(observed_blocks(families, layout, [each[rows] for each in columns], design[rows], y[rows]))
+            pilot = FullLikelihood(few, layout, likelihood.origin, likelihood.large_changes, events / thinning)
+        return cls(families, likelihood, np.concatenate(estimable), by_start.tolist(), pilot)
 
     def maximum(self, max_iter: int, likelihood: FullLikelihood | None = None) -> Maximum[Total]:
-        """The highest point reached from the starts. A lone start that fails is tried at the less likely guess too."""
-        likelihood, found = likelihood or self.likelihood, []
+        """The highest point that is reached from the starts, of the problem's own likelihood or of another."""
+        if likelihood is None and self.pilot is not None:
+            rough = self._highest(self.pilot, min(max_iter, PILOT_STEPS))
+            best = self.climb(self.likelihood, rough.parameters, max_iter) if rough and rough.converged else None
+            if best is not None and best.converged:
+                return best
+        if (best := self._highest(likelihood or self.likelihood, max_iter)) is None:
+            raise DataError(
+                f"The {self.families[0].name} likelihood is 0 or infinite at every starting value. Look for extreme "
+                "times or offsets, such as 9999 for missing."
+            )
+        return best
+
+    def _highest(self, likelihood: FullLikelihood, max_iter: int) -> Maximum[Total] | None:
+        """Each start is taken at its likelier guess. A lone start that fails is tried at the other guess too."""
+        found = []
         for guesses in self.starts:
             for start in sorted(map(np.array, guesses), key=likelihood.value_at, reverse=True):
                 if (reached := self.climb(likelihood, start, max_iter)) is not None:
                     found.append(reached)
                     if reached.converged or len(self.starts) > 1:
                         break
-        if not found:
-            raise DataError(
-                f"The {self.families[0].name} likelihood is 0 or infinite at every starting value. Look for extreme "
-                "times or offsets, such as 9999 for missing."
-            )
-        return max(found, key=lambda each: each.value + (SAME_HEIGHT * likelihood.events if each.converged else 0))
+        preference = SAME_HEIGHT * likelihood.events
+        return max(found, key=lambda each: each.value + (preference if each.converged else 0), default=None)
 
     def climb(self, likelihood: FullLikelihood, start: Floats, max_iter: int) -> Maximum[Total] | None:
         """Newton's method from one start; None if the likelihood is not finite there."""
