@@ -37,6 +37,7 @@ from riskset.storage import stored
 # These are imported when first used, so that a plain fit does not wait for them.
 if TYPE_CHECKING:
     from riskset.analysis.cross_validation import cross_validate
+    from riskset.analysis.fit_comparison import FitComparison, compare_fits
     from riskset.analysis.inspection import Dependence, Importance, partial_dependence, permutation_importance
     from riskset.analysis.likelihood import log_likelihood
     from riskset.analysis.scoring import scorer
@@ -56,6 +57,7 @@ else:
         globals(),
         {
             "riskset.analysis.cross_validation": ("cross_validate",),
+            "riskset.analysis.fit_comparison": ("FitComparison", "compare_fits"),
             "riskset.analysis.inspection": ("Dependence", "Importance", "partial_dependence", "permutation_importance"),
             "riskset.analysis.likelihood": ("log_likelihood",),
             "riskset.analysis.scoring": ("scorer",),
@@ -88,6 +90,7 @@ __all__ = [
     "Estimand",
     "EstimandError",
     "Estimate",
+    "FitComparison",
     "FitWarning",
     "FollowUpWarning",
     "HazardModel",
@@ -111,6 +114,7 @@ __all__ = [
     "add_exposure",
     "add_measurements",
     "censoring_weights",
+    "compare_fits",
     "create",
     "cross_validate",
     "folds",
