@@ -95,9 +95,11 @@ class Outcome:
         """
         starts, ends = read_bounds(lower, upper, entry)
         has_event = np.isfinite(ends)
-        y = cls(np.where(has_event, ends, starts), has_event, entry, weight, subject, cluster)
+        time = np.where(has_event, ends, starts)
+        y = cls(time, has_event, entry, weight, subject, cluster)
         index = shared_index({"lower": index_of(lower), "upper": index_of(upper), "the other columns": y.index})
-        grid, ranks = rank_times(np.concatenate([starts, y.time, y.entry] if y.has_entry else [starts, y.time]))
+        # Not `y.time`, whose near ties are merged already: an exact time could then part from its own lower end.
+        grid, ranks = rank_times(np.concatenate([starts, time, y.entry] if y.has_entry else [starts, time]))
         lower_rank, rank, *entry_rank = ranks.reshape(-1, len(y))
         entered = entry_rank[0] if entry_rank else None
         return y._changed(index=index, grid=grid, rank=rank, entry_rank=entered, _lower_rank=lower_rank)
