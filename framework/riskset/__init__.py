@@ -52,6 +52,8 @@ if TYPE_CHECKING:
     from riskset.metrics.censoring_weights import censoring_weights
     from riskset.nonparametric.gray import gray_test
     from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
+    from riskset.nonparametric.smoothed_hazard import SmoothedHazardCurves, smoothed_hazard
+    from riskset.nonparametric.turnbull import TurnbullCurves, turnbull
 else:
     __getattr__, __dir__ = names_on_first_use(
         globals(),
@@ -72,6 +74,8 @@ else:
             "riskset.metrics.censoring_weights": ("censoring_weights",),
             "riskset.nonparametric.gray": ("gray_test",),
             "riskset.nonparametric.group_tests": ("logrank", "restricted_mean_difference"),
+            "riskset.nonparametric.smoothed_hazard": ("SmoothedHazardCurves", "smoothed_hazard"),
+            "riskset.nonparametric.turnbull": ("TurnbullCurves", "turnbull"),
         },
     )
 
@@ -108,8 +112,10 @@ __all__ = [
     "Regression",
     "RiskScoreModel",
     "RisksetWarning",
+    "SmoothedHazardCurves",
     "Supports",
     "Term",
+    "TurnbullCurves",
     "aalen_johansen",
     "add_exposure",
     "add_measurements",
@@ -135,8 +141,10 @@ __all__ = [
     "restricted_mean_difference",
     "save",
     "scorer",
+    "smoothed_hazard",
     "split_by_date",
     "split_follow_up",
     "stored",
+    "turnbull",
     "wrap",
 ]
