@@ -1,6 +1,7 @@
 """`riskset fit --lower --upper`."""
 
 import datetime
+import json
 from pathlib import Path
 
 import numpy as np
@@ -149,3 +150,35 @@ def test_any_model_takes_two_ends_that_hold_no_interval(A):
 
 def test_validate_does_not_offer_the_two_ends():
     assert "No such option" in riskset("validate", "cox", *ENDS).stderr
+
+
+def test_a_parametric_fit_is_printed_saved_reported_and_predicted_from():
+    """With visits a day apart, the exponential's maximum has a closed form: the geometric distribution's."""
+    days = np.array([0, 0, 1, 1, 2, 3, 5, 0, 1, 2, 4, 2])
+    is_seen = np.arange(len(days)) < 10
+    pd.DataFrame({"lo": days, "hi": np.where(is_seen, days + 1, NAN)}).to_csv("a.csv", index=False)
+    options = ["--model", "parametric", "--set", "family=exponential", "--save", "a.model", "--report", "a.html"]
+    facts = json.loads(riskset("fit", "a.csv", *ENDS, *options, "--json").stdout)
+    assert (facts["rows"], facts["events"], facts["converged"]) == (12, 10, True)
+    predicted = riskset("predict", "a.model", "a.csv", "--times", "1").stdout.splitlines()[1]
+    assert float(predicted) == pytest.approx(days.sum() / (days.sum() + is_seen.sum()), abs=1e-8)
+    page = Path("a.html").read_text("utf-8")
+    assert [text for text in ("Turnbull", "log_likelihood", "Not available") if text in page] == [
+        "Turnbull",
+        "log_likelihood",
+    ]
+
+
+def test_fit_reads_the_columns_of_the_shape(A):
+    A.to_csv("a.csv", index=False)
+    options = ["--model", "parametric", "--formula", "x", "--set", "shape=g", "--json", "--save", "a.model"]
+    assert json.loads(riskset("fit", "a.csv", "--time", "time", "--event", "event", *options).stdout)["predictors"] == [
+        "x",
+        "g",
+    ]
+    assert riskset("predict", "a.model", "a.csv", "--median").exit_code == 0
+
+
+def test_plugins_lists_the_models_that_take_intervals():
+    supports = {model["name"]: model["supports"] for model in json.loads(riskset("plugins", "--json").stdout)["models"]}
+    assert "intervals" in set(supports["parametric"]) - set(supports["cox"])

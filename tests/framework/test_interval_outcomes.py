@@ -156,7 +156,7 @@ REFUSING = {
     for name, spec in rs.registered_models().items()
     if rs.Supports.INTERVALS not in spec.capabilities.supports
 }
-HANDLING = {"folds", "log_likelihood", "turnbull", "compare_fits"}
+HANDLING = {"folds", "log_likelihood", "turnbull", "smoothed_hazard", "compare_fits"}
 
 
 @pytest.mark.parametrize("name", REFUSING)

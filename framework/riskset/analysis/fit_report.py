@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from riskset.analysis.cross_validation import cross_validate
+from riskset.curves.curves import Curves
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.display.page import Page
@@ -19,6 +20,7 @@ from riskset.metrics.calibration import calibration
 from riskset.models.base import Model, models_by_cause, summaries_of
 from riskset.nonparametric.aalen_johansen import aalen_johansen
 from riskset.nonparametric.survival import kaplan_meier, nelson_aalen
+from riskset.nonparametric.turnbull import turnbull
 
 MAX_RATIOS = 40
 RESIDUAL_PLOTS = 2
@@ -79,13 +81,18 @@ def _curves(page: Page, model: Model, X: Table, y: Outcome) -> None:
     """For each cause: what happened, and what the model predicts across its range of risk."""
     quantities = model.capabilities.quantities
     for cause in model.causes_:
-        if Quantity.INCIDENCE not in quantities:
+        detail = "with a 95% band"
+        observed: Curves
+        if y.has_intervals:
+            observed, predict = turnbull(y), model.predict_survival
+            detail = "by Turnbull's estimate. The data do not say where it falls within a shaded box"
+        elif Quantity.INCIDENCE not in quantities:
             observed, predict = nelson_aalen(y), model.predict_cumulative_hazard
         elif Quantity.SURVIVAL in quantities and len(y.causes) == 1:
             observed, predict = kaplan_meier(y), model.predict_survival
         else:
             observed, predict = aalen_johansen(y, cause), model.predict_incidence
-        with page.figure(f"Observed {observed.name}, without a model, with a 95% band.") as ax:
+        with page.figure(f"Observed {observed.name}, without a model, {detail}.") as ax:
             observed.plot(ax)
         rows = np.argsort(model.predict(X, cause=cause))[(np.array([0.1, 0.5, 0.9]) * (len(y) - 1)).astype(int)]
         curves = predict(X[rows], cause=cause)
