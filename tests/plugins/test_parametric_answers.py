@@ -33,6 +33,7 @@ def test_every_answer_of_the_exponential_has_its_closed_form():
     close([hazard.upper[0], hazard.lower[0]], np.outer(ends, [1, 1]), 1e-8)
     close(curves.quantile_interval(0.9), np.log(10) / ends)
     close(curves.restricted_mean_interval(np.inf), 1 / ends)
+    close(curves.restricted_mean_interval(10), -np.expm1(-10 * ends) / ends)
     close(curves.restricted_mean_se(10), ((1 - np.exp(-10 * rate)) / rate - 10 * np.exp(-10 * rate)) / 2)
     later = model.predict_survival(NOTHING, given=4, extend=True).remaining()  # It has no memory.
     close([*later.quantile_interval(0.9), *later.restricted_mean_interval(np.inf)], [*np.log(10) / ends, *1 / ends])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from riskset.analysis.fit_comparison_plots import plot_comparison
 from riskset.curves.arguments import read_horizons
-from riskset.curves.summary_errors import mean_interval
+from riskset.curves.delta_method import steepest_interval
 from riskset.data.columns import combine_labels
 from riskset.data.outcome import Outcome, as_outcome
 from riskset.data.table import Table, as_table, read_groups
@@ -150,17 +150,21 @@ def _describe(fit: FullLikelihoodModel, groups: Sequence[SubjectGroup], horizon:
         return pd.DataFrame(columns, index=labels)
 
     curves = [(fit.predict_survival(group.X, extend=True), group.shares) for group in groups]
-    mean = np.array([each.restricted_mean(horizon) @ shares for each, shares in curves])
-    influence = np.full((1, len(groups)), np.nan)
-    if Quantity.SURVIVAL in fit.capabilities.intervals:
-        influence = np.column_stack([each.influence(horizon, of_area=True) @ shares for each, shares in curves])
-    lower, upper = mean_interval(mean, np.linalg.norm(influence, axis=0), np.full(len(groups), horizon), level)
-    columns |= {"mean": mean, "lower": lower, "upper": upper}
-    if len(groups) > 1:
+
+    def results(distances: Floats) -> Floats:
+        """Each group's mean, and then its difference from the first."""
+        if distances.ndim == 2:
+            return np.array([results(own)[j] for j, own in enumerate(distances)])
+        moved = [(each.moved(distances) if distances.any() else each, shares) for each, shares in curves]
+        means = np.array([each.restricted_mean(horizon) @ shares for each, shares in moved])
         with np.errstate(invalid="ignore"):  # Two infinite means have no difference.
-            difference = np.append(np.nan, mean[1:] - mean[0])
-        half = normal_quantile(level) * np.linalg.norm(influence - influence[:, :1], axis=0)
-        columns |= {"difference": difference, "from": difference - half, "to": difference + half}
+            return np.concatenate([means, [np.nan], means[1:] - means[0]])
+
+    estimate, directions = results(np.zeros(1)), curves[0][0].evaluator.directions
+    lower, upper = steepest_interval(results, directions, level) if directions else (np.nan * estimate,) * 2
+    columns |= {"mean": estimate[: len(groups)], "lower": lower[: len(groups)], "upper": upper[: len(groups)]}
+    if len(groups) > 1:
+        columns |= {"difference": estimate[len(groups) :], "from": lower[len(groups) :], "to": upper[len(groups) :]}
     if np.isfinite(horizon):
         columns["lifetime mean"] = [each.restricted_mean(np.inf) @ shares for each, shares in curves]
     return pd.DataFrame(columns, index=labels)

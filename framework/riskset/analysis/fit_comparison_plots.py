@@ -29,7 +29,7 @@ def plot_comparison(comparison: "FitComparison", quantity: Quantity, ax: Any, un
         until = comparison.horizon if np.isfinite(comparison.horizon) else 2 * follow_up
     if not 0 < until < np.inf:
         raise DataError(f"until must be a finite time above 0, not {until!r}.")
-    times = np.union1d(*(np.linspace(0, last, PLOTTED_TIMES) for last in (until, min(until, follow_up))))
+    times = np.unique([np.linspace(0, last, PLOTTED_TIMES) for last in (until, min(until, follow_up))])
     times = times[1:] if quantity is Quantity.HAZARD else times  # It may be infinite at 0.
     panels = _panels(ax, len(groups))
     for panel, group in zip(panels, groups, strict=True):
@@ -90,7 +90,8 @@ def _draw_observed(ax: Any, y: Outcome, quantity: Quantity) -> float:
     else:
         name, whole = ("Turnbull", turnbull(y)) if y.has_intervals else ("Kaplan-Meier", kaplan_meier(y))
     step = "post" if whole.evaluator.is_step else None
-    shown = whole.select(np.union1d(whole.times, [0] if step else np.linspace(*whole.times[[0, -1]], PLOTTED_TIMES)))
+    between = np.zeros(1) if step else np.linspace(whole.times[0], whole.times[-1], PLOTTED_TIMES)
+    shown = whole.select(np.union1d(whole.times, between))
     drawstyle = "steps-post" if step else "default"
     ax.plot(shown.times, shown.values[0], color="black", linewidth=1.8, drawstyle=drawstyle, label=name, zorder=1.5)
     if shown.lower is not None and shown.upper is not None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from riskset.compose.incidence_errors import joint_covariance, standard_errors
-from riskset.curves.delta_method import standard_error
 from riskset.curves.evaluator import Surfaces
 from riskset.data.columns import plain
+from riskset.data.design import Design
 from riskset.data.outcome import Outcome
 from riskset.data.table import Table
 from riskset.errors import DataError, EstimandError, check_choice, listing
@@ -95,17 +95,14 @@ class PerCauseInterface(CauseSpecificInterface):
     def parameter_covariance(self) -> Floats | None:
         return self.model.parameter_covariance_
 
-    def moved(self, design: Any, step: Floats) -> tuple["PerCauseInterface", Any]:
+    def moved(self, design: Any, step: Floats) -> Design:
         """Each part takes its own stretch of the step, in the order of the causes."""
         parts = dict(design.parts)
         for cause, part in design.parts.items():
             if not isinstance(part.model, NoEvents):
-                count = len(part.interface.parameter_covariance())
-                parts[cause], step = (
-                    replace(part, interface=part.interface.moved(part.design, step[:count])[0]),
-                    step[count:],
-                )
-        return self, replace(design, parts=parts)
+                own, step = np.split(step, [len(part.interface.parameter_covariance())], axis=-1)
+                parts[cause] = replace(part, design=part.interface.moved(part.design, own))
+        return replace(design, parts=parts)
 
     def mean_time(self, design: Any) -> Floats:
         means = [part.interface.mean_time(part.design) for part in design.parts.values()]
@@ -144,7 +141,7 @@ class PerCauseInterface(CauseSpecificInterface):
         if self.parameter_covariance() is None:
             se = standard_errors(self, self.number_of_state(quantity, cause), design, times, given)
         else:
-            se = standard_error(self.nudged(design), lambda moved: self.values(quantity, moved[1], times, cause, given))
+            se = self.delta_error(quantity, design, times, cause, given)
         lower, upper = probability_interval(values, se, level, "log-log")
         return {"se": se, "lower": lower, "upper": upper}
 

@@ -1,4 +1,4 @@
-"""Checking the horizons that curves are asked about, and the values of curves that were made elsewhere."""
+"""Checking the times that curves are asked about, and the values of curves that were made elsewhere."""
 
 from typing import Any
 
@@ -6,9 +6,10 @@ import numpy as np
 
 from riskset.data.columns import read_column
 from riskset.data.event_intervals import times_or_infinity
-from riskset.errors import DataError, EstimandError
+from riskset.data.timeline import LAST_DIGITS
+from riskset.errors import DataError, EstimandError, listing
 from riskset.estimands import Quantity
-from riskset.numerics.arrays import Floats
+from riskset.numerics.arrays import Floats, Ints
 
 
 def read_horizons(t: Any, rows: int) -> Floats:
@@ -17,6 +18,24 @@ def read_horizons(t: Any, rows: int) -> Floats:
     if len(column) not in (1, rows):
         raise DataError(f"t must be one time, or one for each of the {rows:,} curves, but has {len(column):,}.")
     return np.broadcast_to(times_or_infinity(column), rows)
+
+
+def known_columns(known: Floats, times: Floats) -> Ints:
+    """The position of each of `times` among those at which some curves were made."""
+    order = np.argsort(known)
+    columns = order[np.interp(times, known[order], np.arange(len(order))).round().astype(np.intp)]
+    if (unknown := ~np.isclose(known[columns], times, rtol=LAST_DIGITS, atol=0)).any():
+        raise DataError(
+            f"These curves were made at the times {listing(known)}, so their value at {listing(times[unknown])} is "
+            "not known. Predict at those times, or without times=."
+        )
+    return columns
+
+
+def on_knots(knots: Floats, sums: Floats) -> Floats:
+    """A sum such as 0.7 + 0.1 may fall short of a jump at 0.8 by rounding alone. It is moved there."""
+    following = np.append(knots, np.inf)[np.searchsorted(knots, sums)]
+    return np.where(following - sums <= LAST_DIGITS * sums, following, sums)
 
 
 def read_probabilities(values: Any, times: Floats, quantity: Quantity) -> Floats:

@@ -1,26 +1,25 @@
 """Survival, cumulative-hazard and incidence curves, tagged with what they estimate."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from riskset.curves.areas import areas
-from riskset.curves.arguments import read_horizons, read_probabilities
-from riskset.curves.delta_method import slopes, standard_error
+from riskset.curves.arguments import known_columns, on_knots, read_horizons, read_probabilities
+from riskset.curves.delta_method import slopes, standard_error, steepest_interval
 from riskset.curves.evaluator import Evaluator, SampledSteps, Surfaces
 from riskset.curves.life_table_steps import Estimator, LifeTableSteps
 from riskset.curves.limits import check_size, warn_past_follow_up
-from riskset.curves.quantiles import Crossing
-from riskset.curves.summary_errors import mean_interval, quantile_interval
+from riskset.curves.quantiles import Crossing, normal_interval_in_log_time
 from riskset.curves.tables import PRINTED_ROWS, PRINTED_TIMES, long_table, printed
 from riskset.data.frames import index_of, shared_index
-from riskset.data.timeline import LAST_DIGITS, is_past, read_times
-from riskset.errors import DataError, EstimandError, listing
+from riskset.data.timeline import is_past, read_times
+from riskset.errors import DataError, EstimandError
 from riskset.estimands import Estimand, Quantity
-from riskset.numerics.arrays import Array, Floats
+from riskset.numerics.arrays import Floats
 from riskset.numerics.intervals import normal_quantile
 from riskset.numerics.lazy import lazy, without_lazy_values
 from riskset.storage import stored
@@ -208,9 +207,11 @@ class Curves:
 
         For a parametric model it is normal in the log of the quantile, as in R's `survreg`.
         """
-        if self.evaluator.is_parametric:
+        if self.evaluator.directions:
             start, shift = self._zero_for(self.given), self._zero_for(self._origin)
-            lower, upper = quantile_interval(self.evaluator, self.quantile(p) + shift, start, self.level or 0.95)
+            lower, upper = normal_interval_in_log_time(
+                self.evaluator, self.quantile(p) + shift, start, self.level or 0.95
+            )
             return lower - shift, upper - shift
         if self.level is None:
             raise DataError("These curves have no intervals. Make them with level=0.95.")
@@ -240,8 +241,8 @@ class Curves:
     def restricted_mean_se(self, t: Any) -> Floats:
         """The standard error of `restricted_mean`, for Kaplan-Meier, Aalen-Johansen and parametric curves."""
         end = self._whole_probabilities("A restricted mean")
-        if self.evaluator.is_parametric:
-            return standard_error(self._nudged(), lambda curves: curves.restricted_mean(t))
+        if self.evaluator.directions:
+            return standard_error(lambda by: self.moved(by).restricted_mean(t), self.evaluator.directions)
         if not isinstance(self.evaluator, LifeTableSteps):
             raise DataError(
                 "Only curves from rs.kaplan_meier, rs.aalen_johansen or a parametric model have this error."
@@ -252,12 +253,26 @@ class Curves:
     def restricted_mean_interval(self, t: Any) -> tuple[Floats, Floats]:
         """A normal interval for `restricted_mean`, at the curves' own level or else at 95%.
 
-        For a parametric model it is normal in the logit of mean / t, or in the log of a mean with no limit.
+        For a parametric model its ends are the means that the model gives when its parameters move z standard errors
+        in the direction that matters most. So it lies within (0, t), and may have no upper end if t has none.
         """
-        mean, se, level = self.restricted_mean(t), self.restricted_mean_se(t), self.level or 0.95
-        if self.evaluator.is_parametric:
-            return mean_interval(mean, se, read_horizons(t, len(self)), level)
-        return mean - normal_quantile(level) * se, mean + normal_quantile(level) * se
+        level = self.level or 0.95
+        if self.evaluator.directions:
+            return steepest_interval(lambda by: self.moved(by).restricted_mean(t), self.evaluator.directions, level)
+        mean, half = self.restricted_mean(t), normal_quantile(level) * self.restricted_mean_se(t)
+        return mean - half, mean + half
+
+    def moved(self, distances: Floats) -> "Curves":
+        """A parametric model's curves with its estimates moved, by a number of standard errors along each row of
+        `influence`. Independent standard normal `distances` give a draw for a probabilistic sensitivity analysis.
+        """
+        count = self.evaluator.directions
+        if count == 0 or np.shape(distances) not in ((count,), (len(self), count)):
+            needs = f"{count} distances, one for each row of influence()" if count else "whole parametric curves"
+            raise DataError(f"moved needs {needs}.")
+        other = without_lazy_values(self)
+        other.evaluator = self.evaluator.moved(np.asarray(distances, dtype=np.float64))
+        return other
 
     def influence(self, t: float, *, of_area: bool = False) -> Floats:
         """Subjects × curves: how far each subject, or cluster, moves each curve's value at `t`.
@@ -269,10 +284,12 @@ class Curves:
         Args:
             of_area: Give the influence on `restricted_mean(t)` instead.
         """
-        if self.evaluator.is_parametric:
-            return np.array(
-                list(slopes(self._nudged(), lambda c: c.restricted_mean(t) if of_area else c.at([t])[:, 0]))
-            )
+        if self.evaluator.directions:
+
+            def after_move(by: Floats) -> Floats:
+                return self.moved(by).restricted_mean(t) if of_area else self.moved(by).at([t])[:, 0]
+
+            return np.array(list(slopes(after_move, self.evaluator.directions)))
         (t,) = read_times([t], "t")
         if of_area:
             self._whole_probabilities("A restricted mean")
@@ -329,12 +346,6 @@ class Curves:
     def _zero_for(self, times: Floats | None) -> Floats:
         return np.zeros(len(self)) if times is None else times
 
-    def _nudged(self) -> Iterator[tuple["Curves", "Curves"]]:
-        for pair in self.evaluator.nudged():
-            forwards, backwards = without_lazy_values(self), without_lazy_values(self)
-            forwards.evaluator, backwards.evaluator = pair
-            yield forwards, backwards
-
     def _on_own_times(self, intervals: bool) -> Surfaces:
         if isinstance(self.evaluator, SampledSteps) and (self.end is None or self._origin is None):
             return self.evaluator.sampled
@@ -343,7 +354,7 @@ class Curves:
     def _look_up(self, times: Floats, extend: bool, intervals: bool) -> dict[str, Any]:
         if self.end is not None:
             return self._evaluate(times, intervals, extend)
-        columns = self._known_columns(times)
+        columns = known_columns(self.times, times)
         surfaces = self._intervals if intervals else {"values": self.values}
         return {name: surface[:, columns] for name, surface in surfaces.items()}
 
@@ -353,7 +364,7 @@ class Curves:
         intervals = intervals and self.level is not None
         check_size(len(self), len(times), intervals)
         if self._origin is not None:
-            times = self._on_knots(np.nan_to_num(self._origin)[:, None] + times)
+            times = on_knots(self.evaluator.knots, np.nan_to_num(self._origin)[:, None] + times)
         unknown = np.isnan(self.end)[:, None]
         if not extend:
             if is_past(times.max(initial=0), self.end, self._grid).any():
@@ -363,23 +374,6 @@ class Curves:
             times = np.minimum(times, np.nanmax(self.end, initial=0))
         found = self.evaluator.surfaces_at(times, intervals)
         return {name: np.where(unknown, np.nan, each) if unknown.any() else each for name, each in found.items()}
-
-    def _on_knots(self, sums: Floats) -> Floats:
-        """A sum such as 0.7 + 0.1 may fall short of a jump at 0.8 by rounding alone. It is moved there."""
-        knots = np.append(self.evaluator.knots, np.inf)
-        following = knots[np.searchsorted(knots, sums)]
-        return np.where(following - sums <= LAST_DIGITS * sums, following, sums)
-
-    def _known_columns(self, times: Floats) -> Array:
-        order = np.argsort(self.times)
-        nearest = np.interp(times, self.times[order], np.arange(len(order))).round().astype(np.intp)
-        columns = order[nearest]
-        if (unknown := ~np.isclose(self.times[columns], times, rtol=LAST_DIGITS, atol=0)).any():
-            raise DataError(
-                f"These curves were made at the times {listing(self.times)}, so their value at "
-                f"{listing(times[unknown])} is not known. Predict at those times, or without times=."
-            )
-        return columns
 
     def _whole_probabilities(self, question: str) -> Floats:
         if not self.quantity.is_probability:

@@ -66,12 +66,12 @@ class Evaluator(ABC):
         return np.full(len(self), np.nan)
 
     @property
-    def is_parametric(self) -> bool:
-        """Whether the curves follow from a few parameters with a known covariance, and so can be `nudged`."""
-        return False
+    def directions(self) -> int:
+        """For the curves of a parametric model, the number of its directions in `delta_method`. Others have none."""
+        return 0
 
-    def nudged(self) -> Iterator[tuple["Evaluator", "Evaluator"]]:
-        """The pairs of moved curves that `delta_method` needs."""
+    def moved(self, distances: Floats) -> "Evaluator":
+        """The curves with the parameters moved along each direction: all rows alike, or by rows × directions."""
         raise NotImplementedError
 
     def influence(self, t: float) -> Floats:

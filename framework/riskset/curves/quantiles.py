@@ -4,13 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from riskset.curves.delta_method import standard_error
 from riskset.curves.evaluator import BLOCK_CELLS, Evaluator
 from riskset.data.timeline import ROUNDING
 from riskset.numerics.arrays import Floats, Ints, row_blocks
+from riskset.numerics.intervals import hazard_interval
 
 PROBES = 15
 # A curve that extrapolates is followed through this many doublings of its last known time.
 DOUBLINGS = 64
+# The relative step in time by which a curve's slope is found.
+TIME_STEP = 1e-5
 
 
 class Crossing:
@@ -98,3 +102,20 @@ class Crossing:
         if len(rows) == 0:
             return np.empty(times.shape)
         return self.share(self.evaluator[rows].values_by_row(times, self.surface))
+
+
+def normal_interval_in_log_time(
+    evaluator: Evaluator, quantile: Floats, start: Floats, level: float
+) -> tuple[Floats, Floats]:
+    """For parametric curves: an interval that is normal in the log of each row's time from `start` to its `quantile`.
+
+    If the curve F moves by δ at the quantile t, then t moves by δ / F′(t). So its error is that of F(t), over |F′(t)|.
+    """
+    rows, se = np.flatnonzero(~np.isnan(quantile)), np.full(len(quantile), np.nan)
+    own, times, step = evaluator[rows], quantile[rows, None], TIME_STEP * (quantile - start)[rows, None]
+    around = own.values_by_row(times + step * [-1, 1])
+    of_curve = standard_error(lambda distances: own.moved(distances).values_by_row(times), own.directions)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        se[rows] = (of_curve * 2 * step / np.abs(np.diff(around)))[:, 0]
+    lower, upper = hazard_interval(quantile - start, se, level, "log")
+    return start + lower, start + upper

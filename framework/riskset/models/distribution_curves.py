@@ -1,12 +1,10 @@
 """The curves of a model whose fit is a distribution for each row, with intervals by the delta method."""
 
-import copy
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from riskset.curves.delta_method import standard_error
 from riskset.curves.evaluator import Surfaces
 from riskset.data.design import Design
 from riskset.data.encoding import Encoder
@@ -31,10 +29,8 @@ class DistributionInterface(HazardInterface):
         covariance = self.model.estimates_.covariance
         return covariance if np.isfinite(covariance).all() else None
 
-    def moved(self, design: Design, step: Floats) -> tuple["DistributionInterface", Design]:
-        model, fitted = copy.copy(self.model), self.model.distributions_
-        model.distributions_ = replace(fitted, estimates=fitted.estimates + step)
-        return type(self)(model), design
+    def moved(self, design: Any, step: Floats) -> Design:
+        return replace(design, step=step if design.step is None else design.step + step)
 
     def gives_intervals(self, quantity: Quantity) -> bool:
         return self.parameter_covariance() is not None
@@ -58,7 +54,7 @@ class DistributionInterface(HazardInterface):
             ends = [from_hazard(quantity, of_hazard[name]) for name in ("lower", "upper")]
             lower, upper = ends[::-1] if quantity is Quantity.SURVIVAL else ends
             return {"se": of_hazard["se"] * np.exp(-hazard), "lower": lower, "upper": upper}
-        se = standard_error(self.nudged(design), lambda moved: moved[0].values(quantity, moved[1], times, cause, given))
+        se = self.delta_error(quantity, design, times, cause, given)
         lower, upper = hazard_interval(values, se, level, "log")
         return {"se": se, "lower": lower, "upper": upper}
 

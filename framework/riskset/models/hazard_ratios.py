@@ -11,7 +11,7 @@ from riskset.data.timeline import read_times
 from riskset.errors import DataError, EstimandError
 from riskset.estimands import Quantity
 from riskset.models.convergence import warn_if_not_converged
-from riskset.models.interface import Interface, interface_of
+from riskset.models.interface import interface_of
 from riskset.models.regression import rows_and_reference
 from riskset.numerics.arrays import Floats
 from riskset.numerics.jets import Jet
@@ -60,18 +60,22 @@ def hazard_ratios(model: "FullLikelihoodModel", X: Any, reference: Any, times: A
             raise DataError("At time 0 the hazards may be 0 or infinite, so ask for their ratio at later times.")
         labels = pd.MultiIndex.from_product([labels, times], names=[None, "time"])
 
-    def log_ratios(moved: tuple[Interface, Design]) -> Floats:
-        rows, first = (moved[0].values(Quantity.HAZARD, each, times, None, None) for each in (design, base))
+    interface = interface_of(model)
+
+    def log_ratios(distances: Floats) -> Floats:
+        moved = [
+            interface.moved(each, distances @ interface.directions) if len(distances) else each
+            for each in (design, base)
+        ]
+        rows, first = (interface.values(Quantity.HAZARD, each, times, None, None) for each in moved)
         with np.errstate(all="ignore"):
             return np.log(rows / first).ravel()
 
-    interface, se = interface_of(model), None
-    if Quantity.HAZARD in model.capabilities.intervals:
-        se = standard_error(interface.nudged(design), log_ratios)
+    se = standard_error(log_ratios, len(interface.directions)) if len(interface.directions) else None
     meaning = meaning_of_ratios(model.estimand_, model.training_.recurrent)
     ratios = replace(model.coefficients_, ratio_name=model.estimand_.ratio_name, meaning=meaning)
     unknown = np.where((design.matrix != base.matrix)[:, np.isnan(model.coef_)].any(axis=1), np.nan, 0)
-    return ratios.table(labels, log_ratios((interface, design)) + unknown.repeat(len(times)), se, level, "", ())
+    return ratios.table(labels, log_ratios(np.empty(0)) + unknown.repeat(len(times)), se, level, "", ())
 
 
 def _require_proportional(model: "FullLikelihoodModel", design: Design, base: Design) -> None:

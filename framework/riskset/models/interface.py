@@ -1,14 +1,14 @@
 """What the framework does for a backend: it calls the author's methods, checks them, and derives the other answers."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.curves.delta_method import nudges
+from riskset.curves.delta_method import directions_of, standard_error
 from riskset.curves.evaluator import BLOCK_CELLS, Surfaces, values_by_row
 from riskset.data.design import Design
 from riskset.data.outcome import Outcome, find_cause
@@ -22,6 +22,7 @@ from riskset.models.inputs import inputs_of
 from riskset.models.returned_values import checked_array, checked_curves
 from riskset.numerics.arrays import Bools, Floats, row_blocks
 from riskset.numerics.intervals import normal_quantile
+from riskset.numerics.lazy import lazy
 
 if TYPE_CHECKING:
     from riskset.models.base import Model
@@ -101,8 +102,8 @@ class Interface:
         """If the curves follow from P estimated parameters alone: their covariance. Then write `moved` too."""
         return None
 
-    def moved(self, design: Design, step: Floats) -> tuple["Interface", Design]:
-        """The interface of the same model with `step` added to its parameters, and the design that goes with it."""
+    def moved(self, design: Design, step: Floats) -> Design:
+        """The same rows, to be answered as if `step` were added to the parameters. It has P or rows × P entries."""
         raise NotImplementedError
 
     def mean_time(self, design: Design) -> Floats:
@@ -150,11 +151,21 @@ class Interface:
             self.own_times = np.union1d(self.own_times, as_written(np.asarray(answer[0])))
         return values
 
-    def nudged(self, design: Design) -> Iterator[tuple[tuple["Interface", Design], tuple["Interface", Design]]]:
-        """For the delta method: the model `moved` forwards and backwards, in each direction in which it may be off."""
-        covariance = self.parameter_covariance()
-        assert covariance is not None
-        return ((self.moved(design, step), self.moved(design, -step)) for step in nudges(covariance))
+    @lazy
+    def directions(self) -> Floats:
+        """The independent directions in which the parameters may be off, as directions × P; none if it has none."""
+        covariance = None if self.model.training_.imputed else self.parameter_covariance()
+        return np.empty((0, 0)) if covariance is None else directions_of(covariance)
+
+    def delta_error(
+        self, quantity: Quantity, design: Design, times: Floats, cause: Any, given: Floats | None
+    ) -> Floats:
+        """The standard errors of `values`, by the delta method."""
+
+        def after_move(distances: Floats) -> Floats:
+            return self.values(quantity, self.moved(design, distances @ self.directions), times, cause, given)
+
+        return np.broadcast_to(standard_error(after_move, len(self.directions)), (len(design), len(times))).copy()
 
     def check_question(self, quantity: Quantity, cause: Any, level: float | None) -> Any:
         """Raise unless the fit answers this question, and return the label of the cause that it is about."""

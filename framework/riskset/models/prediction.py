@@ -1,6 +1,5 @@
 """From a question about a fitted model to the `Curves` that answer it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -54,13 +53,11 @@ class PredictedCurves(Evaluator):
         return {"values": values, **self.interface.intervals(*question, values, self.level)}
 
     @property
-    def is_parametric(self) -> bool:
-        return self.interface.parameter_covariance() is not None and not self.interface.model.training_.imputed
+    def directions(self) -> int:
+        return len(self.interface.directions)
 
-    def nudged(self) -> Iterator[tuple[Evaluator, Evaluator]]:
-        for pair in self.interface.nudged(self.design):
-            forwards, backwards = (replace(self, interface=interface, design=design) for interface, design in pair)
-            yield forwards, backwards
+    def moved(self, distances: Floats) -> "PredictedCurves":
+        return replace(self, design=self.interface.moved(self.design, distances @ self.interface.directions))
 
     def whole_areas(self) -> Floats:
         if self.quantity is not Quantity.SURVIVAL:

@@ -1,6 +1,6 @@
 """Reading tables for a model that has two formulas, such as one for the location and one for the shape."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from riskset.data.design import Design
@@ -11,20 +11,8 @@ from riskset.data.roles import Roles
 from riskset.data.table import Table
 from riskset.models.inputs import Inputs
 from riskset.models.training import usable_rows
-from riskset.numerics.arrays import Array, Bools, Floats, read_only
-
-
-@dataclass(frozen=True)
-class TwoFormulaDesign(Design):
-    """A design with the columns of a second formula beside it, as the matrix `second`."""
-
-    second: Floats
-
-    def __getitem__(self, rows: Array | slice) -> "TwoFormulaDesign":
-        return replace(super().__getitem__(rows), second=self.second[rows])  # type: ignore[return-value, call-arg]
-
-    def detached(self) -> "TwoFormulaDesign":
-        return replace(super().detached(), second=read_only(self.second.copy()))  # type: ignore[return-value, call-arg]
+from riskset.numerics.arrays import Bools
+from riskset.regression.full_likelihood.design import DistributionDesign
 
 
 class TwoFormulaInputs(Inputs):
@@ -74,8 +62,7 @@ class TwoFormulaInputs(Inputs):
             return None
         return Roles.assign(table, model.second_formula, model.strata, model.offset, model.missing, model.unseen)
 
-    def _with_second(self, design: Design) -> Design:
-        if (encoder := self.model.second_encoder_) is None:
-            return design
-        second = encoder.encode(design.table).matrix
-        return TwoFormulaDesign(design.matrix, design.strata, design.offset, design.encoder, design.table, second)
+    def _with_second(self, design: Design) -> DistributionDesign:
+        encoder = self.model.second_encoder_
+        second = design.matrix[:, :0] if encoder is None else encoder.encode(design.table).matrix
+        return DistributionDesign(design.matrix, design.strata, design.offset, design.encoder, design.table, second)

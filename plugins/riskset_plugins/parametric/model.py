@@ -36,8 +36,8 @@ class Parametric(FullLikelihoodModel):
         return [family] * X.n_strata
 
     def columns_by_parameter(self, X: Any, family: Family) -> ColumnsByParameter:
-        columns = [X.matrix] if self.second_encoder_ is None else [X.matrix, X.second]
-        return columns + [X.matrix[:, :0]] * (len(family.parameters) - len(columns))
+        count = len(family.parameters)
+        return [X.matrix, X.second, *[X.matrix[:, :0]] * count][:count]
 
     def column_names(self, family: Family) -> Sequence[Sequence[str]]:
         names = [self.columns_] if self.second_encoder_ is None else [self.columns_, self.second_encoder_.columns]

@@ -2,9 +2,9 @@
 
     python -m riskset_validation.reference.count_convergence
 
-With SurvSet installed its datasets count too, and the run takes about a quarter of an hour. Each dataset is fitted twice,
-as if its times were days: in seconds, and in centuries. Missing predictors are imputed. lifelines gets the same columns
-wherever a maximum exists, with its defaults, and succeeds if it comes within `CLOSE` of the highest log likelihood.
+With SurvSet installed its datasets count too, and the run takes about a quarter of an hour. Each dataset is fitted
+twice, as if its times were days: in seconds, and in centuries. Missing predictors are imputed. Wherever a maximum
+exists, lifelines gets the same columns with its defaults, and reaches it if its log likelihood comes within `CLOSE`.
 """
 
 import warnings

@@ -9,6 +9,7 @@ import numpy as np
 from riskset.data.design import Design
 from riskset.numerics.arrays import Floats, row_blocks, rows_by_value
 from riskset.numerics.threads import map_in_threads
+from riskset.regression.full_likelihood.design import DistributionDesign
 from riskset.regression.full_likelihood.family import Family
 from riskset.regression.full_likelihood.layout import ColumnsByParameter, Layout
 from riskset.storage import stored
@@ -50,7 +51,9 @@ class Distributions:
         def fill(task: tuple[int, Any]) -> None:
             stratum, rows = task
             offset = None if design.offset is None else design.offset[rows]
-            parameters = self.layout.parameters(self.estimates, stratum, self.layout.centred(columns, rows), offset)
+            step = design.step_of(rows) if isinstance(design, DistributionDesign) else None
+            estimates = self.estimates if step is None else (self.estimates + step).T
+            parameters = self.layout.parameters(estimates, stratum, self.layout.centred(columns, rows), offset)
             as_columns = [each[:, None] if np.ndim(each) else each for each in parameters]
             with np.errstate(all="ignore"):
                 result[rows] = formula(self.families[stratum], times if times.ndim == 1 else times[rows], *as_columns)

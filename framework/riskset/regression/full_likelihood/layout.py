@@ -55,11 +55,20 @@ class Layout:
     def parameters(
         self, estimates: Floats, stratum: int, centred: Sequence[Floats], offset: Floats | None
     ) -> list[Any]:
-        """Each parameter for rows of one stratum: a value for each row, or one number if they all share it."""
+        """Each parameter for rows of one stratum: a value for each row, or one number if they all share it.
+
+        `estimates` is θ, or P × rows of each row's own.
+        """
         parameters: list[Any] = []
         for k, columns in enumerate(centred):
             intercept = estimates[stratum * self.intercepts + k] if k < self.intercepts else 0.0
-            parameters.append(intercept + estimates[self.slopes(k)] @ columns if len(columns) else intercept)
+            slopes = estimates[self.slopes(k)]
+            if len(columns) == 0:
+                parameters.append(intercept)
+            else:
+                parameters.append(
+                    intercept + (slopes @ columns if slopes.ndim == 1 else (slopes * columns).sum(axis=0))
+                )
         if offset is not None:
             parameters[0] = parameters[0] + offset
         return parameters
