@@ -12,6 +12,8 @@ nav:
       - formulas.md
       - immortal-time.md
       - competing-risks.md
+      - parametric.md
+      - interval-censoring.md
       - penalised.md
       - forests.md
       - metrics.md

@@ -7,6 +7,7 @@ from scipy import integrate, stats
 
 import riskset as rs
 from riskset_plugins import Cox, Parametric, RoystonParmar
+from riskset_validation.reference.count_coverage import coverage
 from support import close, numerical_derivative
 
 Z = stats.norm.ppf(0.975)
@@ -166,3 +167,16 @@ def test_with_clusters_the_causes_share_one_sandwich_that_is_saved(tmp_path):
     close(incidence(rs.load(tmp_path / "model"), 0.95).se, np.linalg.norm(influence), 1e-7)
     with pytest.raises(rs.EstimandError, match="all be parametric"):
         incidence(rs.CauseSpecific({1: Parametric(), 2: Cox()}).fit(*competing()), 0.95)
+
+
+def test_a_draw_of_the_parameters_moves_the_curves_by_that_many_standard_errors():
+    model = Parametric(family="exponential").fit(np.empty((4, 0)), rs.Outcome([1, 2, 3, 4], [1, 1, 1, 1]))
+    curves = model.predict_survival(NOTHING, extend=True)
+    means = sorted(curves.moved([z]).moved([z]).restricted_mean(np.inf) for z in (-0.5, 0.5))
+    close(means, 2.5 * np.exp([-0.5, 0.5]))
+    with pytest.raises(rs.DataError, match="needs 1 distances"):
+        curves.moved([0, 0])
+
+
+def test_intervals_for_a_coefficient_and_a_30_year_mean_cover_at_their_rate():
+    close(coverage("weibull", 200), [0.95] * 2, 3 * np.sqrt(0.95 * 0.05 / 200))

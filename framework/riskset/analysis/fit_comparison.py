@@ -30,6 +30,7 @@ class SubjectGroup:
     """Some subjects, as the distinct rows of predictors among them and each one's share of their weight."""
 
     label: Any
+    title: str
     y: Outcome
     X: Table
     shares: Floats
@@ -85,7 +86,7 @@ def compare_fits(
     table, y = table[used], y[used]
 
     fits = {label: _fit(label, model, table, y) for label, model in unfitted.items()}
-    groups = [_subjects(labels[g], rows, fits, table, y) for g, rows in rows_by_value(group)]
+    groups = [_subjects(labels[g], by, rows, fits, table, y) for g, rows in rows_by_value(group)]
     with convergence_already_reported():
         parts = {label: _describe(fit, groups, limit, level) for label, fit in fits.items()}
     joined = pd.concat(parts)
@@ -130,7 +131,7 @@ def _fit(label: str, model: FullLikelihoodModel, table: Table, y: Outcome) -> Fu
         raise DataError(f"For {label}: {error}") from None
 
 
-def _subjects(label: Any, rows: Ints, fits: Mapping[str, Any], table: Table, y: Outcome) -> SubjectGroup:
+def _subjects(label: Any, by: Any, rows: Ints, fits: Mapping[str, Any], table: Table, y: Outcome) -> SubjectGroup:
     """Subjects with the same predictors have the same curves, so a trial's arm needs only one."""
     own = y[rows]
     first = rows[own.starts_subject]
@@ -139,7 +140,8 @@ def _subjects(label: Any, rows: Ints, fits: Mapping[str, Any], table: Table, y: 
     columns = [np.zeros(len(first)), *(np.nan_to_num(matched.column(name).values[first], nan=np.inf) for name in names)]
     _, example, kind = np.unique(np.column_stack(columns), axis=0, return_index=True, return_inverse=True)
     weights = np.bincount(kind.ravel(), y.weight[first])
-    return SubjectGroup(label, own, table[first[example]], weights / weights.sum())
+    title = f"{by} = {label}" if isinstance(by, str) else "" if by is None else str(label)
+    return SubjectGroup(label, title, own, table[first[example]], weights / weights.sum())
 
 
 def _describe(fit: FullLikelihoodModel, groups: Sequence[SubjectGroup], horizon: float, level: float) -> pd.DataFrame:

@@ -39,12 +39,12 @@ def plot_comparison(comparison: "FitComparison", quantity: Quantity, ax: Any, un
         for position, (label, values) in enumerate(zip(comparison.fits, fitted, strict=True)):
             panel.plot(times, values, label=literal(label), linewidth=1.3, **_style_beside_black(position))
         highest = _draw_observed(panel, group.y, quantity)
-        panel.axvline(group.y.time.max(), **GUIDE)
+        panel.axvline(group.y.time.max(), label="end of follow-up", **GUIDE)
         top = 1.02 if quantity is Quantity.SURVIVAL else min(1.05 * max(np.nanmax(fitted), highest), 3 * highest)
-        panel.set(xlim=(0, until), ylim=(0, top), title="" if group.label is None else literal(group.label))
+        panel.set(xlim=(0, until), ylim=(0, top), title=literal(group.title))
     for panel in panels:
         panel.set_ylim(0, max(each.get_ylim()[1] for each in panels))
-    panels[-1].legend(frameon=False, fontsize="small", loc="best")
+    panels[-1].legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return panels[0] if len(panels) == 1 else panels
 
 
@@ -64,7 +64,7 @@ def _panels(ax: Any, count: int) -> list[Any]:
 
     across = min(count, 3)
     down = -(-count // across)
-    figure = plt.figure(figsize=(2.2 + 4.2 * across, 4.0 * down), layout="constrained")
+    figure = plt.figure(figsize=(3.0 + 4.0 * across, 4.0 * down), layout="constrained")
     return [figure.add_subplot(down, across, number + 1) for number in range(count)]
 
 
@@ -86,12 +86,14 @@ def _draw_observed(ax: Any, y: Outcome, quantity: Quantity) -> float:
     """Draw the estimate that needs no model, and return its highest value."""
     level = None if y.has_intervals else 0.95
     if quantity is Quantity.HAZARD:
-        name, whole = "smoothed hazard", smoothed_hazard(y, level=level)
+        # Within the last bandwidth the estimate rests on a few events, and its swings would only distract.
+        smoothed = smoothed_hazard(y, level=level)
+        last = smoothed.times[-1] - (0 if y.has_intervals else smoothed.bandwidth[0])
+        name, step = "smoothed hazard", None
+        shown = smoothed.select(np.linspace(smoothed.times[0], last, PLOTTED_TIMES))
     else:
         name, whole = ("Turnbull", turnbull(y)) if y.has_intervals else ("Kaplan-Meier", kaplan_meier(y))
-    step = "post" if whole.evaluator.is_step else None
-    between = np.zeros(1) if step else np.linspace(whole.times[0], whole.times[-1], PLOTTED_TIMES)
-    shown = whole.select(np.union1d(whole.times, between))
+        shown, step = whole.select(np.union1d(whole.times, [0])), "post"
     drawstyle = "steps-post" if step else "default"
     ax.plot(shown.times, shown.values[0], color="black", linewidth=1.8, drawstyle=drawstyle, label=name, zorder=1.5)
     if shown.lower is not None and shown.upper is not None:
