@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from riskset_validation import load
-from riskset_validation.datasets.real import DATASETS
+from riskset_validation.datasets import interval_censored, real
 from riskset_validation.reference.freeze import ESTIMATORS
 from riskset_validation.reference.frozen import frozen_values
 
 
-@pytest.mark.parametrize("dataset", DATASETS, ids=lambda dataset: dataset.name)
+@pytest.mark.parametrize("dataset", [*real.DATASETS, *interval_censored.DATASETS], ids=lambda dataset: dataset.name)
 def test_a_dataset_has_the_features_that_it_lists(dataset):
     assert set(dataset.features) == set(load(dataset.name).features)
 

@@ -43,6 +43,9 @@ SKIPS = {
     "tree: kaplan-meier, lifelines": 17,
     "tree: kaplan-meier, scikit-survival": 18,
     "tree: kaplan-meier, None": 2,
+    "parametric: weibull-aft, lifelines": 1,
+    "parametric: lognormal-aft, lifelines": 1,
+    "parametric: loglogistic-aft, lifelines": 1,
 }
 PEER_FAULTS = {
     "cox: cox-efron, lifelines": 6,

@@ -30,6 +30,7 @@ from riskset_validation.workers import describe_failure, worker_pool
 
 TIMEOUT, FULL_TIMEOUT = 600.0, 1_800.0
 LOST_WORKERS = 3
+AT_ZERO = "It refuses data with events at time 0, so it was checked without those rows."
 WARM_IMPORTS = ("lifelines", "sksurv.datasets", "sksurv.linear_model", "statsmodels.duration.hazard_regression")
 
 
@@ -54,6 +55,9 @@ class PlannedCheck:
             except (Exception, SystemExit) as error:
                 if isinstance(error, Unsupported) and not raised_by_a_model(error):
                     findings = [Finding.skipped(str(error))]
+                elif isinstance(error, rs.DataError) and (rest := _without_events_at_zero(context)):
+                    refusal = Finding(Verdict.SKIPPED, f"{AT_ZERO} {error}", quantity="time 0", caveat=AT_ZERO)
+                    return [self.result(refusal), *replace(self, context=rest).run()]
                 else:
                     findings, advice = [Finding(Verdict.FAILED, describe_error(error))], ""
         return [self.result(finding, shared_parameters(context.configurations), advice) for finding in findings]
@@ -92,6 +96,21 @@ class PlannedCheck:
         return "\n".join(
             ["import riskset_validation as rv", *setup, f"print(*rv.run_check({', '.join(arguments)}), sep='\\n')"]
         )
+
+
+def _without_events_at_zero(context: CheckContext) -> CheckContext | None:
+    """The context without its events at time 0, if it has any and the model may refuse them.
+
+    A smooth model may, since its density there can be 0 or infinite. It still has to pass on the other rows.
+    """
+    try:
+        sample = context.sample
+    except Exception:  # The check simulates its own data, or loading them is what failed.
+        return None
+    at_zero = sample.y.event & (sample.y.time == 0)
+    if not (at_zero.any() and context.spec.capabilities.smooth):
+        return None
+    return replace(context, load=lambda: sample.rows(~at_zero))
 
 
 def validate(

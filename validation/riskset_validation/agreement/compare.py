@@ -2,11 +2,13 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
 from typing import Any
+
+import numpy as np
 
 import riskset as rs
 from riskset_plugins import Cox
@@ -40,6 +42,10 @@ class KnownEstimator:
         for_r: What R's script needs to know about a case beyond its data.
         mistakes: Known mistakes beyond ignoring part of the data, by name, as the answers that they give.
         tolerances: For quantities that are not held to `tolerance`.
+        floors: The quantities in which the model may exceed the other's value, such as a likelihood at which an
+            optimiser stopped.
+        quick: If given, the only cases of a run that is not full, besides the user's own data.
+        takes_intervals: Whether the estimator is defined for events that lie in intervals.
     """
 
     name: str
@@ -53,6 +59,9 @@ class KnownEstimator:
     tolerances: Mapping[str, float] = field(default_factory=dict)
     mistakes: Mapping[str, Callable[[Sample], Mapping[str, PeerAnswer]]] = field(default_factory=dict)
     for_r: Callable[[Sample], dict[str, Any]] = lambda sample: {}
+    floors: Collection[str] = ()
+    quick: Sequence[str] = ()
+    takes_intervals: bool = False
 
     def check(self) -> Check:
         procedure = f"Computed {self.name} as the other implementation does, on the same rows."
@@ -64,19 +73,22 @@ class KnownEstimator:
         if not applies:
             return []
         large = {dataset.name for dataset in known if "large" in dataset.features and not (full or dataset.own)}
-        names = [
-            *self.cases,
-            *(
-                dataset.name
-                for dataset in known
-                if not (dataset.simulated or dataset.on_request) and self.suits(dataset)
-            ),
+        others = [
+            dataset
+            for dataset in known
+            if not (dataset.simulated or dataset.on_request)
+            and (self.takes_intervals or "intervals" not in dataset.features)
+            and self.suits(dataset)
         ]
+        if self.quick and not full:
+            names = [*self.quick, *(dataset.name for dataset in others if dataset.own)]
+        else:
+            names = [*self.cases, *(dataset.name for dataset in others)]
         return [name for name in dict.fromkeys(names) if name.partition("+")[0] not in large]
 
     def run(self, context: CheckContext) -> Iterator[Finding]:
         sample = context.sample
-        if reason := context.lacks(sample.needs):
+        if reason := self._set_aside(context) or context.lacks(sample.needs):
             yield Finding.skipped(reason)
             return
         getters, from_r = self._measure(context, sample), frozen_values(self.name, context.dataset, sample)
@@ -117,6 +129,13 @@ class KnownEstimator:
                     )
                 yield finding.with_curves(probe_times(sample.y), value, given[str(finding.peer)].value)
 
+    def _set_aside(self, context: CheckContext) -> str:
+        """Why the claim says nothing about the model as the user has set it, or "" if it does."""
+        for name, value in context.spec.estimators.get(self.claim or self.name, {}).items():
+            if (chosen := context.settings.get(name, value)) != value:
+                return f"The model claims {self.claim or self.name} for {name}={value!r}, and it was set to {chosen!r}."
+        return ""
+
     def _measure(self, context: CheckContext, sample: Sample) -> Getters:
         selected = context.spec.estimators.get(self.claim or self.name, {})
         return self.measure(replace(context, settings={**selected, **context.settings}), sample)
@@ -125,6 +144,8 @@ class KnownEstimator:
         tolerance = self.tolerances.get(quantity, self.tolerance)
         if context.spec.precision > rs.ModelSpec.precision:
             tolerance = max(tolerance, context.spec.precision)
+        if quantity in self.floors:
+            return Finding.compare(np.minimum(got, expected), expected, tolerance, "It may not be lower.", quantity)
         return Finding.compare(got, expected, tolerance, quantity=quantity)
 
     def _agree(self, context: CheckContext, quantity: str, got: Any, expected: Any) -> bool:
@@ -165,6 +186,9 @@ class KnownEstimator:
         """What the peers answer when they are made to commit a known mistake."""
         careless = {
             "ignoring entry": sample.y.has_entry and sample.changed(entry=None, subject=None),
+            "taking the upper ends of intervals as exact": sample.y.has_intervals and sample.changed(lower=None),
+            "taking the middles of intervals as exact": sample.y.has_intervals
+            and sample.changed(time=(sample.y.lower + sample.y.time) / 2, lower=None),
             "ignoring the weights": sample.y.has_weights and sample.changed(weight=None),
             "ignoring the strata": sample.strata
             and replace(sample, X=sample.X.drop(columns=sample.strata), strata=None),
@@ -189,11 +213,13 @@ def fit_if_finite(context: CheckContext, sample: Sample, **parameters: Any) -> r
     if context.is_own:
         if sample.predictors.shape[1] == 0:
             raise Unsupported("The data have no predictors.")
+        # A level with no events, the usual reason, shows whichever end of an interval is taken.
+        y = sample.changed(lower=None).y if sample.y.has_intervals else sample.y
         with warnings.catch_warnings():
             warnings.simplefilter("error", rs.FitWarning)
             try:
                 for cause in sample.y.causes:
-                    Cox(robust=False).set_params(**sample.roles).fit(sample.X, sample.y.for_cause(cause))
+                    Cox(robust=False).set_params(**sample.roles).fit(sample.X, y.for_cause(cause))
             except rs.FitWarning as warning:
                 raise Unsupported(f"There is no finite, unique estimate to compare. {warning}") from None
     return context.fit(sample, **parameters)

@@ -48,7 +48,8 @@ def library_defaults(context: CheckContext) -> Iterator[Finding]:
 
 
 def _datasets(spec: rs.ModelSpec, known: Sequence[Dataset], full: bool) -> list[str]:
-    return [dataset.name for dataset in known if dataset.own and "cox-efron" in spec.estimators]
+    own = [dataset for dataset in known if dataset.own and "intervals" not in dataset.features]
+    return [dataset.name for dataset in own if "cox-efron" in spec.estimators]
 
 
 CHECKS = [

@@ -26,6 +26,9 @@ def held_out_skill(context: CheckContext) -> Iterator[Finding]:
     if reason := context.lacks(sample.needs):
         yield Finding.skipped(reason)
         return
+    if sample.y.has_intervals:
+        yield Finding.skipped("Concordance and the Brier score need the time of each event.")
+        return
     if not allows_probabilities(sample.y):
         yield Finding.skipped("Scoring needs subjects followed from time 0.")
         return

@@ -11,7 +11,7 @@ import riskset as rs
 if TYPE_CHECKING:
     import pandas as pd
 
-FEATURES = ("ties", "entry", "start/stop", "recurrent", "causes", "categories", "wide", "large")
+FEATURES = ("ties", "entry", "start/stop", "recurrent", "intervals", "causes", "categories", "wide", "large")
 
 
 def no_interval_censoring() -> rs.DataError:
@@ -50,6 +50,7 @@ class Sample:
             rs.Supports.WEIGHTS: self.y.has_weights,
             rs.Supports.STRATA: self.strata,
             rs.Supports.OFFSET: self.offset,
+            rs.Supports.INTERVALS: self.y.has_intervals,
         }
         return rs.Supports(sum(support.value for support, present in needed.items() if present))
 
@@ -63,6 +64,7 @@ class Sample:
             "entry": y.has_entry,
             "start/stop": y.is_split,
             "recurrent": y.is_recurrent,
+            "intervals": y.has_intervals,
             "causes": len(y.causes) > 1,
             "categories": categories.size,
             "wide": columns > y.event.sum(),
@@ -77,10 +79,16 @@ class Sample:
         return replace(self, X=self.X.iloc[rows], y=self.y[rows])
 
     def changed(self, rows: np.ndarray | None = None, **changes: Any) -> "Sample":
-        """The sample rebuilt from some rows, which may repeat, with some arguments of its `Outcome` replaced."""
+        """The sample rebuilt from some rows, which may repeat, with some arguments of its `Outcome` replaced.
+
+        `lower` gives the lower end of each event's interval, whose upper end is `time`. With None, times are exact.
+        """
         y = self.y.all_causes()
+        if y.has_intervals and "time" in changes and "lower" not in changes:
+            raise rs.DataError("Some of these events lie in intervals, so their times cannot change without lower=.")
         columns = {
             "time": y.time,
+            "lower": y.lower if y.has_intervals else None,
             "event": np.array([None, *y.causes], dtype=object)[y.cause],
             "entry": y.entry if y.has_entry else None,
             "weight": y.weight if y.has_weights else None,
@@ -93,7 +101,14 @@ class Sample:
         label = "" if isinstance(y.causes[0], str) else min(0, min(y.causes) - 1)
         is_censored = np.equal(arguments["event"], None)  # type: ignore[call-overload]
         arguments["event"] = np.where(is_censored, label, arguments["event"])
-        outcome = rs.Outcome(**arguments, censored=label if is_censored.any() else None)
+        if (lower := arguments.pop("lower", None)) is None:
+            outcome = rs.Outcome(**arguments, censored=label if is_censored.any() else None)
+        elif len(y.causes) > 1:
+            raise rs.DataError("Events can lie in intervals only if there is one cause.")
+        else:
+            time, _ = arguments.pop("time"), arguments.pop("event")
+            bounds = np.where(is_censored, time, lower), np.where(is_censored, np.inf, time)
+            outcome = rs.Outcome.between(*bounds, **arguments)
         outcome = outcome.for_cause(self.y.causes[0]) if self.y.competing else outcome
         return replace(self, X=self.X.iloc[rows].reset_index(drop=True), y=outcome)
 
@@ -127,7 +142,7 @@ class Dataset:
         load: Returns the `Sample`. It is called only when the data are needed.
         source: Who collected the data, and where they come from.
         features: Which of `FEATURES` the data have. "wide" means more columns than events, and "large" more
-            than 2,000 rows.
+            than 2,000 rows. "intervals" means that some events are left or interval censored.
         simulated: Simulated data serve the checks that name them, and no others.
         on_request: Data that serve only the runs that name them.
         own: Marks the user's own data in `riskset validate --data`, which every comparison is run on.

@@ -18,7 +18,7 @@ def _cycle(sample: Sample, period: int, stride: int = 1) -> np.ndarray:
 
 def _entry(sample: Sample) -> Sample:
     """Half of the rows enter late, each at an observed time, so that both ends of (entry, time] are tried."""
-    time, times = sample.y.time, np.append(0, np.unique(sample.y.time))
+    time, times = sample.y.lower, np.append(0, np.unique(sample.y.time))
     wanted = time * np.maximum(_cycle(sample, 10, 7) - 4, 0) / 8
     return sample.changed(entry=times[np.searchsorted(times, wanted, side="right") - 1])
 
@@ -28,8 +28,19 @@ def _untied(sample: Sample) -> Sample:
     return sample.changed(time=sample.y.time + gap * (1 + _cycle(sample, len(sample))) / (len(sample) + 1))
 
 
+def _visits(sample: Sample) -> Sample:
+    """Of every five events, two stay exact, two are found at the next of regular visits, and one is left censored."""
+    y, kind = sample.y, _cycle(sample, 5, 2)
+    gap = np.median(y.time[y.event]) / 2
+    visit = np.maximum(np.ceil(y.time / gap), 1)
+    upper = np.where(y.event & (kind >= 2), visit * gap, y.time)
+    lower = np.select([kind < 2, kind < 4], [y.lower, (visit - 1) * gap], 0)
+    return sample.changed(time=upper, lower=np.maximum(lower, y.entry))
+
+
 VARIANTS: dict[str, Callable[[Sample], Sample]] = {
     "entry": _entry,
+    "visits": _visits,
     "untied": _untied,
     "tied": lambda s: s.changed(time=np.ceil(s.y.time)),
     "counts": lambda s: s.changed(weight=1 + _cycle(s, 3)),

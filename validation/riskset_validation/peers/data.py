@@ -29,7 +29,10 @@ class PeerAnswer:
 
 @dataclass(frozen=True)
 class PeerData:
-    """A sample as arrays. What the data do not have is None."""
+    """A sample as arrays. What the data do not have is None.
+
+    With interval censoring, an event lies in (`lower`, `time`], or is exact where the two are equal.
+    """
 
     X: np.ndarray
     time: np.ndarray
@@ -39,6 +42,7 @@ class PeerData:
     strata: np.ndarray | None
     offset: np.ndarray | None
     cluster: np.ndarray | None
+    lower: np.ndarray | None = None
 
     @classmethod
     def of(cls, sample: Sample) -> "PeerData":
@@ -53,7 +57,8 @@ class PeerData:
         cls, X: np.ndarray, y: rs.Outcome, strata: np.ndarray | None = None, offset: np.ndarray | None = None
     ) -> "PeerData":
         entry, weight = y.entry.copy() if y.entry.any() else None, y.weight.copy() if y.has_weights else None
-        return cls(np.array(X), y.time.copy(), y.cause.copy(), entry, weight, strata, offset, y.cluster)
+        lower = y.lower.copy() if y.has_intervals else None
+        return cls(np.array(X), y.time.copy(), y.cause.copy(), entry, weight, strata, offset, y.cluster, lower)
 
     @property
     def event(self) -> np.ndarray:

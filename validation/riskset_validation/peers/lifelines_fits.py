@@ -39,6 +39,35 @@ def cox_cumulative_hazard(fitted: Any, X: np.ndarray, strata: np.ndarray | None,
     return step(curves.index, curves.to_numpy().T, times, 0.0)
 
 
+def fit_aft(fitter: str, data: PeerData, for_shape: np.ndarray) -> Any:
+    """An AFT model such as "WeibullAFTFitter". The columns x0, x1, ... act on its location, and z0, ... on its shape."""
+    import lifelines
+
+    data.refuse("lifelines", "offset")
+    given = {name: v for name, v in (("entry_col", data.entry), ("weights_col", data.weight)) if v is not None}
+    shapes = {f"z{j}": column for j, column in enumerate(for_shape.T)}
+    table, model = frame(data.X, **shapes, **given), getattr(lifelines, fitter)()
+    options = {name: name for name in given} | {
+        "formula": " + ".join(["1", *frame(data.X)]),
+        "ancillary": " + ".join(["1", *shapes]),
+    }
+    model._scipy_fit_method = _root_of_the_gradient
+    if data.lower is None:
+        return model.fit(table.assign(time=data.time, event=data.event), "time", "event", **options)
+    # At a lower end of exactly 0 the log-normal's gradient is not finite.
+    lower, upper = np.maximum(data.lower, 1e-100), np.where(data.event, data.time, np.inf)
+    return model.fit_interval_censoring(table.assign(lower=lower, upper=upper), "lower", "upper", **options)
+
+
+def _root_of_the_gradient(fun: Any, x0: np.ndarray, args: Any, jac: Any, **_: Any) -> Any:
+    """A method for SciPy's `minimize`. lifelines' own judges by function values, and so stops short of the optimum."""
+    from scipy.optimize import OptimizeResult, minimize, root
+
+    near = minimize(fun, x0, args, "SLSQP", jac, options={"ftol": 1e-10, "maxiter": 500})
+    x = root(jac, near.x, args, tol=1e-12).x
+    return OptimizeResult(x=x, fun=fun(x, *args), success=np.abs(jac(x, *args)).max() < 1e-10)
+
+
 def fit_kaplan_meier(data: PeerData) -> Any:
     from lifelines import KaplanMeierFitter
 

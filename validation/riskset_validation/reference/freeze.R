@@ -40,7 +40,7 @@ answers <- Map(
   function(name, cases) lapply(cases, function(case) c(case["checksum"], estimators[[name]](read_case(case)))),
   names(request), request
 )
-packages <- c("survival", "glmnet", "cmprsk", "riskRegression")
+packages <- intersect(c("survival", "glmnet", "cmprsk", "riskRegression", "flexsurv", "rstpm2"), loadedNamespaces())
 answers$versions <- c(
   list(R = as.character(getRversion())),
   setNames(lapply(packages, function(name) as.character(packageVersion(name))), paste("R", packages))

@@ -2,7 +2,9 @@
 
     python -m riskset_validation.reference.freeze [ESTIMATOR...]
 
-Rscript must be on the PATH, with the packages survival, jsonlite, glmnet, cmprsk and riskRegression.
+Rscript must be on the PATH, with survival and jsonlite. The lasso needs glmnet too, competing risks and the metrics need
+cmprsk and riskRegression, and the parametric models need flexsurv, rstpm2, numDeriv and statmod. All are on conda-forge.
+Only the versions of the packages that a run used are replaced.
 """
 
 import json
@@ -30,6 +32,7 @@ def describe(case: str) -> dict[str, Any]:
     categories = predictors.select_dtypes(exclude="number").astype("category")
     columns = {
         "time": y.time,
+        "lower": y.lower if y.has_intervals else None,
         "cause": y.cause,
         "entry": y.entry if y.has_entry else None,
         "weight": y.weight,
@@ -57,6 +60,7 @@ def freeze(names: Sequence[str]) -> None:
         asked.write_text(json.dumps(request), encoding="utf-8")
         subprocess.run(["Rscript", "freeze.R", asked, answered], cwd=Path(__file__).parent, check=True)
         answers = json.loads(answered.read_text(encoding="utf-8"))
+    answers["versions"] = json.loads((VALUES / "versions.json").read_text(encoding="utf-8")) | answers["versions"]
     for name, cases in answers.items():
         lines = (f"{json.dumps(case)}: {json.dumps(values, separators=(',', ':'))}" for case, values in cases.items())
         (VALUES / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

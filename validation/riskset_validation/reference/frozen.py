@@ -16,9 +16,8 @@ VALUES = Path(__file__).parent / "values"
 def checksum(sample: Sample) -> float:
     """A number that changes if a peer's package ever changes the data."""
     data = PeerData.of(sample)
-    return float(
-        np.abs(np.column_stack([data.X, data.time, data.cause])).sum(axis=1) @ np.sqrt(np.arange(len(sample)) + 1)
-    )
+    columns = [data.X, data.time, data.cause, *([] if data.lower is None else [data.lower])]
+    return float(np.abs(np.column_stack(columns)).sum(axis=1) @ np.sqrt(np.arange(len(sample)) + 1))
 
 
 def frozen_values(estimator: str, case: str, sample: Sample) -> dict[str, np.ndarray]:
