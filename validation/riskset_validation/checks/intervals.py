@@ -127,11 +127,12 @@ def _factor_between(first: Floats, second: Floats) -> Floats:
 
 
 def _simulations(spec: rs.ModelSpec, datasets: Sequence[Dataset], full: bool) -> list[str]:
-    """A default run has one study, with all that the model takes. A full run adds the plain one."""
+    """A default run has one study, with all that the model takes. A full run adds the plain one, and visits."""
     richest = studies_for(spec, "censored", "delayed-entry")[-1]
     if rs.Supports.WEIGHTS in spec.capabilities.supports:
         richest += "+weights"
-    return list(dict.fromkeys(["censored", richest])) if full else [richest]
+    visits = [] if spec.estimand is not rs.Estimand.HAZARD else studies_for(spec, "visits")
+    return list(dict.fromkeys(["censored", richest, *visits])) if full else [richest]
 
 
 CHECKS = [

@@ -107,6 +107,15 @@ def offset_raises_the_hazard(context: CheckContext) -> Iterator[Finding]:
     yield Finding.within(float(np.allclose(low, without)), 0, "The offset changes nothing in the fit.", "fit")
 
 
+def narrow_intervals(context: CheckContext) -> Finding:
+    """The chance of a narrow interval is the density times its width, and the width does not depend on the fit."""
+    sample = context.sample
+    if len(sample.y.causes) > 1:
+        return Finding.info("Events can lie in intervals only if there is one cause.")
+    narrow = sample.changed(lower=sample.y.time * (1 - np.sqrt(context.spec.precision) / 10))
+    return same_fit(context, sample, narrow, "Very narrow intervals give another fit than exact times.")
+
+
 def missing_values_are_taken(context: CheckContext) -> Finding:
     sample = context.sample
     gappy = replace(sample, X=sample.X.mask(context.random().random(sample.X.shape) < 0.1))
@@ -199,6 +208,13 @@ CHECKS = [
         datasets=_if_supported(rs.Supports.OFFSET),
         procedure="Fitted with a random offset and with none, and predicted at two offsets.",
         advice="Look at the use of X.offset, in fitting and in predicting.",
+    ),
+    Check(
+        "narrow-intervals",
+        narrow_intervals,
+        datasets=_if_supported(rs.Supports.INTERVALS),
+        procedure="Fitted to exact times, and with each event in a very narrow interval that ends at its time.",
+        advice="An event in (y.lower, y.time] has the chance S(y.lower) − S(y.time).",
     ),
     Check(
         "missing",

@@ -61,7 +61,7 @@ class Experiment:
     def times(self) -> Floats:
         """Where the curves are compared. A model with a few long steps is only held to the times of those."""
         y = self.sample.y
-        events = y.time[y.event]
+        events = ((y.lower + y.time) / 2)[y.event]
         least, last = np.quantile(events, [LEAST_SHARE, LAST_SHARE])
         last = np.clip(np.quantile(y.time, 1 - STILL_FOLLOWED), least, last)
         if self.fit.steps is not None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RECORDED_TIMES = 500
+VISIT_GAP = 1.25  # So long that no one point of an interval can stand for its event.
 UNIFORMS = 5  # For each subject: their predictors, event time, cause, censoring time, and one to spare.
 
 
@@ -65,6 +66,8 @@ class StudyDesign:
             weights undo that.
         other_cause: A second cause competes, and the outcome is `y.for_cause(1)`.
         stratified: The predictor "treated" is given as strata.
+        visits: "regular" if an event is found only at the next of visits `VISIT_GAP` apart; "one" if each subject is
+            seen once, at their censoring time, which gives current status data; or "" if event times are exact.
     """
 
     description: str
@@ -73,6 +76,7 @@ class StudyDesign:
     biased: bool = False
     other_cause: bool = False
     stratified: bool = False
+    visits: str = ""
 
     @property
     def needs(self) -> rs.Supports:
@@ -80,6 +84,7 @@ class StudyDesign:
             rs.Supports.ENTRY: self.late_entry,
             rs.Supports.WEIGHTS: self.biased,
             rs.Supports.STRATA: self.stratified,
+            rs.Supports.INTERVALS: bool(self.visits),
         }
         return rs.Supports(sum(support.value for support, present in needed.items() if present))
 
@@ -98,6 +103,8 @@ class StudyDesign:
             time, cause = np.minimum(time, other_time), np.where(other_time < time, 2, cause)
         entry = np.where(self.late_entry & (spare > 0.4), (spare - 0.35) * FOLLOW_UP * 0.7, 0)
         censoring = entry + (FOLLOW_UP - entry) * self._share_followed(for_censoring, X, spare)
+        if self.visits:
+            return self._at_visits(X, time, entry, censoring, for_censoring)
         cause, time = np.where(time <= censoring, cause, 0), _as_recorded(np.minimum(time, censoring))
         entry = np.where(entry > 0, _as_recorded(entry), 0)
         seen = time > entry
@@ -109,6 +116,18 @@ class StudyDesign:
         )
         strata = "treated" if self.stratified else None
         return Sample(X[seen].reset_index(drop=True), y.for_cause(1) if self.other_cause else y, strata)
+
+    def _at_visits(self, X: "pd.DataFrame", time: Floats, entry: Floats, censoring: Floats, uniform: Floats) -> Sample:
+        """Each event as lying between two visits. Regular ones start within a gap of entry, and end with follow-up."""
+        regular = entry[:, None] + VISIT_GAP * (uniform[:, None] + np.arange(np.ceil(FOLLOW_UP / VISIT_GAP) + 1))
+        visits = _as_recorded(np.minimum(regular, FOLLOW_UP) if self.visits == "regular" else censoring[:, None])
+        entry = np.where(entry > 0, _as_recorded(entry), 0)
+        is_before = visits < time[:, None]
+        lower = np.maximum(visits.max(axis=1, where=is_before, initial=0), entry)
+        upper = visits.min(axis=1, where=~is_before, initial=np.inf)
+        seen = (time > entry) & (visits[:, 0] > entry)
+        y = rs.Outcome.between(lower[seen], upper[seen], entry[seen] if self.late_entry else None)
+        return Sample(X[seen].reset_index(drop=True), y)
 
     def _share_followed(self, uniform: Floats, X: "pd.DataFrame", spare: Floats) -> Floats:
         """Each censoring time, as a share of the longest possible follow-up."""
@@ -139,10 +158,14 @@ STUDIES = {
     "biased-sample": StudyDesign("a biased sample that weights put right", biased=True),
     "competing-causes": StudyDesign("a competing cause, set aside by y.for_cause(1)", other_cause=True),
     "stratified": StudyDesign("treated as strata", stratified=True),
+    "visits": StudyDesign("events that are found only at visits", visits="regular"),
+    "current-status": StudyDesign("one visit for each subject, so that every event is left censored", visits="one"),
+    "visits-after-entry": StudyDesign("delayed entry, and events found at visits", late_entry=True, visits="regular"),
 }
 
 
 def studies_for(spec: rs.ModelSpec, *names: str) -> list[str]:
     """Those of the named studies whose data the model takes."""
     supports, one_hazard = spec.capabilities.supports, spec.estimand is rs.Estimand.HAZARD
-    return [name for name in names if STUDIES[name].needs in supports and (one_hazard or not STUDIES[name].other_cause)]
+    taken = [name for name in names if STUDIES[name].needs in supports]
+    return [name for name in taken if one_hazard or not STUDIES[name].other_cause]
