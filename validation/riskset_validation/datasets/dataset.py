@@ -16,7 +16,7 @@ FEATURES = ("ties", "entry", "start/stop", "recurrent", "intervals", "causes", "
 
 def no_interval_censoring() -> rs.DataError:
     return rs.DataError(
-        "The datasets of the harness and the benchmark need the time of each event, so they cannot be interval "
+        "A benchmark's datasets and the harness's files need the time of each event, so they cannot be interval "
         'censored. To compare models on such data, use rs.cross_validate, which scores them by "log_likelihood".'
     )
 
@@ -29,10 +29,6 @@ class Sample:
     y: rs.Outcome
     strata: str | None = None
     offset: str | None = None
-
-    def __post_init__(self) -> None:
-        if isinstance(self.y, rs.Outcome) and self.y.has_intervals:
-            raise no_interval_censoring()
 
     @property
     def roles(self) -> dict[str, str]:

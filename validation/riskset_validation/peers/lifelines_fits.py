@@ -40,7 +40,7 @@ def cox_cumulative_hazard(fitted: Any, X: np.ndarray, strata: np.ndarray | None,
 
 
 def fit_aft(fitter: str, data: PeerData, for_shape: np.ndarray) -> Any:
-    """An AFT model such as "WeibullAFTFitter". The columns x0, x1, ... act on its location, and z0, ... on its shape."""
+    """A model such as "WeibullAFTFitter". The columns x0, x1, ... act on its location, and z0, ... on its shape."""
     import lifelines
 
     data.refuse("lifelines", "offset")

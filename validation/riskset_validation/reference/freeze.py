@@ -2,9 +2,9 @@
 
     python -m riskset_validation.reference.freeze [ESTIMATOR...]
 
-Rscript must be on the PATH, with survival and jsonlite. The lasso needs glmnet too, competing risks and the metrics need
-cmprsk and riskRegression, and the parametric models need flexsurv, rstpm2, numDeriv and statmod. All are on conda-forge.
-Only the versions of the packages that a run used are replaced.
+Rscript must be on the PATH, with survival and jsonlite. The lasso needs glmnet too, competing risks and the metrics
+need cmprsk and riskRegression, and the parametric models need flexsurv, rstpm2, numDeriv and statmod. All are on
+conda-forge. Only the versions of the packages that a run used are replaced.
 """
 
 import json

@@ -56,6 +56,7 @@ survreg_values <- function(case, dist) {
   })
   scale <- rep_len(plain$scale, max(strata_of(data)))[strata_of(data)]
   hazard <- function(row) -log1p(-psurvreg(case$times, plain$linear.predictors[row], scale[row], dist))
+  ends <- function(q) lapply(c(-1, 1), function(side) exp(q$fit + side * qnorm(0.975) * q$se.fit))
   list(
     "log likelihood" = plain$loglik[2],
     "coefficients" = unname(coef(plain)[slopes]),
@@ -64,7 +65,7 @@ survreg_values <- function(case, dist) {
     "dfbeta" = unname(residuals(plain, "dfbeta", weighted = TRUE)[case$rows, slopes, drop = FALSE]),
     "curves" = by_row(case$rows, hazard),
     "quantiles" = lapply(logs, function(q) exp(q$fit)),
-    "quantile intervals" = lapply(logs, function(q) lapply(c(-1, 1), function(s) exp(q$fit + s * qnorm(0.975) * q$se.fit)))
+    "quantile intervals" = lapply(logs, ends)
   )
 }
 

@@ -18,7 +18,8 @@ spline_model <- function(case, scale, varying) {
   slopes <- 4 * max(stratum) + seq_len(ncol(X))
   over_time <- function(theta) matrix(theta[max(slopes) + seq_len(3 * ncol(Z))], ncol(Z), 3)
   gammas <- function(theta) {
-    matrix(theta[seq_len(4 * max(stratum))], ncol = 4)[stratum, ] + cbind(X %*% theta[slopes] + offset, Z %*% over_time(theta))
+    intercepts <- matrix(theta[seq_len(4 * max(stratum))], ncol = 4)
+    intercepts[stratum, ] + cbind(X %*% theta[slopes] + offset, Z %*% over_time(theta))
   }
   by_stratum <- function(f) {
     function(theta, rows, t) {
@@ -54,7 +55,9 @@ rstpm2_values <- function(case, scale) {
   log_likelihood <- function(theta) sum(stock@logli(theta))
   fit <- polish(log_likelihood, list(theta = stock@coef, covariance = stock@vcov), last_step = 1e-8)
   stock@coef <- stock@fullcoef <- fit$theta
-  hazard <- function(row) c(predict(stock, transform(case$data[rep(row, length(case$times)), ], time = case$times), "cumhaz"))
+  hazard <- function(row) {
+    c(predict(stock, transform(case$data[rep(row, length(case$times)), ], time = case$times), "cumhaz"))
+  }
   list(
     "log likelihood by rstpm2" = log_likelihood(fit$theta),
     "coefficients by rstpm2" = unname(fit$theta[1 + seq_len(ncol(columns_of(case, case$predictors)))]),
