@@ -55,7 +55,7 @@ def questions(sample: Sample) -> dict[str, Any]:
 
 def measure(context: CheckContext, sample: Sample, second: str | None) -> Getters:
     """`second` is the parameter, if any, by which the first predictor gets an effect beyond the location."""
-    extra = {} if second is None else {second: str(sample.predictors.columns[0])}
+    extra: dict[str, Any] = {} if second is None else {second: str(sample.predictors.columns[0])}
     model: Any = fit_if_finite(context, sample, **extra)
     few, times = sample.X.iloc[probe_rows(len(sample), 2)], questions(sample)["few_times"]
 

@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ def with_surpyval(data: SimulatedData, fitter: str, sign: int) -> Work:
 
 
 def spline_greenwood(data: SimulatedData) -> Work:
-    import greenwood
+    greenwood = import_module("greenwood")
 
     def work() -> Any:
         fit = greenwood.RoystonParmar(df=3).fit(greenwood.Surv(data.time, event=data.event), data.X)
