@@ -149,7 +149,6 @@ REFUSING = {
     "wrap": lambda: rs.wrap(pytest.importorskip("sklearn.linear_model").Ridge()).fit(X, Y),
     "to_structured": Y.to_structured,
     "asarray": lambda: np.asarray(Y),
-    "Sample": lambda: rv.Sample(X, Y),
     "file_dataset": lambda: rv.file_dataset("a.csv", time="t", event="e", lower="a", upper="b"),
 } | {
     name: lambda name=name: rs.create(name).fit(X, Y)

@@ -106,6 +106,7 @@ class FullLikelihoodModel(Regression, DistributionCurves):
         if not self.converged_:
             why = self.estimates_.why_not_converged
             table.notes = tuple(f"The fit did not converge. {why}" if n == NOT_CONVERGED else n for n in table.notes)
+        table.notes = (*table.notes, *self._summary_facts())
         return table
 
     def parameter_table(self, level: float = 0.95) -> "pd.DataFrame":
@@ -278,6 +279,7 @@ class FullLikelihoodModel(Regression, DistributionCurves):
         return notes
 
     def _summary_facts(self) -> list[str]:
+        """The last lines of the summary, which need no standard errors."""
         table, layout = self.parameter_table(), self.distributions_.layout
         others = table.iloc[np.delete(np.arange(len(layout)), layout.slopes(0))]
         facts = [f"Log likelihood {self.loglik_:.2f} with {self.df_} parameters: AIC {self.aic_:.1f}."]

@@ -78,9 +78,7 @@ class Regression(Model):
             notes.append("Standard errors are robust.")
         if coefficients.covariance is not None and not np.isnan(coefficients.estimate).all():
             notes += self._summary_notes()
-        return coefficients.summary(
-            level, f"{self._summary_title()}: {self.training_}", [*notes, *self._summary_facts()]
-        )
+        return coefficients.summary(level, f"{self._summary_title()}: {self.training_}", notes)
 
     def plot(self, ax: Any = None, level: float = 0.95) -> Any:
         """Plot each ratio with its interval."""
@@ -139,10 +137,6 @@ class Regression(Model):
     def _summary_notes(self) -> list[str]:
         """The lines under the summary of a fit with standard errors. By default, the test of all coefficients."""
         return [str(self.wald_test())]
-
-    def _summary_facts(self) -> list[str]:
-        """Further lines under the summary of any fit."""
-        return []
 
 
 class NoStandardErrors(EstimandError, AttributeError):

@@ -95,6 +95,8 @@ def _read(entry: Any, config: Config) -> Task:
         inherited = {key: table[key] for key in FILE_KEYS if key in table and "file" in other}
         second, tested = _load(inherited | other, config.folder)
         label, source = f"{label} on {_name(other, second)}", f"Trained on: {source}. Tested on: {second.source}"
+    if sample.y.has_intervals or (tested is not None and tested.y.has_intervals):
+        raise no_interval_censoring()
     label, shuffle = table.get("label", f"{label} shuffled" if table.get("shuffle") else label), table.get("shuffle")
     check_type("A dataset's label", label, str, "text")
     if shuffle is not None:

@@ -9,14 +9,14 @@ from riskset.errors import listing
 from riskset.numerics.arrays import Bools, Floats
 from riskset.numerics.linear_algebra import independent_columns
 from riskset.numerics.newton import Maximum
-from riskset.regression.full_likelihood.layout import Layout
+from riskset.regression.full_likelihood.layout import ParameterLayout
 from riskset.regression.full_likelihood.likelihood import FullLikelihood, Observation, RowBlock, Seen, Total
 
 # A parameter has run off if it is this many large changes from where it started.
 FAR = 3.0
 
 
-def unaliased_columns(blocks: Sequence[RowBlock], layout: Layout, k: int) -> tuple[Bools, Floats]:
+def unaliased_columns(blocks: Sequence[RowBlock], layout: ParameterLayout, k: int) -> tuple[Bools, Floats]:
     """Which columns of parameter k the strata and the columns before them do not explain; and each one's spread."""
     within_strata, squares = _cross_products(blocks, layout, k)
     total_weight = sum(block.weight.sum() for block in blocks)
@@ -79,7 +79,7 @@ def _free_of_the_events(likelihood: FullLikelihood, estimable: Bools) -> Bools:
     return marked
 
 
-def _cross_products(blocks: Sequence[RowBlock], layout: Layout, k: int) -> tuple[Floats, Floats]:
+def _cross_products(blocks: Sequence[RowBlock], layout: ParameterLayout, k: int) -> tuple[Floats, Floats]:
     """The weighted cross products of parameter k's columns about their means within strata; and their plain squares."""
     count = len(layout.centres[k])
     products, sums, weights = np.zeros((count, count)), np.zeros((layout.strata, count)), np.zeros(layout.strata)

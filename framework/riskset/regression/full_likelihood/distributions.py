@@ -11,7 +11,7 @@ from riskset.numerics.arrays import Floats, row_blocks, rows_by_value
 from riskset.numerics.threads import map_in_threads
 from riskset.regression.full_likelihood.design import DistributionDesign
 from riskset.regression.full_likelihood.family import Family
-from riskset.regression.full_likelihood.layout import ColumnsByParameter, Layout
+from riskset.regression.full_likelihood.layout import ColumnsByParameter, ParameterLayout
 from riskset.storage import stored
 
 BLOCK_CELLS = 2**16
@@ -29,7 +29,7 @@ class Distributions:
     """
 
     families: tuple[Family, ...]
-    layout: Layout
+    layout: ParameterLayout
     estimates: Floats
 
     def cumulative_hazard(self, design: Design, columns: ColumnsByParameter, times: Floats) -> Floats:

@@ -15,7 +15,7 @@ ColumnsByParameter = Sequence[Floats]
 
 @stored("riskset.parameter-layout")
 @dataclass(frozen=True)
-class Layout:
+class ParameterLayout:
     """Parameter k of a row in stratum s is αₛₖ + (zₖ − z̄ₖ) βₖ, where zₖ are the row's columns for that parameter.
 
     θ holds the intercepts α, stratum by stratum, and then the slopes β₀, β₁, ... The location also gets any offset.

@@ -25,7 +25,7 @@ from riskset.numerics.newton import Objective
 from riskset.numerics.special import log_one_minus_exp
 from riskset.numerics.threads import map_in_threads
 from riskset.regression.full_likelihood.family import Family
-from riskset.regression.full_likelihood.layout import ColumnsByParameter, Layout
+from riskset.regression.full_likelihood.layout import ColumnsByParameter, ParameterLayout
 
 BLOCK_ROWS = 2**14
 # Past this cumulative hazard at entry, log S(t) − log S(entry) is mostly rounding error.
@@ -60,7 +60,7 @@ class RowBlock:
     """
 
     formula: Callable[..., Any]
-    layout: Layout
+    layout: ParameterLayout
     stratum: int
     rows: Ints
     centred: Sequence[Floats]
@@ -75,7 +75,7 @@ class RowBlock:
 
     @np.errstate(all="ignore")
     def total(self, estimates: Floats) -> Total:
-        """The sum, with derivatives in the stratum's `Layout.positions`. Each parameter is linear in those."""
+        """The sum, with derivatives in the stratum's `ParameterLayout.positions`. Each parameter is linear in those."""
         terms, places = self.terms(estimates, derivatives=True), self._places()
         size = len(self.layout.positions(self.stratum))
         gradient, second = np.zeros(size), np.zeros((size, size))
@@ -148,7 +148,7 @@ class Observation:
 
 
 def observed_blocks(
-    families: Sequence[Family], layout: Layout, columns: ColumnsByParameter, design: Design, y: Outcome
+    families: Sequence[Family], layout: ParameterLayout, columns: ColumnsByParameter, design: Design, y: Outcome
 ) -> Iterator[RowBlock]:
     """The rows in blocks that share a stratum and a formula. Those censored at time 0 add nothing, and are in none."""
     seen = np.select([~y.event, ~y.in_interval, y.lower == 0], [Seen.AFTER, Seen.EXACTLY, Seen.BEFORE], Seen.BETWEEN)
@@ -178,7 +178,7 @@ class FullLikelihood(Objective[Total]):
     """
 
     def __init__(
-        self, blocks: Sequence[RowBlock], layout: Layout, origin: Floats, large_changes: Floats, events: float
+        self, blocks: Sequence[RowBlock], layout: ParameterLayout, origin: Floats, large_changes: Floats, events: float
     ) -> None:
         self.blocks, self.layout, self.events = blocks, layout, events
         self.origin, self.large_changes = origin, large_changes

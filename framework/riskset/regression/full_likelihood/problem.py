@@ -12,7 +12,7 @@ from riskset.numerics.arrays import Bools, Floats, Ints, rows_by_value
 from riskset.numerics.newton import Maximum, Penalised, climb
 from riskset.regression.full_likelihood.diagnosis import unaliased_columns
 from riskset.regression.full_likelihood.family import Family
-from riskset.regression.full_likelihood.layout import ColumnsByParameter, Layout
+from riskset.regression.full_likelihood.layout import ColumnsByParameter, ParameterLayout
 from riskset.regression.full_likelihood.likelihood import FullLikelihood, Total, observed_blocks
 
 MAX_STRATA = 200
@@ -47,7 +47,9 @@ class LikelihoodProblem:
         """`intercepts` is the number of the family's parameters that have one in each stratum."""
         _refuse_too_many_columns(columns, y)
         _refuse_events_at_zero(families[0], design, y)
-        layout = Layout(design.n_strata, intercepts, tuple(y.weight @ each / y.weight.sum() for each in columns))
+        layout = ParameterLayout(
+            design.n_strata, intercepts, tuple(y.weight @ each / y.weight.sum() for each in columns)
+        )
         blocks = list(observed_blocks(families, layout, columns, design, y))
         guesses = [_centres_and_spreads(y, rows) for rows in rows_by_stratum(design)]
 
