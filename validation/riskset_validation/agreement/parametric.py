@@ -69,7 +69,7 @@ def measure(context: CheckContext, sample: Sample, second: str | None) -> Getter
 
     def whole(with_errors: bool = False) -> rs.Curves:
         curves: rs.Curves = model.predict_survival(few, extend=True)
-        if with_errors and not curves.evaluator.is_parametric:
+        if with_errors and not curves.evaluator.directions:
             raise Unsupported("The model gives no errors of quantiles and means.")
         return curves
 

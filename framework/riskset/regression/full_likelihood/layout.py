@@ -48,7 +48,7 @@ class ParameterLayout:
     def centred(self, columns: ColumnsByParameter, rows: Any) -> list[Floats]:
         """For each parameter, z − z̄ of some rows, as columns × rows."""
         return [
-            np.subtract(matrix[rows].T, centre[:, None], order="C")
+            np.subtract(_rows_of(matrix, rows).T, centre[:, None], order="C")
             for matrix, centre in zip(columns, self.centres, strict=True)
         ]
 
@@ -79,3 +79,8 @@ class ParameterLayout:
         for k in range(self.intercepts):
             matrix[k : self.first_slope : self.intercepts, self.slopes(k)] = -self.centres[k]
         return matrix
+
+
+def _rows_of(matrix: Floats, rows: Ints | slice) -> Floats:
+    """`matrix[rows]`. Where each row lies in one piece, `take` is several times quicker."""
+    return matrix.take(rows, axis=0) if matrix.flags.c_contiguous and not isinstance(rows, slice) else matrix[rows]

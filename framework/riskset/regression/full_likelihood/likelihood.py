@@ -27,7 +27,9 @@ from riskset.numerics.threads import map_in_threads
 from riskset.regression.full_likelihood.family import Family
 from riskset.regression.full_likelihood.layout import ColumnsByParameter, ParameterLayout
 
-BLOCK_ROWS = 2**14
+BLOCK_ROWS = 2**13
+# With fewer estimates than this a block is many short passes, between which threads would only wait for each other.
+LEAST_FOR_THREADS = 40
 # Past this cumulative hazard at entry, log S(t) − log S(entry) is mostly rounding error.
 MOST_HAZARD_AT_ENTRY = 1e7
 
@@ -182,7 +184,7 @@ class FullLikelihood(Objective[Total]):
     ) -> None:
         self.blocks, self.layout, self.events = blocks, layout, events
         self.origin, self.large_changes = origin, large_changes
-        self._threads = None if sum(len(block.rows) for block in blocks) > BLOCK_ROWS // 2 else 1
+        self._threads = None if len(layout.positions(0)) >= LEAST_FOR_THREADS else 1
 
     def with_blocks(self, blocks: Sequence[RowBlock]) -> "FullLikelihood":
         return FullLikelihood(blocks, self.layout, self.origin, self.large_changes, self.events)
