@@ -48,11 +48,11 @@ from riskset.regression.coefficients import (
 )
 from riskset.regression.full_likelihood.distributions import Distributions
 from riskset.regression.full_likelihood.family import Family
-from riskset.regression.full_likelihood.layout import ColumnsByParameter
-from riskset.regression.full_likelihood.likelihood import RowBlock, Total
+from riskset.regression.full_likelihood.layout import ColumnsByParameter, ParameterLayout
+from riskset.regression.full_likelihood.likelihood import FullLikelihood, RowBlock, Total, observed_blocks
 from riskset.regression.full_likelihood.problem import LikelihoodProblem, rows_by_stratum
 from riskset.regression.hazard_influence import HazardInfluence, StepInfluence
-from riskset.regression.maximum import Optimum, maximise
+from riskset.regression.maximum import Optimum, PartialLikelihoodObjective, maximise
 from riskset.regression.partial_likelihood import TIES, Evaluation, PartialLikelihood
 from riskset.regression.plots import plot_profile, plot_ratios
 from riskset.regression.proportional_curves import ProportionalCurves
@@ -108,6 +108,7 @@ __all__ = [
     "Evaluator",
     "Family",
     "Floats",
+    "FullLikelihood",
     "FullLikelihoodModel",
     "HazardInfluence",
     "HazardSum",
@@ -121,10 +122,12 @@ __all__ = [
     "Maximum",
     "Objective",
     "Optimum",
+    "ParameterLayout",
     "Part",
     "PartDesigns",
     "PartialLikelihood",
     "PartialLikelihoodModel",
+    "PartialLikelihoodObjective",
     "ProductLimit",
     "ProportionalCurves",
     "ProportionalHazards",
@@ -178,6 +181,7 @@ __all__ = [
     "maximise",
     "newton",
     "normal_quantile",
+    "observed_blocks",
     "one_blas_thread",
     "order_levels",
     "partition_rows",

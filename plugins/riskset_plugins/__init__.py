@@ -1,5 +1,6 @@
 """riskset's built-in fitting backends."""
 
+from riskset_plugins.additive import Additive
 from riskset_plugins.baselines import AalenJohansen, KaplanMeier
 from riskset_plugins.cox import Cox, TimeVaryingCox
 from riskset_plugins.discrete_hazard import DiscreteHazard
@@ -10,6 +11,7 @@ from riskset_plugins.trees import IncidenceForest, SurvivalForest, SurvivalTree
 
 __all__ = [
     "AalenJohansen",
+    "Additive",
     "Cox",
     "CoxLasso",
     "DiscreteHazard",

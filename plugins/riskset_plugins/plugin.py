@@ -8,6 +8,7 @@ from riskset_plugins import (
     FineGray,
     KaplanMeier,
     TimeVaryingCox,
+    additive,
     lasso,
     parametric,
     trees,
@@ -24,6 +25,7 @@ def riskset_models() -> list[rs.ModelSpec]:
         rs.ModelSpec("fine-gray", FineGray, implements="fine-gray"),
         rs.ModelSpec("discrete-hazard", DiscreteHazard, search_space={"periods": [5, 10, 20]}),
         *parametric.SPECS,
+        *additive.SPECS,
         *lasso.SPECS,
         *trees.SPECS,
     ]

@@ -300,6 +300,9 @@ class Outcome:
     def unweighted(self) -> "Outcome":
         return self._changed(_weight=None)
 
+    def reweighted(self, weight: Floats) -> "Outcome":
+        return self._changed(_weight=weight)
+
     def censoring(self) -> "Outcome":
         """The outcome with censoring as its event. Events leave before censorings at the same time."""
         self.require_exact_times()
