@@ -47,7 +47,7 @@ from riskset.regression.coefficients import (
     side_by_side,
 )
 from riskset.regression.full_likelihood.distributions import Distributions
-from riskset.regression.full_likelihood.family import Family
+from riskset.regression.full_likelihood.family import Family, check_family
 from riskset.regression.full_likelihood.layout import ColumnsByParameter, ParameterLayout
 from riskset.regression.full_likelihood.likelihood import FullLikelihood, RowBlock, Total, observed_blocks
 from riskset.regression.full_likelihood.problem import LikelihoodProblem, rows_by_stratum
@@ -151,6 +151,7 @@ __all__ = [
     "centred_product",
     "chain_rule",
     "check_choice",
+    "check_family",
     "check_size",
     "check_splits",
     "clear_histogram",

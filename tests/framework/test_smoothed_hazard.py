@@ -108,3 +108,9 @@ def test_bad_input_is_refused(causes):
     for bandwidth in (0, np.nan, "wide", [1, 2], 1e-9, 100):
         with pytest.raises(rs.DataError, match="bandwidth must"):
             rs.smoothed_hazard(Y, bandwidth=bandwidth)
+
+
+def test_a_constant_hazard_stays_constant_when_times_are_whole_periods():
+    left = np.round(100_000 * 0.95 ** np.arange(25))
+    y = rs.Outcome([*range(1, 25), 24], [1] * 24 + [0], weight=[*-np.diff(left), left[-1]])
+    np.testing.assert_allclose(rs.smoothed_hazard(y).at([0, 1, 12, 23, 24]), 0.05, rtol=0.06)

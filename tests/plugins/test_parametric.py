@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.optimize import minimize
 from scipy.special import log_ndtr
 
 import riskset as rs
@@ -28,7 +29,7 @@ SCIPY = {
     "gompertz": lambda m, s: stats.gompertz(np.exp(m) / s, scale=1 / s),
     "gamma": lambda m, s: stats.gamma(np.exp(s), scale=np.exp(m)),
     "generalized-gamma": lambda m, s, Q: stats.gengamma(
-        Q**-2, Q / np.exp(s), scale=np.exp(m) * Q ** (2 * np.exp(s) / Q)
+        Q**-2, Q / np.exp(s), scale=np.exp(m) * (Q**2) ** (np.exp(s) / Q)
     ),
 }
 
@@ -205,7 +206,7 @@ def test_a_fit_with_no_maximum_names_the_reason(model, y, reason):
 def test_the_generalised_gamma_says_when_its_best_fit_is_a_limit():
     sample = load("leukemia")
     with pytest.warns(rs.FitWarning, match="Q rises, so the best fit lies at the edge"):
-        Parametric(family="generalized-gamma", max_iter=30).fit(sample.X, sample.y)
+        Parametric(family="generalized-gamma", max_iter=50).fit(sample.X, sample.y)
 
 
 def test_an_aliased_column_is_named_and_changes_nothing():
@@ -278,3 +279,55 @@ def test_an_outside_family_fits_and_its_registered_model_is_saved(tmp_path, clea
         inverse = Parametric().fit(X, rs.Outcome.between(1 / y.upper, 1 / y.lower))
     model = rs.load(tmp_path / "model")
     close([model.coef_, model.se_], [-inverse.coef_, inverse.se_], 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"log_density": lambda self, t, *at: Frechet().log_density(t, *at) + np.log(t)}, "density is not"),
+        ({"delays_events": False}, "wrong direction"),
+        ({"is_proportional": True}, "does not act as log_hazard_ratio says"),
+        (
+            {
+                "log_density": lambda self, t, a, b: a + b + np.expm1(b) * np.log(t) - np.exp(a) * t ** np.exp(b),
+                "log_survival": lambda self, t, a, b: -np.exp(a) * t ** np.exp(b),
+            },
+            "no log time ratios",
+        ),
+        (
+            {"log_survival": lambda self, t, a, b: stats.invweibull.logsf(t, np.exp(b), scale=np.exp(a))},
+            "cannot take jets",
+        ),
+    ],
+)
+def test_a_family_whose_formulas_disagree_is_refused(changes, message):
+    with pytest.raises(rs.PluginError, match=message):
+        Parametric(family=type("Faulty", (Frechet,), changes)()).fit(*mixed())
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+def test_the_built_in_families_agree_with_themselves(family):
+    X, y = mixed(n=100)
+    assert Parametric(family=family).fit(X, y).loglik_ < 0
+
+
+def test_the_generalised_gamma_finds_the_higher_of_two_maxima():
+    random = np.random.default_rng(13)
+    time = np.exp(np.where(random.random(500) < 0.5, -2, 2) + random.normal(0, 0.6, 500))
+    far = minimize(lambda at: -SCIPY["generalized-gamma"](*at).logpdf(time).sum(), [-2, 0, -3], method="Nelder-Mead")
+    close(Parametric(family="generalized-gamma").fit(None, rs.Outcome(time, time > 0)).loglik_, -far.fun, 1e-4)
+
+
+@pytest.mark.parametrize("family", ["weibull", "lognormal", "loglogistic"])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_visit_at_one_time_cannot_give_a_shape(family, seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=300)
+    found = random.weibull(1.5, 300) * np.exp(-0.5 * x) < 1
+    with pytest.warns(rs.FitWarning, match="do not determine .*log s"):
+        Parametric(family=family).fit({"x": x}, rs.Outcome.between(np.where(found, 0, 12), np.where(found, 12, np.inf)))
+
+
+def test_counts_of_events_are_events():
+    y = rs.Outcome([1, 2, 2], [1, 0, 0], weight=[40, 3, 2])
+    assert Parametric(family="exponential").fit({"dose": [1, 0, 2]}, y).converged_

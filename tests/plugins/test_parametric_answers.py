@@ -169,13 +169,15 @@ def test_with_clusters_the_causes_share_one_sandwich_that_is_saved(tmp_path):
         incidence(rs.CauseSpecific({1: Parametric(), 2: Cox()}).fit(*competing()), 0.95)
 
 
-def test_a_draw_of_the_parameters_moves_the_curves_by_that_many_standard_errors():
+def test_draws_of_the_parameters_have_their_standard_error():
     model = Parametric(family="exponential").fit(np.empty((4, 0)), rs.Outcome([1, 2, 3, 4], [1, 1, 1, 1]))
-    curves = model.predict_survival(NOTHING, extend=True)
-    means = sorted(curves.moved([z]).moved([z]).restricted_mean(np.inf) for z in (-0.5, 0.5))
-    close(means, 2.5 * np.exp([-0.5, 0.5]))
-    with pytest.raises(rs.DataError, match="needs 1 distances"):
-        curves.moved([0, 0])
+    means = [each.restricted_mean(np.inf)[0] for each in model.predict_survival(NOTHING, extend=True).draws(400)]
+    assert stats.kstest(np.log(means), stats.norm(np.log(2.5), 1 / 2).cdf).pvalue > 0.01
+
+
+def test_a_hazard_ratio_outlives_the_hazards():
+    model = Parametric(family="gompertz").fit({"x": [0, 1] * 4}, rs.Outcome([3, 4, 4, 5, 5, 6, 6, 7], [1] * 8))
+    close(model.hazard_ratio({"x": [1]}, {"x": [0]}, times=[1e4])["coef"], model.coef_)
 
 
 def test_intervals_for_a_coefficient_and_a_30_year_mean_cover_at_their_rate():

@@ -157,7 +157,7 @@ def _describe(fit: FullLikelihoodModel, groups: Sequence[SubjectGroup], horizon:
         """Each group's mean, and then its difference from the first."""
         if distances.ndim == 2:
             return np.array([results(own)[j] for j, own in enumerate(distances)])
-        moved = [(each.moved(distances) if distances.any() else each, shares) for each, shares in curves]
+        moved = [(each._moved(distances) if distances.any() else each, shares) for each, shares in curves]
         means = np.array([each.restricted_mean(horizon) @ shares for each, shares in moved])
         with np.errstate(invalid="ignore"):  # Two infinite means have no difference.
             return np.concatenate([means, [np.nan], means[1:] - means[0]])

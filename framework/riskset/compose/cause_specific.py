@@ -104,6 +104,9 @@ class PerCauseInterface(CauseSpecificInterface):
                 parts[cause] = replace(part, design=part.interface.moved(part.design, own))
         return replace(design, parts=parts)
 
+    def is_possible(self, design: Any) -> bool:
+        return all(part.interface.is_possible(part.design) for part in design.parts.values())
+
     def mean_time(self, design: Any) -> Floats:
         means = [part.interface.mean_time(part.design) for part in design.parts.values()]
         return means[0] if len(means) == 1 else super().mean_time(design)

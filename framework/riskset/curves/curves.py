@@ -1,7 +1,7 @@
 """Survival, cumulative-hazard and incidence curves, tagged with what they estimate."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from riskset.curves.areas import areas
 from riskset.curves.arguments import known_columns, on_knots, read_horizons, read_probabilities
-from riskset.curves.delta_method import slopes, standard_error, steepest_interval
+from riskset.curves.delta_method import possible_draws, slopes, standard_error, steepest_interval
 from riskset.curves.evaluator import Evaluator, SampledSteps, Surfaces
 from riskset.curves.life_table_steps import Estimator, LifeTableSteps
 from riskset.curves.limits import check_size, warn_past_follow_up
@@ -242,7 +242,7 @@ class Curves:
         """The standard error of `restricted_mean`, for Kaplan-Meier, Aalen-Johansen and parametric curves."""
         end = self._whole_probabilities("A restricted mean")
         if self.evaluator.directions:
-            return standard_error(lambda by: self.moved(by).restricted_mean(t), self.evaluator.directions)
+            return standard_error(lambda by: self._moved(by).restricted_mean(t), self.evaluator.directions)
         if not isinstance(self.evaluator, LifeTableSteps):
             raise DataError(
                 "Only curves from rs.kaplan_meier, rs.aalen_johansen or a parametric model have this error."
@@ -258,21 +258,16 @@ class Curves:
         """
         level = self.level or 0.95
         if self.evaluator.directions:
-            return steepest_interval(lambda by: self.moved(by).restricted_mean(t), self.evaluator.directions, level)
+            return steepest_interval(lambda by: self._moved(by).restricted_mean(t), self.evaluator.directions, level)
         mean, half = self.restricted_mean(t), normal_quantile(level) * self.restricted_mean_se(t)
         return mean - half, mean + half
 
-    def moved(self, distances: Floats) -> "Curves":
-        """A parametric model's curves with its estimates moved, by a number of standard errors along each row of
-        `influence`. Independent standard normal `distances` give a draw for a probabilistic sensitivity analysis.
+    def draws(self, count: int, random_state: int | None = 0) -> Iterator["Curves"]:
+        """A parametric model's curves under random draws of its parameters, for a probabilistic sensitivity analysis.
+
+        The draws are normal around the estimates. One that would give some row a negative hazard is drawn again.
         """
-        count = self.evaluator.directions
-        if count == 0 or np.shape(distances) not in ((count,), (len(self), count)):
-            needs = f"{count} distances, one for each row of influence()" if count else "whole parametric curves"
-            raise DataError(f"moved needs {needs}.")
-        other = without_lazy_values(self)
-        other.evaluator = self.evaluator.moved(np.asarray(distances, dtype=np.float64))
-        return other
+        return (self._moved(distances) for distances in possible_draws(self.evaluator, count, random_state))
 
     def influence(self, t: float, *, of_area: bool = False) -> Floats:
         """Subjects × curves: how far each subject, or cluster, moves each curve's value at `t`.
@@ -287,7 +282,7 @@ class Curves:
         if self.evaluator.directions:
 
             def after_move(by: Floats) -> Floats:
-                return self.moved(by).restricted_mean(t) if of_area else self.moved(by).at([t])[:, 0]
+                return self._moved(by).restricted_mean(t) if of_area else self._moved(by).at([t])[:, 0]
 
             return np.array(list(slopes(after_move, self.evaluator.directions)))
         (t,) = read_times([t], "t")
@@ -342,6 +337,11 @@ class Curves:
     def _intervals(self) -> Surfaces:
         is_sampled = isinstance(self.evaluator, SampledSteps)
         return self._on_own_times(intervals=True) if self.level is not None or is_sampled else {}
+
+    def _moved(self, distances: Floats) -> "Curves":
+        other = without_lazy_values(self)
+        other.evaluator = self.evaluator.moved(distances)
+        return other
 
     def _zero_for(self, times: Floats | None) -> Floats:
         return np.zeros(len(self)) if times is None else times

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from riskset.curves.evaluator import Evaluator
+from riskset.errors import DataError
 from riskset.numerics.arrays import Floats
 from riskset.numerics.intervals import normal_quantile
 
@@ -18,6 +20,7 @@ AfterMove = Callable[[Floats], Floats]
 
 # How far the model is moved for a slope, in standard errors. Slopes are then right to about 8 digits.
 NUDGE = 3e-5
+TRIES_FOR_A_DRAW = 100
 
 
 def directions_of(covariance: Floats) -> Floats:
@@ -58,3 +61,18 @@ def steepest_interval(after_move: AfterMove, directions: int, level: float) -> t
     distances = normal_quantile(level) * np.divide(slope, se, out=np.zeros(slope.shape), where=se > 0)
     ends = np.array([after_move(-distances), estimate, after_move(distances)])
     return np.where(np.isinf(estimate), np.nan, ends.min(axis=0)), ends.max(axis=0)
+
+
+def possible_draws(evaluator: Evaluator, count: int, random_state: int | None) -> list[Floats]:
+    """Standard normal distances along each direction, given that the moved curves are possible."""
+    if evaluator.directions == 0:
+        raise DataError("Only the whole curves of a parametric model have parameters to draw.")
+    random, draws = np.random.default_rng(random_state), list[Floats]()
+    for _ in range(TRIES_FOR_A_DRAW * count):
+        if evaluator.moved(distances := random.normal(size=evaluator.directions)).is_possible:
+            draws.append(distances)
+        if len(draws) == count:
+            break
+    if len(draws) < count:
+        raise DataError("Nearly every draw gives some row a negative hazard. Ask for fewer rows, or lower the df.")
+    return draws

@@ -74,6 +74,11 @@ class Evaluator(ABC):
         """The curves with the parameters moved along each direction: all rows alike, or by rows × directions."""
         raise NotImplementedError
 
+    @property
+    def is_possible(self) -> bool:
+        """False if moving the parameters has given some row a negative hazard."""
+        return True
+
     def influence(self, t: float) -> Floats:
         """Subjects × rows: each subject's (or cluster's) influence on the values at `t`."""
         raise _no_influence()

@@ -163,7 +163,7 @@ class Model(Parameterised):
         """Harrell's concordance, averaged over the causes. A stratified fit compares rows within strata."""
         inputs, interface = inputs_of(self), interface_of(self)
         y = inputs.outcome_to_score(y)
-        y.require_exact_times("score, which is Harrell's concordance,")
+        y.require_exact_times('Harrell\'s concordance, unlike scoring=rs.scorer("log_likelihood"),')
         design, complete = inputs.encode(as_table(X, y))
         y = y if complete.all() else y[complete]
         scores = []

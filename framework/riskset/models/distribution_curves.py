@@ -13,7 +13,7 @@ from riskset.estimands import Quantity
 from riskset.models.hazard import HazardInterface, HazardModel, from_hazard
 from riskset.models.interface import refuse_impossible_given
 from riskset.models.second_formula import TwoFormulaInputs
-from riskset.numerics.arrays import Floats
+from riskset.numerics.arrays import Bools, Floats
 from riskset.numerics.intervals import hazard_interval
 from riskset.regression.full_likelihood.distributions import Distributions
 from riskset.regression.full_likelihood.estimates import LikelihoodEstimates
@@ -31,6 +31,9 @@ class DistributionInterface(HazardInterface):
 
     def moved(self, design: Any, step: Floats) -> Design:
         return replace(design, step=step if design.step is None else design.step + step)
+
+    def is_possible(self, design: Design) -> bool:
+        return not self.model.has_negative_hazard(design).any()
 
     def gives_intervals(self, quantity: Quantity) -> bool:
         return self.parameter_covariance() is not None
@@ -111,6 +114,10 @@ class DistributionCurves(HazardModel):
     def columns_of(self, X: Design) -> ColumnsByParameter:
         """`columns_by_parameter`, for the family of the fit."""
         return self.columns_by_parameter(X, self.distributions_.families[0])
+
+    def has_negative_hazard(self, X: Design) -> Bools:
+        """Mark the rows whose parameters give no valid distribution. Most families have no such parameters."""
+        return np.zeros(len(X), dtype=bool)
 
     def check_new_rows(self, X: Design) -> None:
         """Raise `DataError` for rows to which the fit gives no valid distribution."""

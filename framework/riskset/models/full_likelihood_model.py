@@ -190,7 +190,7 @@ class FullLikelihoodModel(Regression, DistributionCurves):
         """How many of the family's parameters have an intercept in each stratum. The others have only slopes."""
         return len(family.parameters)
 
-    def maximise(self, problem: LikelihoodProblem, X: Design) -> Maximum[Total]:
+    def maximise(self, problem: LikelihoodProblem, X: Design, y: Outcome) -> Maximum[Total]:
         """Find the estimate. Write it for a model whose parameters are constrained."""
         return problem.maximum(self.max_iter)
 
@@ -234,7 +234,7 @@ class FullLikelihoodModel(Regression, DistributionCurves):
             self._check_start_stop_rows(family, columns, X, y)
         with blas_for(X.matrix.size):
             problem = LikelihoodProblem.of(families, self.count_intercepts(family), columns, X, y)
-            best, likelihood = self.maximise(problem, X), problem.likelihood
+            best, likelihood = self.maximise(problem, X, y), problem.likelihood
             self.distributions_ = Distributions(tuple(families), likelihood.layout, best.parameters)
             robust = y.needs_robust_variance if self.robust is None else self.robust
             self.estimates_ = LikelihoodEstimates.of(best, likelihood, self._names_of_estimates(), X, y, robust)

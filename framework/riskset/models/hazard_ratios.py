@@ -9,7 +9,6 @@ from riskset.curves.delta_method import standard_error
 from riskset.data.design import Design
 from riskset.data.timeline import read_times
 from riskset.errors import DataError, EstimandError
-from riskset.estimands import Quantity
 from riskset.models.convergence import warn_if_not_converged
 from riskset.models.interface import interface_of
 from riskset.models.regression import rows_and_reference
@@ -67,9 +66,9 @@ def hazard_ratios(model: "FullLikelihoodModel", X: Any, reference: Any, times: A
             interface.moved(each, distances @ interface.directions) if len(distances) else each
             for each in (design, base)
         ]
-        rows, first = (interface.values(Quantity.HAZARD, each, times, None, None) for each in moved)
-        with np.errstate(all="ignore"):
-            return np.log(rows / first).ravel()
+        rows, first = (model.distributions_.log_hazard(each, model.columns_of(each), times) for each in moved)
+        with np.errstate(invalid="ignore"):
+            return (rows - first).ravel()
 
     se = standard_error(log_ratios, len(interface.directions)) if len(interface.directions) else None
     meaning = meaning_of_ratios(model.estimand_, model.training_.recurrent)

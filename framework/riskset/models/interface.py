@@ -106,6 +106,10 @@ class Interface:
         """The same rows, to be answered as if `step` were added to the parameters. It has P or rows × P entries."""
         raise NotImplementedError
 
+    def is_possible(self, design: Design) -> bool:
+        """Whether `moved` parameters still give these rows valid curves."""
+        return True
+
     def mean_time(self, design: Design) -> Floats:
         """Each row's mean time to the event by a formula, or NaN where there is none."""
         return np.full(len(design), np.nan)

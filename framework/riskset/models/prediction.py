@@ -59,6 +59,10 @@ class PredictedCurves(Evaluator):
     def moved(self, distances: Floats) -> "PredictedCurves":
         return replace(self, design=self.interface.moved(self.design, distances @ self.interface.directions))
 
+    @property
+    def is_possible(self) -> bool:
+        return self.interface.is_possible(self.design)
+
     def whole_areas(self) -> Floats:
         if self.quantity is not Quantity.SURVIVAL:
             return super().whole_areas()

@@ -137,7 +137,7 @@ class KernelHazard:
             lower, upper, increments = _turnbull_increments(y, start, end)
         else:
             counted = (table.hazard > 0) & _is_in_range(table, start, end)
-            lower = upper = table.steps.times[counted]
+            lower, upper = _starts_of_periods(table)[counted], table.steps.times[counted]
             increments = table.hazard[counted]
 
         if bandwidth is None:
@@ -185,7 +185,8 @@ class KernelHazard:
             at_risk = table.at_risk[slots.searchsorted(self.points)]
             return np.maximum(kernel.sums(times, self.points, self.increments / at_risk, squared=True), 0)
         counted, clusters = _is_in_range(table, kernel.start, kernel.end), y.cluster_codes.max() + 1
-        influences = (table.influence(y.event, counted * kernel.weights(t, slots)) for t in times)
+        middles = (_starts_of_periods(table) + slots) / 2
+        influences = (table.influence(y.event, counted * kernel.weights(t, middles)) for t in times)
         return np.array([np.square(sum_by(y.cluster_codes, each, clusters)).sum() for each in influences])
 
 
@@ -230,6 +231,19 @@ class SmoothedHazardCurves(Curves):
     def bandwidth(self) -> Floats:
         """The half-width of each group's window, in the unit of time."""
         return np.array([np.nan if each is None else each.kernel.bandwidth for each in self.evaluator.hazards])
+
+
+def _starts_of_periods(table: LifeTable) -> Floats:
+    """When each slot's events began. Ties show that times are whole periods, whose events came throughout them.
+
+    At the period's end they would make a constant hazard seem to rise. The period is the least gap between two times.
+    """
+    times = table.steps.times
+    y = table.y
+    events = y.event.sum() if y.needs_robust_variance else table.events.sum()  # Whole weights count as tied rows.
+    if len(times) < 2 or np.count_nonzero(table.events) == events:
+        return times
+    return np.maximum(times - np.diff(times).min(), 0)
 
 
 def _is_in_range(table: LifeTable, start: float, end: float) -> Bools:

@@ -56,19 +56,22 @@ def integrate(integrand: Integrand, which: Ints, low: Floats, high: Floats, so_f
 def integrate_to_infinity(integrand: Integrand, which: Ints, start: Floats, so_far: Floats) -> Floats:
     """As `integrate`, from each `start`, which is above 0, to infinity. The functions are monotone.
 
-    A tail that still counts after the last panel is taken to be a power of x. Its panels then form a geometric
-    series, whose sum is infinite unless they shrink.
+    If a function is a power of x, its panels form a geometric series, whose sum is infinite unless they shrink. A tail
+    is taken to be one once that sum has settled, or after the last panel.
     """
-    total, last, ratio = so_far, np.zeros(len(which)), np.zeros(len(which))
-    for _ in range(TAIL_PANELS):
+    total, last, last_sum = so_far, np.zeros(len(which)), np.full(len(which), np.inf)
+    for panel in range(TAIL_PANELS):
         before, total = total, integrate(integrand, which, start, start * GROWTH, total)
         gained = (total - before)[which]
         ratio = np.divide(gained, last, out=np.ones(len(which)), where=last > 0)
-        going_on = (gained > TOLERANCE / 100 * total[which]) | (total[which] == 0)
-        which, start, last, ratio = which[going_on], start[going_on] * GROWTH, gained[going_on], ratio[going_on]
+        shrinks = ratio < 1 - 1e-6
+        series_sum = np.where(shrinks, total[which] + gained * ratio / np.where(shrinks, 1 - ratio, 1), np.inf)
+        is_negligible = (gained <= TOLERANCE / 100 * total[which]) & (total[which] > 0)
+        is_series = shrinks & np.isclose(series_sum, last_sum, rtol=TOLERANCE / 10, atol=0)
+        is_series |= (panel == TAIL_PANELS - 1) & (gained > 0) & ~is_negligible
+        total[which[is_series]] = series_sum[is_series]
+        left = ~(is_negligible | is_series)
+        which, start, last, last_sum = which[left], start[left] * GROWTH, gained[left], series_sum[left]
         if len(which) == 0:
-            return total
-    shrinks = ratio < 1 - 1e-6
-    total[which[shrinks]] += (last * ratio / np.where(shrinks, 1 - ratio, 1))[shrinks]
-    total[which[~shrinks & (last > 0)]] = np.inf
+            break
     return total

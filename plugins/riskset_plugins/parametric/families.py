@@ -200,7 +200,9 @@ class GeneralizedGamma(LogLocationScale):
         return mu, -log_sigma, LogGamma(Q)
 
     def starts(self, centre: float, spread: float) -> Starts:
-        return [[centre, np.log(spread), Q] for Q in (1.0, -1.0)]
+        """Times with two peaks give the likelihood a maximum on either side of Q = 0, and often far from it."""
+        near = [[centre, np.log(spread), Q] for Q in (1.0, -1.0)]
+        return near + [[centre + np.sign(Q) * spread, np.log(spread / 2), Q] for Q in (3.0, -3.0)]
 
     def mean(self, mu: Any, log_sigma: Any, Q: Any) -> Any:
         """exp(μ) Γ(k + r) / (Γ(k) kʳ), with k = 1 / Q² and r = σ / Q."""

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import riskset as rs
-from riskset.backend import ColumnsByParameter, Family, FullLikelihoodModel, check_choice
+from riskset.backend import ColumnsByParameter, Family, FullLikelihoodModel, check_choice, check_family
 from riskset_plugins.parametric.families import FAMILIES
+
+# Those of flexsurv's names whose nearest spelling here is another family.
+OTHER_NAMES = {"gengamma": "generalized-gamma", "llogis": "loglogistic", "lnorm": "lognormal", "exp": "exponential"}
 
 
 class Parametric(FullLikelihoodModel):
@@ -28,9 +31,15 @@ class Parametric(FullLikelihoodModel):
         return self.shape
 
     def families(self, X: rs.Design, y: rs.Outcome) -> Sequence[Family]:
-        if not isinstance(self.family, Family):
+        if isinstance(self.family, Family):
+            check_family(family := self.family)
+        elif isinstance(self.family, type):
+            raise rs.DataError(f"family takes an instance, as in {self.family.__name__}(), and not the class.")
+        elif isinstance(self.family, str) and self.family in OTHER_NAMES:
+            raise rs.DataError(f"The family {self.family!r} is called {OTHER_NAMES[self.family]!r} here.")
+        else:
             check_choice("family", self.family, FAMILIES)
-        family = self.family if isinstance(self.family, Family) else FAMILIES[self.family]
+            family = FAMILIES[self.family]
         if self.shape is not None and len(family.parameters) == 1:
             raise rs.DataError(f"The {family.name} family has no shape, so it takes no shape=. The Weibull has one.")
         return [family] * X.n_strata

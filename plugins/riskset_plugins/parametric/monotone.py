@@ -84,7 +84,7 @@ def constrained_maximum(
         return least_margins(Distributions(tuple(problem.families), problem.likelihood.layout, estimates), X, columns)
 
     best = problem.maximum(max_iter)
-    if best.converged and margins_at(best.parameters).min() >= 0:
+    if best.status != "stuck" and margins_at(best.parameters).min() >= 0:
         return best, False
     varying, strata = columns[-1], rows_by_stratum(X)
     watched = [rows[np.unique([0, *varying[rows].argmin(axis=0), *varying[rows].argmax(axis=0)])] for rows in strata]
@@ -96,11 +96,11 @@ def constrained_maximum(
         watched = [np.union1d(own, rows[margins[rows].argmin()]) for own, rows in zip(watched, strata, strict=True)]
     else:
         raise rs.DataError("No fit was found in which every hazard is positive. Let fewer effects vary, or lower df.")
-    if best.converged and margins.min() > TOUCHING:  # The barrier was needed only to find the way.
+    if margins.min() > TOUCHING:  # The barrier was needed only to find the way.
         free = problem.climb(problem.likelihood, best.parameters, max_iter)
-        if free is not None and free.converged and margins_at(free.parameters).min() >= 0:
+        if free is not None and margins_at(free.parameters).min() >= 0:
             return free, False
-    return _without_barrier(best, problem), True
+    return _without_barrier(best, problem), bool(margins.min() <= TOUCHING)
 
 
 def _follow_barrier(
@@ -122,9 +122,6 @@ def _follow_barrier(
             if best is None
             else problem.climb(objective, best.parameters, max_iter)
         )
-        assert best is not None
-        if not best.converged:
-            break
     assert best is not None
     return best
 

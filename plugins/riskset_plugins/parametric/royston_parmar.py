@@ -1,6 +1,6 @@
 """The flexible parametric model of Royston and Parmar."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 import riskset as rs
 from riskset.backend import (
+    Bools,
     Coefficients,
     ColumnsByParameter,
     Family,
@@ -81,11 +82,15 @@ class RoystonParmar(FullLikelihoodModel):
         self.varying_ = self._varying_columns(X)
         names = [f" in the stratum {level}" for level in X.strata_levels] or [""]
         baselines = [self._baseline(y, rows, where) for rows, where in zip(rows_by_stratum(X), names, strict=True)]
-        if len(self.varying_) == 0:
-            return [SplineFamily(self.scale, (baseline,)) for baseline in baselines]
-        everyone = np.arange(len(y))
-        effects = self._baseline(y, everyone) if self.varying_df is None else place_spline(y, everyone, self.varying_df)
-        return [SplineFamily(self.scale, (baseline, effects)) for baseline in baselines]
+        effects: tuple[LogTimeSpline, ...] = ()
+        if len(self.varying_):
+            rows = np.arange(len(y))
+            effects = (self._baseline(y, rows) if self.varying_df is None else place_spline(y, rows, self.varying_df),)
+        first_entries = [float(y.entry[rows].min()) for rows in rows_by_stratum(X)]
+        return [
+            SplineFamily(self.scale, (baseline, *effects), first)
+            for baseline, first in zip(baselines, first_entries, strict=True)
+        ]
 
     def count_intercepts(self, family: Any) -> int:
         return 1 + len(family.splines[0])
@@ -98,28 +103,53 @@ class RoystonParmar(FullLikelihoodModel):
         varying = [[self.columns_[j] for j in self.varying_]] * (len(family.parameters) - self.count_intercepts(family))
         return [self.columns_, *[()] * len(family.splines[0]), *varying]
 
-    def maximise(self, problem: LikelihoodProblem, X: rs.Design) -> Maximum[Total]:
+    def maximise(self, problem: LikelihoodProblem, X: rs.Design, y: rs.Outcome) -> Maximum[Total]:
+        if problem.has_entry:
+            problem = replace(problem, starts=[[self._best_line(problem, X, y)], *problem.starts])
         columns = self.columns_by_parameter(X, problem.families[0])
         best, self.touches_zero_ = constrained_maximum(problem, X, columns, self.max_iter)
         return best
 
+    def has_negative_hazard(self, X: rs.Design) -> Bools:
+        return least_margins(self.distributions_, X, self.columns_of(X)) < -1e-12
+
     def check_new_rows(self, X: rs.Design) -> None:
-        if (
-            len(self.varying_)
-            and (negative := least_margins(self.distributions_, X, self.columns_of(X)) < -1e-12).any()
-        ):
+        if len(self.varying_) and (negative := self.has_negative_hazard(X)).any():
             raise rs.DataError(
                 f"The hazard would be negative at some times in {X.table.name_rows(negative)}. The effects of "
                 f"{listing([self.columns_[j] for j in self.varying_])} vary with time, and these values lie outside "
-                "those that the model was fitted on. Leave such rows out, or fit with a lower varying_df."
+                "those of the training rows, as a held-out fold's can. Fit with varying_df=1 or fewer varying terms, "
+                "or transform the predictor so that it has no long tail."
             )
+
+    def _best_line(self, problem: LikelihoodProblem, X: rs.Design, y: rs.Outcome) -> Floats:
+        """The fit with df=1 and no varying effect, in the parameters of this model. No fit should end below it."""
+        families: Sequence[Any] = problem.families
+        splines = [family.splines[0] for family in families]
+        lines = [
+            replace(family, splines=(replace(spline, knots=spline.knots[[0, -1]]),))
+            for family, spline in zip(families, splines, strict=True)
+        ]
+        best = LikelihoodProblem.of(lines, 2, [X.matrix, X.matrix[:, :0]], X, y).maximum(self.max_iter).parameters
+        baselines, slopes = best[: 2 * len(lines)].reshape(-1, 2), best[2 * len(lines) :]
+        on_knots = [
+            [intercept, *rise * (spline.knots[1:] - spline.knots[0]) / np.ptp(spline.knots)]
+            for (intercept, rise), spline in zip(baselines, splines, strict=True)
+        ]
+        start = np.append(on_knots, slopes)
+        return np.pad(start, (0, len(problem.estimable) - len(start)))
 
     @property
     def _spline_families(self) -> Sequence[Any]:
         return self.distributions_.families
 
     def _varying_columns(self, X: rs.Design) -> Any:
-        names = [self.varying] if isinstance(self.varying, str) else list(self.varying or ())
+        names = (
+            list(self.varying)
+            if isinstance(self.varying, Iterable) and not isinstance(self.varying, str)
+            else [self.varying]
+        )
+        names = [] if self.varying is None else names
         if self.varying_df is not None and not names:
             raise rs.DataError("varying_df would have no effect, since no term is named in varying=.")
         for name in names:
@@ -136,6 +166,10 @@ class RoystonParmar(FullLikelihoodModel):
             raise rs.DataError(
                 f"These {len(knots)} knots give df={len(knots) - 1}, not {self.df}. Give one or the other."
             )
+        if (late := knots[1:-1] >= y.time[rows].max()).any():
+            raise rs.DataError(
+                f"The inner knot {knots[1:-1][late][0]:g} lies past follow-up{where}. Is it in another unit?"
+            )
         return replace(place_spline(y, rows, 1, where), knots=np.log(knots))
 
     def _summary_title(self) -> str:
@@ -146,6 +180,8 @@ class RoystonParmar(FullLikelihoodModel):
         facts = super()._summary_facts()
         if not self.encoder_.strata_levels:
             facts.append(f"The knots are at the times {listing([f'{knot:.4g}' for knot in self.knots_], MAX_DF + 1)}.")
+        if first := min(family.first_entry for family in self._spline_families):
+            facts.append(f"Nobody was at risk before {first:.4g}, so curves are for those who are event-free by then.")
         if self.touches_zero_:
             facts.append("Some hazard is 0 at some time, where a free spline would make it negative.")
         return facts

@@ -73,10 +73,13 @@ class SplineFamily(Family):
 
     Attributes:
         splines: The baseline's, and then any for the effects that vary. Their coefficients follow γ₀ in that order.
+        first_entry: When the first subject came to be at risk. The data fix the hazard only from then on: a spline can
+            add almost any constant to H, and fit as well. So curves start there, as Kaplan-Meier's do.
     """
 
     scale: str
     splines: tuple[LogTimeSpline, ...]
+    first_entry: float
 
     name = "Royston-Parmar"
     delays_events = False
@@ -93,6 +96,10 @@ class SplineFamily(Family):
     @property
     def is_proportional(self) -> bool:  # type: ignore[override]
         return self.scale == "hazard"
+
+    @property
+    def origin(self) -> float:
+        return self.first_entry
 
     def prepare(self, t: Floats) -> BasisAt:
         return BasisAt(self.splines, np.log(t))

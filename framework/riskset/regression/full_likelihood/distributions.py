@@ -38,6 +38,10 @@ class Distributions:
     def hazard(self, design: Design, columns: ColumnsByParameter, times: Floats) -> Floats:
         return self.evaluate(_hazard, design, columns, times)
 
+    def log_hazard(self, design: Design, columns: ColumnsByParameter, times: Floats) -> Floats:
+        """For times above 0."""
+        return self.evaluate(lambda family, t, *at: family.log_hazard(family.prepare(t), *at), design, columns, times)
+
     def mean(self, design: Design, columns: ColumnsByParameter) -> Floats:
         """Each row's mean time, or NaN where the family has no formula for it."""
         return self.evaluate(lambda family, _, *parameters: family.mean(*parameters), design, columns, np.ones(1))[:, 0]
@@ -76,14 +80,17 @@ class Distributions:
 
 
 def _cumulative_hazard(family: Family, times: Floats, *parameters: Any) -> Floats:
-    is_later = times > 0
+    is_later = times > family.origin
     log_survival = family.log_survival(family.prepare(np.where(is_later, times, 1.0)), *parameters)
-    return np.where(is_later, 0.0 - log_survival, 0.0)
+    at_origin = family.log_survival(family.prepare(np.array([family.origin])), *parameters) if family.origin else 0.0
+    return np.where(is_later, at_origin - log_survival, 0.0)
 
 
 def _hazard(family: Family, times: Floats, *parameters: Any) -> Floats:
     is_zero = times == 0
     hazard = np.exp(family.log_hazard(family.prepare(np.where(is_zero, NEAR_ZERO[0], times)), *parameters))
+    if family.origin:
+        return np.where(times < family.origin, 0.0, hazard)
     if not is_zero.any():
         return hazard
     nearer = np.exp(family.log_hazard(family.prepare(NEAR_ZERO[1:]), *parameters))

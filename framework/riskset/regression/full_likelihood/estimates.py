@@ -66,9 +66,16 @@ class LikelihoodEstimates:
             with np.errstate(all="ignore"):
                 robust_covariance = best.covariance @ as_dense(scores.T @ scores) @ best.covariance
             np.fill_diagonal(robust_covariance, np.maximum(robust_covariance.diagonal(), 0))
-        subjects = float(y.weight @ y.starts_subject)
-        results = (best.covariance, robust_covariance, best.value, subjects, best.iterations, reason)
-        return cls(tuple(names), best.estimable, *results)
+        return cls(
+            names=tuple(names),
+            estimable=best.estimable,
+            model_covariance=best.covariance,
+            robust_covariance=robust_covariance,
+            loglik=best.value,
+            subjects=float(y.weight @ y.starts_subject),
+            iterations=best.iterations,
+            why_not_converged=reason,
+        )
 
 
 def cluster_scores(likelihood: FullLikelihood, estimates: Floats, X: Design, y: Outcome) -> Any:

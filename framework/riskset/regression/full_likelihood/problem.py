@@ -20,7 +20,7 @@ MAX_STRATA = 200
 SAME_HEIGHT = 1e-8
 # A pilot fit takes evenly spread rows with about this many events for each estimate, if they are a small share.
 PILOT_EVENTS, LEAST_PILOT_EVENTS, LEAST_THINNING = 40, 1_000, 4
-PILOT_STEPS = 15
+PILOT_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class LikelihoodProblem:
         families: That of each stratum.
         estimable: False for each entry of θ that is the slope of an aliased column. It stays at 0.
         starts: For each of the family's own starts, values of θ that put it at two guesses of where the times lie.
-        pilot: For large data, the likelihood of some of the rows. Its maximum is a quick and close start.
+        pilot: For large data, the likelihood of some of the rows. Its maxima are quick and close starts.
+        has_entry: Whether some subject enters late. The likelihood may then have several maxima.
     """
 
     families: Sequence[Family]
@@ -39,6 +40,7 @@ class LikelihoodProblem:
     estimable: Bools
     starts: Sequence[Sequence[Floats]]
     pilot: FullLikelihood | None
+    has_entry: bool
 
     @classmethod
     def of(
@@ -53,14 +55,7 @@ class LikelihoodProblem:
         blocks = list(observed_blocks(families, layout, columns, design, y))
         guesses = [_centres_and_spreads(y, rows) for rows in rows_by_stratum(design)]
 
-        # Strata × guesses × the family's starts × parameters.
-        starts = np.array(
-            [[family.starts(*each) for each in own] for family, own in zip(families, guesses, strict=True)]
-        )
-        if design.offset is not None:
-            starts[..., 0] -= np.average(design.offset, weights=y.weight)
-        by_start = starts[..., :intercepts].transpose(2, 1, 0, 3).reshape(starts.shape[2], starts.shape[1], -1)
-        by_start = np.pad(by_start, [(0, 0), (0, 0), (0, len(layout) - layout.first_slope)])
+        starts = _starting_values(families, guesses, layout, 0 if design.offset is None else design.offset.mean())
 
         large = np.array([family.large_changes(own[0][0]) for family, own in zip(families, guesses, strict=True)])
         estimable, changes = [np.ones(layout.first_slope, dtype=bool)], [large[:, :intercepts].ravel()]
@@ -69,39 +64,46 @@ class LikelihoodProblem:
             estimable.append(independent)
             changes.append(large[:, k].mean() / np.where(independent, spread, 1))
         events = float(y.weight @ y.event)
-        likelihood = FullLikelihood(blocks, layout, by_start[0, 0], np.concatenate(changes), events)
+        likelihood = FullLikelihood(blocks, layout, starts[0][0], np.concatenate(changes), events)
         pilot, thinning = None, int(y.event.sum()) // max(PILOT_EVENTS * len(layout), LEAST_PILOT_EVENTS)
         if thinning >= LEAST_THINNING:
             rows = np.arange(0, len(y), thinning | 1)  # An odd step cannot fall in with arms that alternate.
             few = list(observed_blocks(families, layout, [each[rows] for each in columns], design[rows], y[rows]))
             pilot = FullLikelihood(few, layout, likelihood.origin, likelihood.large_changes, events / thinning)
-        return cls(families, likelihood, np.concatenate(estimable), by_start.tolist(), pilot)
+        return cls(families, likelihood, np.concatenate(estimable), starts, pilot, y.has_late_entry)
 
     def maximum(self, max_iter: int, likelihood: FullLikelihood | None = None) -> Maximum[Total]:
         """The highest point that is reached from the starts, of the problem's own likelihood or of another."""
-        if likelihood is None and self.pilot is not None:
-            rough = self._highest(self.pilot, min(max_iter, PILOT_STEPS))
-            best = self.climb(self.likelihood, rough.parameters, max_iter) if rough and rough.converged else None
-            if best is not None and best.converged:
-                return best
-        if (best := self._highest(likelihood or self.likelihood, max_iter)) is None:
+        found = self._climb_after_pilot(max_iter) if likelihood is None else []
+        found = found or self._climb_from_starts(likelihood or self.likelihood, max_iter)
+        if not found:
             raise DataError(
                 f"The {self.families[0].name} likelihood is 0 or infinite at every starting value. Look for extreme "
                 "times or offsets, such as 9999 for missing."
             )
-        return best
+        preference = SAME_HEIGHT * self.likelihood.events
+        return max(found, key=lambda each: each.value + (preference if each.converged else 0))
 
-    def _highest(self, likelihood: FullLikelihood, max_iter: int) -> Maximum[Total] | None:
-        """Each start is taken at its likelier guess. A lone start that fails is tried at the other guess too."""
+    def _climb_from_starts(self, likelihood: FullLikelihood, max_iter: int) -> list[Maximum[Total]]:
+        """The likelier guess of each start is tried. So is the other, under delayed entry or if a lone start fails."""
         found = []
         for guesses in self.starts:
-            for start in sorted(map(np.array, guesses), key=likelihood.value_at, reverse=True):
+            for start in sorted(guesses, key=likelihood.value_at, reverse=True):
                 if (reached := self.climb(likelihood, start, max_iter)) is not None:
                     found.append(reached)
-                    if reached.converged or len(self.starts) > 1:
+                    if (reached.converged or len(self.starts) > 1) and not self.has_entry:
                         break
-        preference = SAME_HEIGHT * likelihood.events
-        return max(found, key=lambda each: each.value + (preference if each.converged else 0), default=None)
+        return found
+
+    def _climb_after_pilot(self, max_iter: int) -> list[Maximum[Total]]:
+        """From each distinct maximum of the pilot. Nothing comes back if a climb fails, since it might lead higher."""
+        rough = [] if self.pilot is None else self._climb_from_starts(self.pilot, min(max_iter, PILOT_STEPS))
+        if not all(each.converged for each in rough):
+            return []
+        distinct = {round(each.value, 4): each.parameters for each in rough}
+        found = [self.climb(self.likelihood, start, max_iter) for start in distinct.values()]
+        converged = [each for each in found if each is not None and each.converged]
+        return converged if len(converged) == len(found) else []
 
     def climb(self, likelihood: FullLikelihood, start: Floats, max_iter: int) -> Maximum[Total] | None:
         """Newton's method from one start; None if the likelihood is not finite there."""
@@ -130,19 +132,34 @@ def require_events_in_each_stratum(design: Design, y: Outcome) -> None:
 
 def _refuse_events_at_zero(family: Family, design: Design, y: Outcome) -> None:
     if (at_zero := y.event & (y.time == 0)).any() and not family.has_density_at_zero:
+        way = "replace it by half of that unit" if y.competing else "give it the interval (0, 1] by rs.Outcome.between"
         raise DataError(
             f"There is an event at time 0 in {design.table.name_rows(at_zero)}, where the {family.name} density is 0 "
-            "or infinite. If 0 means within the first unit of time, say so with rs.Outcome.between and the interval "
-            "(0, 1]. The exponential and Gompertz families take events at 0."
+            f"or infinite. If 0 means within the first unit of time, {way}. The exponential and Gompertz families take "
+            "events at 0."
         )
 
 
 def _refuse_too_many_columns(columns: ColumnsByParameter, y: Outcome) -> None:
-    if (count := columns[0].shape[1]) >= (events := int(y.event.sum())):
+    if (count := columns[0].shape[1]) >= (events := int(max(y.event.sum(), y.weight @ y.event))):
         raise DataError(
             f"There are {count:,} columns of predictors for {events:,} events. That many can match every event's "
             "time, so they cannot be estimated without a penalty. Choose fewer with formula=, or use CoxLasso."
         )
+
+
+def _starting_values(
+    families: Sequence[Family], guesses: Sequence[Sequence[tuple[float, float]]], layout: ParameterLayout, offset: float
+) -> list[list[Floats]]:
+    """For each of the family's starts, and for each guess, θ with every stratum at that start and no slopes."""
+
+    def estimates(start: int, guess: int) -> Floats:
+        by_stratum = np.array([each.starts(*own[guess])[start] for each, own in zip(families, guesses, strict=True)])
+        by_stratum[:, 0] -= offset
+        return np.append(by_stratum[:, : layout.intercepts], np.zeros(len(layout) - layout.first_slope))
+
+    starts = range(len(families[0].starts(*guesses[0][0])))
+    return [[estimates(start, guess) for guess in range(len(guesses[0]))] for start in starts]
 
 
 def _centres_and_spreads(y: Outcome, rows: Ints) -> list[tuple[float, float]]:
