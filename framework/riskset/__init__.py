@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from riskset.analysis.likelihood import log_likelihood
     from riskset.analysis.scoring import scorer
     from riskset.compose.cause_specific import CauseSpecific
+    from riskset.compose.stacking import Stack
     from riskset.compose.wrapping import wrap
     from riskset.curves.plots import plot_stacked
     from riskset.data.calendar_split import DateSplit, split_by_date
@@ -64,6 +65,7 @@ else:
             "riskset.analysis.likelihood": ("log_likelihood",),
             "riskset.analysis.scoring": ("scorer",),
             "riskset.compose.cause_specific": ("CauseSpecific",),
+            "riskset.compose.stacking": ("Stack",),
             "riskset.compose.wrapping": ("wrap",),
             "riskset.curves.plots": ("plot_stacked",),
             "riskset.data.calendar_split": ("DateSplit", "split_by_date"),
@@ -113,6 +115,7 @@ __all__ = [
     "RiskScoreModel",
     "RisksetWarning",
     "SmoothedHazardCurves",
+    "Stack",
     "Supports",
     "Term",
     "TurnbullCurves",

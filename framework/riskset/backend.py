@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from riskset.compose.stacking import StackedModel, StackPlan
 from riskset.counting.influence import cluster_scores
 from riskset.counting.life_table import LifeTable
 from riskset.counting.risk_sets import RiskSets
@@ -13,6 +14,7 @@ from riskset.data.folds import read_folds
 from riskset.data.outcome import as_outcome, find_cause
 from riskset.data.refusals import require_events
 from riskset.data.sparse import SparseMatrix, as_dense, centred_product, is_sparse
+from riskset.data.table import Table
 from riskset.data.timeline import read_times
 from riskset.display.plot_style import COLORS, GUIDE, axes, line_style, literal
 from riskset.display.tables import summary_table
@@ -137,9 +139,12 @@ __all__ = [
     "ScoreLoss",
     "SparseMatrix",
     "Splits",
+    "StackPlan",
+    "StackedModel",
     "StepInfluence",
     "StepTimes",
     "SubdistributionRiskSets",
+    "Table",
     "Term",
     "TimeInteraction",
     "Total",

@@ -3,7 +3,9 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from types import FrameType
 from typing import Any
@@ -43,8 +45,26 @@ class FollowUpWarning(RisksetWarning):
     """A curve was asked for past the end of follow-up, where it is unknown."""
 
 
+HeldWarnings = list[tuple[str, type[Warning]]]
+_held: ContextVar[HeldWarnings | None] = ContextVar("held_warnings", default=None)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[HeldWarnings]:
+    """Gather what `warn` would say, in place of saying it. Unlike `warnings.catch_warnings`, it is safe in threads."""
+    held: HeldWarnings = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the user's line, since Python shows a warning only once for each line that it blames."""
+    if (held := _held.get()) is not None:
+        held.append((message, category))
+        return
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("riskset", "riskset_plugins"):

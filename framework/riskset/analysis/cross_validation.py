@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskset.analysis.fold_strata import Strata, risk_without_baseline
 from riskset.analysis.scoring import allows_probabilities, check_metric, find_metric, predict_for_scoring
 from riskset.curves.curves import Curves
 from riskset.data.folds import Split, folds_of_whole_strata, read_folds
@@ -17,9 +16,10 @@ from riskset.errors import DataError, DataWarning, listing, warn
 from riskset.metrics.catalog import Predictions, default_horizon
 from riskset.metrics.result import Metric
 from riskset.models.base import Model
+from riskset.models.fold_strata import Strata, risk_without_baseline
 from riskset.models.inputs import inputs_of, restore_rows
+from riskset.models.out_of_fold import fit_on_training_rows, in_row_order, map_fits
 from riskset.numerics.arrays import Bools, Floats, Ints
-from riskset.numerics.threads import map_in_threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -126,35 +126,30 @@ def cross_validate(
     elif horizon is not None:
         raise DataError(f"horizon= would have no effect, since {listing(names)} is scored over all of follow-up.")
 
-    if n_jobs != 1:
-        # Splines and large fits import SciPy, and an import changes the warning filters, which no thread may do.
-        import scipy.interpolate  # noqa: F401
-
     def predict(split: Split) -> Predictions:
-        fitted = model.clone().fit(table.fold(split[0]), whole[split[0]])
+        fitted = fit_on_training_rows(model, table, whole, split)
         if sets is not None:
             return Predictions(risk_without_baseline(fitted, table[split[1]]), None, cause, None)
         return predict_for_scoring(
             fitted, table[split[1]], cause, horizon, whole[split[1]] if needs_likelihood else None
         )
 
-    parts = map_in_threads(predict, [split for split in splits if len(split[1])], n_jobs)
-    order = np.argsort(np.concatenate([test for _, test in splits]))
-    risk, curves = np.concatenate([part.risk for part in parts])[order], parts[0].curves
+    parts = map_fits(predict, [split for split in splits if len(split[1])], n_jobs)
+    risk, curves = in_row_order([part.risk for part in parts], splits), parts[0].curves
     fold = np.full(len(whole), -1)
     for number, (_, test) in enumerate(splits):
         fold[test] = number
     if curves is not None:
         values = restore_rows(
-            np.concatenate([part.curves.values for part in parts if part.curves is not None])[order], scored
+            in_row_order([part.curves.values for part in parts if part.curves is not None], splits), scored
         )
         labels = range(len(whole)) if table.index is None else table.index
         tags = {"quantity": curves.quantity, "estimand": curves.estimand, "cause": curves.cause}
         curves = Curves(**tags, times=curves.times, values=values, labels=labels)
     everyone = Predictions(restore_rows(risk, scored), curves, cause, horizon, fold if sets is None else sets)
     if needs_likelihood:
-        likelihood = np.concatenate([part.log_likelihood for part in parts if part.log_likelihood is not None])
-        everyone = replace(everyone, log_likelihood=restore_rows(likelihood[order], scored))
+        likelihood = in_row_order([part.log_likelihood for part in parts if part.log_likelihood is not None], splits)
+        everyone = replace(everyone, log_likelihood=restore_rows(likelihood, scored))
     within = "folds" if sets is None else "strata"
     scores = {spec.name: _pooled_within(within, spec.compute(y, everyone[scored])) for spec in specs}
     return CrossValidation(scores, everyone.risk, curves, fold, horizon, unscored, sets is not None)

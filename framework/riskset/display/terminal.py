@@ -3,9 +3,12 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 Cell = str | tuple[str, str]
+
+_within_a_bar: ContextVar[bool] = ContextVar("within_a_bar", default=False)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]], right: Sequence[int] = ()) -> None:
@@ -25,8 +28,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]], right: Se
 
 @contextmanager
 def progress(description: str, total: int, show: bool = True) -> Iterator[Callable[[], Any]]:
-    """A progress bar, shown only in a terminal or a notebook. Call what this yields once for each step."""
-    if not show or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    """A progress bar, shown only in a terminal or a notebook, and not within another. Call its value for each step."""
+    if not show or _within_a_bar.get() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         yield lambda: None
         return
     from rich.console import Console
@@ -35,4 +38,8 @@ def progress(description: str, total: int, show: bool = True) -> Iterator[Callab
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total)
-        yield lambda: bar.advance(task)
+        token = _within_a_bar.set(True)
+        try:
+            yield lambda: bar.advance(task)
+        finally:
+            _within_a_bar.reset(token)

@@ -87,28 +87,39 @@ class PartInputs(Inputs):
     def formulas(self) -> list[str]:
         return [*super().formulas, *(each for part in self.model.parts.values() for each in inputs_of(part).formulas)]
 
-    def learn(self, table: Table, y: Outcome) -> tuple[Table, Outcome]:
-        if not self.model.unfitted_parts(y):
+    def parts_for(self, table: Table, y: Outcome) -> dict[Any, Model]:
+        """The unfitted parts that a fit to these data would have."""
+        return self.model.unfitted_parts(y)
+
+    def learn(self, table: Table, y: Outcome) -> tuple[Any, Outcome]:
+        used = self.learn_rows(self.parts_for(table, y), table, y)
+        return (table, y) if used.all() else (table[used], y[used])
+
+    def learn_rows(self, parts: Mapping[Any, Model], table: Table, y: Outcome) -> Bools:
+        """Mark the rows that all these parts can use, and set `encoder_` and `training_` from them."""
+        if not parts:
             raise DataError(
                 f"{type(self.model).__name__} has no parts. Give it models as parameters, or a dict of them by label."
             )
-        used, gaps = self.usable_rows(table, y)
+        used, gaps = _usable_by_all(parts, table, y)
         warn_of_gaps(gaps, "were left out of the fit")
         if not used.all():
             table, y = table[used], y[used]
         encoder = Encoder.learn(table, Roles((), None, (), (), "raise"), level_codes=False)
-        parts = self.model.unfitted_parts(y).values()
-        imputed = any(part.missing == "impute" and not part.ignores_predictors for part in parts)
+        imputed = any(part.missing == "impute" and not part.ignores_predictors for part in parts.values())
         self.model.encoder_ = encoder
         self.model.training_ = replace(Training.describe(encoder.encode(table), y, gaps), imputed=imputed)
-        return table, y
+        return used
+
+    def refuse_unsupported_data(self, table: Table, y: Outcome) -> None:
+        for part in self.parts_for(table, y).values():
+            inputs_of(part).refuse_unsupported_data(table, y)
 
     def usable_rows(self, table: Table, y: Outcome, roles: Roles | None = None) -> tuple[Bools, dict[str, Bools]]:
-        found = [inputs_of(part).usable_rows(table, y) for part in self.model.unfitted_parts(y).values()]
-        return np.all([used for used, _ in found], axis=0), {k: v for _, gaps in found for k, v in gaps.items()}
+        return _usable_by_all(self.parts_for(table, y), table, y)
 
     def strata_columns(self, table: Table, y: Outcome) -> list[tuple[str, ...]]:
-        parts = self.model.unfitted_parts(y).values()
+        parts = self.parts_for(table, y).values()
         return [names for part in parts for names in inputs_of(part).strata_columns(table, y)]
 
     def for_backend(self, design: Design) -> Design:
@@ -143,6 +154,11 @@ class PartInputs(Inputs):
 
     def follow_up(self, design: Any) -> Floats:
         return np.min([inputs_of(part.model).follow_up(part.design) for part in design.parts.values()], axis=0)
+
+
+def _usable_by_all(parts: Mapping[Any, Model], table: Table, y: Outcome) -> tuple[Bools, dict[str, Bools]]:
+    found = [inputs_of(part).usable_rows(table, y) for part in parts.values()]
+    return np.all([used for used, _ in found], axis=0), {k: v for _, gaps in found for k, v in gaps.items()}
 
 
 @stored("riskset.composed-model", ["models_"])

@@ -59,6 +59,12 @@ class Inputs:
         model.encoder_, model.training_ = encoder, Training.describe(design, y, gaps)
         return self.for_backend(design), y
 
+    def refuse_unsupported_data(self, table: Table, y: Outcome) -> None:
+        """Raise what a fit would about kinds of data that the model does not take."""
+        roles = self.roles(table)
+        self._refuse_unsupported(roles, y)
+        self._refuse_sparse(table, roles)
+
     def roles(self, table: Table) -> Roles:
         model = self.model
         roles = Roles.assign(table, model.formula, model.strata, model.offset, model.missing, model.unseen)

@@ -89,6 +89,13 @@ class PredictedCurves(Evaluator):
         return self.interface.values_by_row(self.quantity, self.design, times, self.cause, self.given)
 
 
+def curve_values(interface: Interface, quantity: Quantity, design: Design, times: Floats, cause: Any) -> Floats:
+    """Rows × times of a model's curves, which go on past its follow-up as with `extend=True`."""
+    is_step = interface.is_step(quantity, cause)
+    curves = PredictedCurves(interface, quantity, design, cause, None, None, is_step, np.empty(0))
+    return curves.surfaces_at(times, intervals=False)["values"]
+
+
 def predict_curves(
     model: "Model", quantity: Quantity, X: Any, times: Any, cause: Any, level: float | None, given: Any, extend: bool
 ) -> Curves:

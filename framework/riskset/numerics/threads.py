@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from threading import Lock, local
 from typing import Any, TypeVar
@@ -62,7 +63,7 @@ def map_in_threads(
 ) -> list[Result]:
     """Apply `function` to each item, in order. An error or Ctrl-C cancels the items not yet started.
 
-    A call from inside the pool starts no second one.
+    A call from inside the pool starts no second one. Each item sees the caller's context variables.
     """
     items = list(items)
     threads = 1 if len(items) < 2 or getattr(_pool, "busy", False) else min(count_threads(n_jobs), len(items))
@@ -70,5 +71,6 @@ def map_in_threads(
         return [function(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
 
+    context = copy_context()
     with one_blas_thread(), ThreadPoolExecutor(threads, initializer=setattr, initargs=(_pool, "busy", True)) as pool:
-        return list(pool.map(function, items))
+        return list(pool.map(lambda item: context.copy().run(function, item), items))

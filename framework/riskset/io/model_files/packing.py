@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from riskset.compose.cause_specific import CauseSpecific, NoEvents
+from riskset.compose.stacking import Stack
 from riskset.curves.curves import Curves
 from riskset.errors import PluginError
 from riskset.io.model_files.estimators import estimator_to_bytes, is_estimator
@@ -24,7 +25,11 @@ from riskset.numerics.arrays import Array
 from riskset.plugin.registry import registry
 from riskset.storage import Storage, storage_of
 
-OWN_MODELS: dict[str, type[Model]] = {"riskset:cause-specific": CauseSpecific, "riskset:no-events": NoEvents}
+OWN_MODELS: dict[str, type[Model]] = {
+    "riskset:cause-specific": CauseSpecific,
+    "riskset:no-events": NoEvents,
+    "riskset:stack": Stack,
+}
 # These packages declare all that they store. Their other classes may change at any time, so no file may hold them.
 OWN_PACKAGES = frozenset({"riskset", "riskset_plugins"})
 USE_PICKLE = "Otherwise use pickle, for files that only you will load."
