@@ -13,6 +13,7 @@ from riskset.data.design import Term
 from riskset.data.folds import read_folds
 from riskset.data.outcome import as_outcome, find_cause
 from riskset.data.refusals import require_events
+from riskset.data.roles import Roles
 from riskset.data.sparse import SparseMatrix, as_dense, centred_product, is_sparse
 from riskset.data.table import Table
 from riskset.data.timeline import read_times
@@ -24,6 +25,7 @@ from riskset.models.base import start_fit
 from riskset.models.composed import Part, PartDesigns
 from riskset.models.full_likelihood_model import FullLikelihoodModel
 from riskset.models.inputs import Inputs, inputs_of
+from riskset.models.interface import interface_of
 from riskset.models.partial_likelihood_model import PartialLikelihoodModel
 from riskset.models.proportional import ProportionalHazards
 from riskset.models.regression import terms_with_interactions
@@ -63,7 +65,9 @@ from riskset.regression.score_loss import ScoreLoss
 from riskset.regression.time_interaction import TimeInteraction
 from riskset.trees.binning import BinnedColumns, Histogram, bin_columns, empty_histogram, level_counts
 from riskset.trees.checks import check_splits, require_intact, require_tree_array
+from riskset.trees.level_risks import FEW_LEVELS, LEVEL_FOLDS, LevelResiduals, estimate_risks
 from riskset.trees.nodes import COLUMN, LEAF, LEFT, MISSING_RIGHT, NO_SUBSET, SUBSET, Splits, walkable
+from riskset.trees.row_sizes import counts_rows, row_sizes, subject_shares
 
 # Compiled code imports numba, so these names are loaded when they are first asked for.
 _COMPILED = {
@@ -89,9 +93,11 @@ else:
 __all__ = [
     "COLORS",
     "COLUMN",
+    "FEW_LEVELS",
     "GUIDE",
     "LEAF",
     "LEFT",
+    "LEVEL_FOLDS",
     "MISSING_RIGHT",
     "NOT_CONVERGED",
     "NO_SUBSET",
@@ -119,6 +125,7 @@ __all__ = [
     "Inputs",
     "Ints",
     "Jet",
+    "LevelResiduals",
     "LifeTable",
     "LikelihoodProblem",
     "Maximum",
@@ -135,6 +142,7 @@ __all__ = [
     "ProportionalHazards",
     "ProportionalHazardsTest",
     "RiskSets",
+    "Roles",
     "RowBlock",
     "ScoreLoss",
     "SparseMatrix",
@@ -162,9 +170,11 @@ __all__ = [
     "clear_histogram",
     "cluster_scores",
     "count_threads",
+    "counts_rows",
     "descend",
     "distinct",
     "empty_histogram",
+    "estimate_risks",
     "exp_remainder",
     "exp_remainder_derivatives",
     "fill_histogram",
@@ -174,6 +184,7 @@ __all__ = [
     "has_derivatives",
     "independent_columns",
     "inputs_of",
+    "interface_of",
     "invert",
     "is_sparse",
     "kernel",
@@ -202,6 +213,7 @@ __all__ = [
     "require_intact",
     "require_tree_array",
     "row_blocks",
+    "row_sizes",
     "rows_by_stratum",
     "sandwich",
     "send_by_bin",
@@ -210,6 +222,7 @@ __all__ = [
     "sort_values",
     "start_fit",
     "step_values",
+    "subject_shares",
     "suggest",
     "sum_by",
     "summary_table",

@@ -2,6 +2,7 @@
 
 from riskset_plugins.additive import Additive
 from riskset_plugins.baselines import AalenJohansen, KaplanMeier
+from riskset_plugins.boosting import BoostedTrees
 from riskset_plugins.cox import Cox, TimeVaryingCox
 from riskset_plugins.discrete_hazard import DiscreteHazard
 from riskset_plugins.fine_gray import FineGray
@@ -12,6 +13,7 @@ from riskset_plugins.trees import IncidenceForest, SurvivalForest, SurvivalTree
 __all__ = [
     "AalenJohansen",
     "Additive",
+    "BoostedTrees",
     "Cox",
     "CoxLasso",
     "DiscreteHazard",

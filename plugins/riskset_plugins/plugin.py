@@ -9,6 +9,7 @@ from riskset_plugins import (
     KaplanMeier,
     TimeVaryingCox,
     additive,
+    boosting,
     lasso,
     parametric,
     trees,
@@ -28,4 +29,5 @@ def riskset_models() -> list[rs.ModelSpec]:
         *additive.SPECS,
         *lasso.SPECS,
         *trees.SPECS,
+        *boosting.SPECS,
     ]

@@ -20,7 +20,7 @@ from support import close
 
 STORED = Path(__file__).parent / "stored"
 # stored/make.py saves these when the next format is released.
-NOT_RELEASED = {"additive", "discrete-hazard", "parametric", "royston-parmar"}
+NOT_RELEASED = {"additive", "auto", "boosted-trees", "discrete-hazard", "parametric", "royston-parmar"}
 FITTED_IN_FORMAT_1 = json.loads((STORED / "version-1/formulas/expected.json").read_text())
 FORMULA = (
     "ns(a, df=3) * C(group, contr.treatment('mid')) + bs(b, df=4) + C(c) + np.log1p(scale(a) ** 2) + poly(`d e`, 2)"
