@@ -1,6 +1,7 @@
 """riskset's built-in fitting backends."""
 
 from riskset_plugins.additive import Additive
+from riskset_plugins.auto import Auto
 from riskset_plugins.baselines import AalenJohansen, KaplanMeier
 from riskset_plugins.boosting import BoostedTrees
 from riskset_plugins.cox import Cox, TimeVaryingCox
@@ -13,6 +14,7 @@ from riskset_plugins.trees import IncidenceForest, SurvivalForest, SurvivalTree
 __all__ = [
     "AalenJohansen",
     "Additive",
+    "Auto",
     "BoostedTrees",
     "Cox",
     "CoxLasso",

@@ -9,6 +9,7 @@ from riskset_plugins import (
     KaplanMeier,
     TimeVaryingCox,
     additive,
+    auto,
     boosting,
     lasso,
     parametric,
@@ -29,5 +30,6 @@ def riskset_models() -> list[rs.ModelSpec]:
         *additive.SPECS,
         *lasso.SPECS,
         *trees.SPECS,
+        *auto.SPECS,
         *boosting.SPECS,
     ]

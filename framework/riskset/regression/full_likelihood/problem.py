@@ -1,7 +1,7 @@
 """From rows and a family to a likelihood that is ready to be maximised, or to the reason why it cannot be."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ MAX_STRATA = 200
 SAME_HEIGHT = 1e-8
 # A pilot fit takes evenly spread rows with about this many events for each estimate, if they are a small share.
 PILOT_EVENTS, LEAST_PILOT_EVENTS, LEAST_THINNING = 40, 1_000, 4
-PILOT_STEPS = 30
+PILOT_STEPS, SETTLING_STEPS = 30, 4
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,23 @@ class LikelihoodProblem:
         found = []
         for guesses in self.starts:
             for start in sorted(guesses, key=likelihood.value_at, reverse=True):
+                start = self._settled(likelihood, start) if self._starts_differ_in_last else start
                 if (reached := self.climb(likelihood, start, max_iter)) is not None:
                     found.append(reached)
                     if (reached.converged or len(self.starts) > 1) and not self.has_entry:
                         break
         return found
+
+    @property
+    def _starts_differ_in_last(self) -> bool:
+        return len(self.families[0].starts(0.0, 1.0)) > 1
+
+    def _settled(self, likelihood: FullLikelihood, start: Floats) -> Floats:
+        """The start after a few steps with the family's last parameter held, so that it is not left at once."""
+        layout, free = likelihood.layout, self.estimable.copy()
+        free[layout.intercepts - 1 : layout.first_slope : layout.intercepts] = False
+        reached = replace(self, estimable=free).climb(likelihood, start, SETTLING_STEPS)
+        return start if reached is None else reached.parameters
 
     def _climb_after_pilot(self, max_iter: int) -> list[Maximum[Total]]:
         """From each distinct maximum of the pilot. Nothing comes back if a climb fails, since it might lead higher."""
