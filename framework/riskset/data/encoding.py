@@ -191,12 +191,15 @@ class Encoder:
 
     def _matrix(self, table: Table) -> Floats:
         predictors = self.roles.predictors
-        whole = [] if self.fill else [n for n in predictors if n in table.plain_numbers and n not in self.levels]
+        whole = self._plain_predictors(table)
+        numbers = table.block(whole)
+        if self.fill and (is_missing := np.isnan(numbers)).any():
+            numbers = np.where(is_missing, [self.fill[name] for name in whole], numbers)
         if len(whole) == len(predictors):
-            return table.block(whole)
+            return numbers
         check_design_size(len(table), len(self.columns), len(predictors))
         matrix = np.empty((len(table), len(self.columns)), order="F")
-        matrix[:, [self.terms[name].columns.start for name in whole]] = table.block(whole)
+        matrix[:, [self.terms[name].columns.start for name in whole]] = numbers
         for name in sorted(set(predictors).difference(whole), key=lambda name: self.terms[name].columns.start):
             values, at = self._variable(table, name), self.terms[name].columns
             if name not in self.levels:
@@ -207,6 +210,10 @@ class Encoder:
             block[:] = values[:, None] if self.level_codes else (values == indicated[:, None]).T
             block[values < 0] = np.nan
         return matrix
+
+    def _plain_predictors(self, table: Table) -> list[str]:
+        """Those that are read as one block of numbers, which is much quicker for a wide table."""
+        return [name for name in self.roles.predictors if name in table.plain_numbers and name not in self.levels]
 
     def _variables(self, table: Table) -> dict[str, Array]:
         return {name: self._variable(table, name) for name in self.roles.predictors}
@@ -270,7 +277,11 @@ class Encoder:
         if table.is_sparse and names:
             fill = dict(zip(names, known_means(table.block(names)).tolist(), strict=True))
         else:
-            fill = {name: self._learn_fill(table, name) for name in names}
+            whole = [] if self._reads_as_written else self._plain_predictors(table)
+            is_known = ~np.isnan(numbers := table.block(whole))
+            with np.errstate(invalid="ignore"):
+                means = dict(zip(whole, (numbers.sum(0, where=is_known) / is_known.sum(0)).tolist(), strict=True))
+            fill = {name: means[name] if name in means else self._learn_fill(table, name) for name in names}
         for name in names:
             if np.isnan(fill[name]):
                 raise DataError(f"Column {name!r} is missing in every row, so it cannot be imputed. Remove it.")
