@@ -38,6 +38,47 @@ def test_bootstrap_counts_are_multinomial():
     close(draws.mean(axis=0), np.ones(500), 4.5 / np.sqrt(400))
 
 
+def root_cuts(model, X, y, **parameters):
+    """The column and the threshold of each tree's first split, with all columns tried."""
+    trees = model(max_depth=1, max_features=None, **parameters).fit(X, y).trees_
+    return trees.nodes[trees.starts[:-1, 0], 0], trees.thresholds[trees.starts[:-1, 0]]
+
+
+@pytest.mark.parametrize(("model", "causes"), [(SurvivalForest, 1), (IncidenceForest, 2)])
+def test_without_an_effect_every_cut_that_fills_both_leaves_is_equally_likely(model, causes):
+    _, y = simulate(40, causes)
+    _, cuts = root_cuts(model, np.arange(40.0)[:, None], y, n_estimators=2_200, min_samples_leaf=15, bootstrap=False)
+    found, counts = np.unique(cuts, return_counts=True)
+    close(found, np.arange(14.5, 25), 0)
+    close(counts, [200] * 11, 4 * np.sqrt(200))
+
+
+@pytest.mark.parametrize("model", [SurvivalForest, IncidenceForest])
+def test_a_clear_step_is_cut_where_it_is(model):
+    x = np.arange(200) % 10
+    y = rs.Outcome(np.random.default_rng(0).exponential(np.where(x > 6, 0.02, 1)), np.ones(200, dtype=bool))
+    close(root_cuts(model, x[:, None], y, n_estimators=20)[1], [6.5] * 20, 0)
+
+
+def test_noise_with_many_values_is_hardly_preferred_to_noise_with_two():
+    random, chosen = np.random.default_rng(0), {"auto": [], "best": []}
+    for _ in range(100):
+        X = np.column_stack([random.integers(2, size=100), random.normal(size=100)])
+        y = rs.Outcome(random.exponential(size=100), random.random(100) < 0.7)
+        for cuts, columns in chosen.items():
+            columns.extend(root_cuts(SurvivalForest, X, y, n_estimators=10, cuts=cuts, n_jobs=1)[0])
+    close(np.mean(chosen["auto"]), 0.5, 0.1)
+    assert np.mean(chosen["best"]) > 0.8
+
+
+@pytest.mark.parametrize(("rows", "weight", "classical"), [(499, 1, False), (500, 1, True), (250, 2, True)])
+def test_from_500_events_the_forest_is_the_classical_one(rows, weight, classical):
+    X, plain = simulate(rows)
+    y = rs.Outcome(plain.time, np.ones(rows, dtype=bool), weight=np.full(rows, weight))
+    risks = [SurvivalForest(n_estimators=3, cuts=cuts).fit(X, y).predict(X) for cuts in ("auto", "best")]
+    assert np.array_equal(*risks) is classical
+
+
 def test_curves_are_means_over_trees_and_out_of_bag_over_those_without_the_cluster():
     X, plain = simulate(90)
     cluster, weight = np.arange(90) % 30, np.linspace(0.5, 2, 90)
@@ -240,6 +281,7 @@ def test_data_with_nothing_to_split_on_give_single_leaves():
         *[("min_samples_leaf", value) for value in (0, 0.1, "big", np.nan, None)],
         *[("max_features", value) for value in (0, 6, 1.5, "all", True, [1])],
         *[("max_bins", 1), ("max_depth", -1), ("bootstrap", "yes"), ("n_jobs", 0), ("random_state", -1)],
+        *[("cuts", value) for value in ("random", None)],
     ],
 )
 def test_a_bad_parameter_is_named(name, value):

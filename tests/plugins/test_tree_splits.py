@@ -12,7 +12,7 @@ import riskset as rs
 from riskset_plugins import IncidenceForest, SurvivalForest, SurvivalTree
 from support import close, survival_data
 
-ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "min_samples_leaf": 1}
+ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "min_samples_leaf": 1, "cuts": "best"}
 
 
 def counts(data, cause, gray=False):

@@ -8,13 +8,14 @@ from riskset_plugins.trees.single import SurvivalTree
 
 EXACT = {"max_features": None, "max_depth": None, "max_bins": None}
 ONE_TREE = {"n_estimators": 1, "bootstrap": False}
+CLASSICAL = {"cuts": "best"}
 FOREST_SPACE: dict[str, list[Any]] = {"min_samples_leaf": [5, "auto", 50], "max_features": ["sqrt", 0.7]}
 
 SPECS = [
     rs.ModelSpec(
         "forest",
         SurvivalForest,
-        implements={"log-rank-tree": EXACT | ONE_TREE, "random-forest": {}, "flexible": {}},
+        implements={"log-rank-tree": EXACT | ONE_TREE | CLASSICAL, "random-forest": CLASSICAL, "flexible": {}},
         check_params={"n_estimators": 25},
         search_space=FOREST_SPACE,
     ),

@@ -38,10 +38,11 @@ class TreeModel(rs.Model):
         held_out: bool,
         n_jobs: int | None,
         focus: int = 0,
+        significant: float = 0.0,
     ) -> Floats:
         """Set `trees_` and `min_samples_leaf_`, and return the statistic of each node's split.
 
-        `Rules` explains `focus`, and `ManyLevels` explains `held_out`.
+        `Rules` explains `focus` and `significant`, and `ManyLevels` explains `held_out`.
         """
         require_events(y.event)
         if not X.columns:
@@ -57,6 +58,7 @@ class TreeModel(rs.Model):
             bootstrap=bootstrap,
             exact=max_bins is None and not focus,
             focus=focus,
+            significant=significant,
         )
         levels = level_counts(X.terms, X.columns)
         has_many = levels > FEW_LEVELS

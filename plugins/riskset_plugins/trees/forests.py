@@ -7,12 +7,27 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Floats, count_threads, find_cause, inputs_of, require_intact, require_tree_array
+from riskset.backend import (
+    Array,
+    Floats,
+    check_choice,
+    count_threads,
+    find_cause,
+    inputs_of,
+    require_intact,
+    require_tree_array,
+)
 from riskset_plugins.trees.base import HazardTrees, TreeModel, whole_number
 from riskset_plugins.trees.ensemble import Bags
 from riskset_plugins.trees.out_of_bag import OutOfBag, checksum
+from riskset_plugins.trees.preparation import counts_rows
 
 MAX_TREES = 100_000
+# About the 5% point of the largest chi-square over a column's cuts (Miller and Siegmund 1982, "Maximally selected chi
+# square statistics").
+SIGNIFICANT = 10.0
+# From about this many events, random cuts no longer improve predictions.
+MANY_EVENTS = 500
 
 
 @rs.stored("riskset.trees.forest", ["seeds_", "checksum_"])
@@ -21,6 +36,7 @@ class Forest(TreeModel):
 
     n_estimators: int = 300
     bootstrap: bool = True
+    cuts: str = "auto"
     n_jobs: int | None = None
 
     def out_of_bag(self, X: Any, y: Any) -> OutOfBag:
@@ -39,13 +55,30 @@ class Forest(TreeModel):
         if whole_number("n_estimators", self.n_estimators, 1) > MAX_TREES:
             raise rs.DataError(f"n_estimators is {self.n_estimators:,}, and the limit is {MAX_TREES:,}.")
         seeds = self._seeds(int(self.n_estimators))
-        threads, focus = count_threads(self.n_jobs), self._focus(y)
-        self._grow(X, y, seeds, bootstrap=bool(self.bootstrap), held_out=True, n_jobs=threads, focus=focus)
+        self._grow(
+            X,
+            y,
+            seeds,
+            bootstrap=bool(self.bootstrap),
+            held_out=True,
+            n_jobs=count_threads(self.n_jobs),
+            focus=self._focus(y),
+            significant=self._significant_statistic(y),
+        )
         self.seeds_: Array | None = seeds if self.bootstrap else None
         self.checksum_ = checksum(y)
 
     def _focus(self, y: rs.Outcome) -> int:
         return 0
+
+    def _significant_statistic(self, y: rs.Outcome) -> float:
+        """What a best cut must exceed to be preferred to a random one. With 0, no cut is random."""
+        check_choice("cuts", self.cuts, ("auto", "best"))
+        events = y.weight[y.event].sum() if counts_rows(y) else y.event.sum()
+        if self.cuts == "best" or events >= MANY_EVENTS:
+            return 0.0
+        # Resampling doubles the variance of observed − expected, and so the chi-square of noise.
+        return 2 * SIGNIFICANT if self.bootstrap else SIGNIFICANT
 
     def _automatic_leaf_size(self, subjects: float) -> int:
         return min(math.ceil(0.6 * math.sqrt(subjects)), 30)
@@ -78,6 +111,8 @@ class SurvivalForest(Forest, HazardTrees):
             or None for all.
         max_depth: The most splits on the way to a leaf, or None.
         bootstrap: Whether to resample. Clusters, and so subjects, are drawn whole.
+        cuts: With "best" each predictor offers its best cut, as in the classical forest. "auto" differs on data with
+            under 500 events: a predictor whose best cut is not significant offers a random one, which fits less noise.
         max_bins: The most quantile bins for a numeric predictor. Cuts between bins are scored with the Poisson
             variance. None tries every cut, with the exact variance.
         n_jobs: The threads for fitting and predicting; by default one for each core. No result depends on it.

@@ -4,6 +4,9 @@ A cut is scored by the log-rank statistic U²/V, summed over causes. U, the obse
 left, is a sum over rows, so one histogram of a column scores all its cuts. V is either the Poisson variance
 E_left E_right / E, which the histogram also gives, or the exact Σ c (Y_left/Y)(1 − Y_left/Y) over event times,
 where Y are at risk, d have the event, and c = d (Y − d)/(Y − 1).
+
+A column offers its best cut if that is significant, and otherwise a random one, as in extremely randomised trees
+(Geurts, Ernst and Wehenkel 2006). The node takes the offer with the largest statistic.
 """
 
 import numpy as np
@@ -224,6 +227,27 @@ def _best_cut(sums: Sums, count: int, size: float, min_size: float, best: float)
 
 
 @kernel
+def _random_cut(sums: Sums, count: int, min_size: float, best: float, seed: int, draw: int) -> tuple[int, float]:
+    """A random cut that leaves enough on each side, or −1 if it does not beat `best`; and the size on its left."""
+    by_code, order = sums.histogram.by_code, sums.histogram.order
+    first, last, left, right = 0, count - 1, by_code[0, order[0]].size, 0.0
+    while first < last and left < min_size:
+        first += 1
+        left += by_code[0, order[first]].size
+    while first <= last and right < min_size:
+        right += by_code[0, order[last]].size
+        last -= 1
+    if first > last:
+        return -1, 0.0
+    cut = first + _random_below(seed, draw, last - first + 1)
+    if sums.scores[cut] <= best + ROUNDING * best + ROUNDING**2:
+        return -1, 0.0
+    for j in range(first + 1, cut + 1):
+        left += by_code[0, order[j]].size
+    return cut, left
+
+
+@kernel
 def _write_steps(table: NodeTable, times: int, keys: Array, hazards: Floats, step: int) -> int:
     """Append a leaf's steps, and return where they end."""
     causes = len(table.ending) - 1
@@ -317,7 +341,10 @@ def grow(
                         _score_quickly(sums, count)
                     if attempt and not categorical:
                         sums.scores[0] = 0  # The missing against the rest, which the first attempt had.
-                    cut, size_of_cut = _best_cut(sums, count, size, min_size, best)
+                    cut, size_of_cut = _best_cut(sums, count, size, min_size, max(best, rules.significant))
+                    if cut < 0 and best < rules.significant:
+                        cut, size_of_cut = _random_cut(sums, count, min_size, best, seeds[tree], draw)
+                        draw += 1
                     if cut < 0:
                         continue
                     best, chosen, last_left, left_size = sums.scores[cut], column, order[cut], size_of_cut

@@ -46,6 +46,8 @@ class Rules(NamedTuple):
     Attributes:
         exact: Whether to use the hypergeometric variance of the log-rank test in place of the Poisson one.
         focus: The cause, from 1, on whose incidence to split; or 0 to split on the hazards of all causes.
+        significant: The statistic that a column's best cut must exceed. Otherwise the column offers a random cut.
+            With 0 it always offers its best.
     """
 
     min_size: float
@@ -54,6 +56,7 @@ class Rules(NamedTuple):
     bootstrap: bool
     exact: bool
     focus: int
+    significant: float
 
 
 class NodeTable(NamedTuple):

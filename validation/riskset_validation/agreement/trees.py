@@ -1,8 +1,8 @@
 """Log-rank trees and random survival forests.
 
-A model claims "log-rank-tree" with the parameters that make it one exact tree, and "random-forest" if it has
-scikit-survival's `n_estimators`, `min_samples_leaf` and `max_features`. A claim of "flexible" says that it finds
-interactions and curved effects by itself.
+A model claims "log-rank-tree" with the parameters that make it one exact tree. It claims "random-forest" with those
+that make it the classical forest, if it has scikit-survival's `n_estimators`, `min_samples_leaf` and `max_features`.
+A claim of "flexible" says that it finds interactions and curved effects by itself.
 """
 
 import math
@@ -64,6 +64,7 @@ def as_good_a_forest(context: CheckContext) -> Iterator[Finding]:
     test, outcome = np.arange(len(y)) % 3 == 0, data.structured
     times = np.unique(np.quantile(data.time[test & data.event], np.linspace(0.1, 0.8, 8)))
     shared = {"n_estimators": trees, "min_samples_leaf": LEAF, "max_features": math.isqrt(data.X.shape[1])}
+    settings = {**context.settings, **context.spec.estimators["random-forest"], **shared}
 
     def scores(risk: np.ndarray, survival: np.ndarray) -> tuple[float, float]:
         concordance = concordance_index_censored(data.event[test], data.time[test], risk)[0]
@@ -71,7 +72,7 @@ def as_good_a_forest(context: CheckContext) -> Iterator[Finding]:
 
     ours, theirs, X = [], [], data.X[test]
     for seed in range(seeds):
-        model = replace(context, settings={**context.settings, **shared}).create(seed).fit(data.X[~test], y[~test])
+        model = replace(context, settings=settings).create(seed).fit(data.X[~test], y[~test])
         ours.append(scores(model.predict(X), model.predict_survival(X, times, extend=True).values))
         peer = RandomSurvivalForest(**shared, random_state=1_000 * context.seed + seed).fit(
             data.X[~test], outcome[~test]
