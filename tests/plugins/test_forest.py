@@ -71,8 +71,8 @@ def test_noise_with_many_values_is_hardly_preferred_to_noise_with_two():
     assert np.mean(chosen["best"]) > 0.8
 
 
-@pytest.mark.parametrize(("rows", "weight", "classical"), [(499, 1, False), (500, 1, True), (250, 2, True)])
-def test_from_500_events_the_forest_is_the_classical_one(rows, weight, classical):
+@pytest.mark.parametrize(("rows", "weight", "classical"), [(299, 1, False), (300, 1, True), (150, 2, True)])
+def test_from_300_events_the_forest_is_the_classical_one(rows, weight, classical):
     X, plain = simulate(rows)
     y = rs.Outcome(plain.time, np.ones(rows, dtype=bool), weight=np.full(rows, weight))
     risks = [SurvivalForest(n_estimators=3, cuts=cuts).fit(X, y).predict(X) for cuts in ("auto", "best")]

@@ -27,7 +27,7 @@ MAX_TREES = 100_000
 # square statistics").
 SIGNIFICANT = 10.0
 # From about this many events, random cuts no longer improve predictions.
-MANY_EVENTS = 500
+MANY_EVENTS = 300
 
 
 @rs.stored("riskset.trees.forest", ["seeds_", "checksum_"])
@@ -112,7 +112,7 @@ class SurvivalForest(Forest, HazardTrees):
         max_depth: The most splits on the way to a leaf, or None.
         bootstrap: Whether to resample. Clusters, and so subjects, are drawn whole.
         cuts: With "best" each predictor offers its best cut, as in the classical forest. "auto" differs on data with
-            under 500 events: a predictor whose best cut is not significant offers a random one, which fits less noise.
+            under 300 events: a predictor whose best cut is not significant offers a random one, which fits less noise.
         max_bins: The most quantile bins for a numeric predictor. Cuts between bins are scored with the Poisson
             variance. None tries every cut, with the exact variance.
         n_jobs: The threads for fitting and predicting; by default one for each core. No result depends on it.
