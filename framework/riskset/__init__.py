@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from riskset.data.person_periods import PersonPeriods, person_periods
     from riskset.io.model_files import load, save
     from riskset.metrics.censoring_weights import censoring_weights
+    from riskset.models.contributions.result import Contributions
     from riskset.nonparametric.gray import gray_test
     from riskset.nonparametric.group_tests import logrank, restricted_mean_difference
     from riskset.nonparametric.smoothed_hazard import SmoothedHazardCurves, smoothed_hazard
@@ -74,6 +75,7 @@ else:
             "riskset.data.person_periods": ("PersonPeriods", "person_periods"),
             "riskset.io.model_files": ("load", "save"),
             "riskset.metrics.censoring_weights": ("censoring_weights",),
+            "riskset.models.contributions.result": ("Contributions",),
             "riskset.nonparametric.gray": ("gray_test",),
             "riskset.nonparametric.group_tests": ("logrank", "restricted_mean_difference"),
             "riskset.nonparametric.smoothed_hazard": ("SmoothedHazardCurves", "smoothed_hazard"),
@@ -87,6 +89,7 @@ __all__ = [
     "CauseSpecificModel",
     "ChiSquareTest",
     "ComposedModel",
+    "Contributions",
     "Curves",
     "DataError",
     "DataWarning",

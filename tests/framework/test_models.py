@@ -195,7 +195,7 @@ HOOKS = {
     *("_fit", "_risk", "_cumulative_hazard", "_survival", "_incidence", "_hazard_rate", "_hazard_since"),
     *("_hazard_variance", "_history_variance", "_hazard_influence", "_incidence_variance", "_proportional_curves"),
     *("_get_state", "_set_state", "_check_state", "_drop_patients", "_summary_title", "_summary_notes"),
-    "_prepare_rows",
+    *("_prepare_rows", "_contributions"),
 }
 BASES = [rs.HazardModel, rs.CauseSpecificModel, rs.IncidenceModel, rs.ComposedModel, rs.Regression, ProportionalHazards]
 BASES += [rs.RiskScoreModel]

@@ -23,6 +23,9 @@ from riskset.models.training import Training
 from riskset.numerics.arrays import Floats
 from riskset.storage import stored
 
+if TYPE_CHECKING:
+    from riskset.models.contributions.result import Contributions
+
 
 @stored("riskset.model", ["estimand_", "encoder_", "training_"])
 class Model(Parameterised):
@@ -173,6 +176,26 @@ class Model(Parameterised):
                 scores.append(concordance_at_risk_if_needed(y, risk, named, inputs.strata(design)).value)
         return float(np.mean(scores))
 
+    def contributions(
+        self, X: Any, *, cause: Any = None, background: Any = None, samples: int = 64, random_state: int | None = 0
+    ) -> "Contributions":
+        """Each predictor's share of each row's score from `predict`. With a base value, the shares sum to the score.
+
+        They are exact if the score is linear, or the model has a formula of its own. Otherwise they are sampled
+        Shapley values, which cost 2 × `samples` predictions for each row and predictor, up to 10 million in all.
+
+        Args:
+            cause: Whose score, where the fit has several causes.
+            background: The rows to compare with. By default exact shares count from the model's own centre, such as
+                the training means, and sampled ones from X itself.
+            samples: How many orders of the predictors to draw, each of which is also taken in reverse; and the most
+                background rows to draw.
+            random_state: Seeds those draws.
+        """
+        from riskset.models.contributions.explain import contributions_of
+
+        return contributions_of(self, X, cause, background, samples, random_state)
+
     @property
     def capabilities(self) -> Capabilities:
         """What this model takes and, once it is fitted, what it answers."""
@@ -226,6 +249,15 @@ class Model(Parameterised):
         any offset, however often whole curves ask them.
         """
         raise not_written(self, "_prepare_rows(X)")
+
+    @placeholder
+    def _contributions(self, X: Any) -> Floats | None:
+        """Rows × encoded columns, whose row sums are `_risk` less a constant; or None if this fit has no exact form.
+
+        X has the encoded predictors, also in a model with `_prepare_rows`. Leave out any offset, which gets its own
+        share. Without this method, `contributions` are sampled unless the score is linear.
+        """
+        raise not_written(self, "_contributions(X)")
 
     @placeholder
     def summary(self) -> Any:

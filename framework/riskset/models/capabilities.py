@@ -16,6 +16,7 @@ class Capabilities:
         joint: Whether its incidences and survival sum to at most 1.
         own_survival, own_cumulative_hazard: Whether it estimates these itself. Otherwise each follows from the other.
         own_risk: Whether it has a risk score that needs no curves.
+        steps: Whether its curves are flat between jumps. A mixture of smooth and step curves is neither.
         quantities: The curves that this fit gives.
         intervals: Those of them for which it takes `level=`.
         by_cause: Whether `models_` holds a fitted model for each of several causes.
@@ -33,6 +34,7 @@ class Capabilities:
     own_survival: bool
     own_cumulative_hazard: bool
     own_risk: bool
+    steps: bool = False
     quantities: frozenset[Quantity] = frozenset()
     intervals: frozenset[Quantity] = frozenset()
     by_cause: bool = False

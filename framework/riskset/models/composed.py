@@ -118,6 +118,9 @@ class PartInputs(Inputs):
     def usable_rows(self, table: Table, y: Outcome, roles: Roles | None = None) -> tuple[Bools, dict[str, Bools]]:
         return _usable_by_all(self.parts_for(table, y), table, y)
 
+    def columns_used(self, table: Table, y: Outcome) -> set[str]:
+        return {name for part in self.parts_for(table, y).values() for name in inputs_of(part).columns_used(table, y)}
+
     def strata_columns(self, table: Table, y: Outcome) -> list[tuple[str, ...]]:
         parts = self.parts_for(table, y).values()
         return [names for part in parts for names in inputs_of(part).strata_columns(table, y)]

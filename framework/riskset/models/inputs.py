@@ -82,6 +82,13 @@ class Inputs:
         warn_of_gaps(gaps, "were left out")
         return used
 
+    def columns_used(self, table: Table, y: Outcome) -> set[str]:
+        """The columns that a fit would read."""
+        used = set(self.roles(table).used)
+        for formula in self.formulas:
+            used.update(Roles.assign(table, formula, self.model.strata, self.model.offset, self.model.missing).used)
+        return used
+
     def strata_columns(self, table: Table, y: Outcome) -> list[tuple[str, ...]]:
         """The columns that would define the strata of a fit, for each stratified baseline that it would have."""
         strata = self.roles(table).strata

@@ -253,6 +253,7 @@ class Interface:
         parts = _fitted_attribute(model, "models_")
         return Capabilities(
             **declared,
+            steps=self.is_step(Quantity.INCIDENCE, model.causes_[0]),
             quantities=quantities,
             intervals=frozenset(each for each in quantities if has_errors and self.gives_intervals(each)),
             by_cause=isinstance(parts, Mapping) and len(parts) > 1 and set(parts) == set(model.causes_),

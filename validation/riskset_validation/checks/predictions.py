@@ -58,6 +58,8 @@ def steps_are_flat_and_right_continuous(context: CheckContext) -> Iterator[Findi
         # A smooth curve makes a thousandth of its moves in a thousandth of the time.
         yield Finding.within(jump.max(), 0.05, "The model declares smooth = True, but its curves jump.", "smooth")
         return
+    if not model.capabilities.steps:  # Its parts are of both kinds, so its curves slope and jump.
+        return
     # A model's own grid may put a jump into any gap, but hardly into most of these narrow ones.
     middle = times[:-1] + gaps / np.e
     early, late = predict_probabilities(model, X, middle), predict_probabilities(model, X, middle + gaps / 1e3)

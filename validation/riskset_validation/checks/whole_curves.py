@@ -28,6 +28,7 @@ class DirectPredictions:
 
     Attributes:
         predict: The model's `predict_survival` or `predict_incidence`, with the rows and the cause filled in.
+        smooth, steps: Whether the curves never jump, and whether they never slope.
         observed: The sorted distinct times of the training data.
         precision: The model's relative rounding error.
     """
@@ -35,6 +36,7 @@ class DirectPredictions:
     predict: Callable[..., rs.Curves]
     is_survival: bool
     smooth: bool
+    steps: bool
     observed: Floats
     precision: float
     given: Floats | None = None
@@ -69,13 +71,13 @@ class DirectPredictions:
         """
         ends = self.origin + limits
         cuts = [self.observed, grid, self.origin, ends]
-        if self.smooth:
+        if not self.steps:
             # Pieces shrink towards 0, where a hazard such as Weibull's can be infinite.
             cuts += [np.linspace(0, ends.max(), 65), ends.max() * 0.5 ** np.arange(45)]
         knots = np.unique(np.concatenate(cuts))
         knots = knots[(knots >= self.origin.min()) & (knots <= ends.max())]
         counted = (knots[:-1] >= self.origin[:, None]) & (knots[1:] <= ends[:, None])
-        if not self.smooth:
+        if self.steps:
             return self._areas_of_pieces(knots, 1).sum(axis=1, where=counted), np.zeros(ROWS)
         coarse, fine = self._areas_of_pieces(knots, 6), self._areas_of_pieces(knots, 12)
         return fine.sum(axis=1, where=counted), 10 * np.abs(fine - coarse).sum(axis=1, where=counted)
@@ -95,17 +97,24 @@ def whole_curves_match_direct_predictions(context: CheckContext) -> Iterator[Fin
     model, X = context.fit(sample), sample.X.iloc[probe_rows(len(sample), ROWS)]
     # A model that fits each cause on its own has no chance of being event-free to condition on.
     conditions = [None, _times_survived(model, X, sample.y)] if model.capabilities.joint else [None]
+    can = model.capabilities
     findings: dict[str, list[Finding]] = {}
     for name, predict in _probability_methods(model, X).items():
         for given in conditions:
             direct = DirectPredictions(
-                predict, name == "survival", model.smooth, np.unique(sample.y.time), context.spec.precision, given
+                predict,
+                name == "survival",
+                can.smooth,
+                can.steps,
+                np.unique(sample.y.time),
+                context.spec.precision,
+                given,
             )
             for finding in _compare_whole_curves(direct, name if given is None else f"conditional {name}"):
                 findings.setdefault(finding.quantity if given is None else "remaining", []).append(finding)
     for quantity, found in findings.items():
         worst = max(found, key=lambda finding: (finding.verdict is Verdict.FAILED, finding.difference or 0))
-        hint = OWN_GRID if worst.verdict is Verdict.FAILED and not model.smooth else ""
+        hint = OWN_GRID if worst.verdict is Verdict.FAILED and can.steps else ""
         yield replace(worst, quantity=quantity, detail=worst.detail + hint)
 
 

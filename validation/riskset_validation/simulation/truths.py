@@ -63,7 +63,7 @@ class FittedTruth:
 
     @classmethod
     def of(cls, model: rs.Model, X: "pd.DataFrame") -> "FittedTruth":
-        if model.capabilities.smooth:
+        if not model.capabilities.steps:
             return cls(model, None)
         steps = step_times(model, X.iloc[:ROWS_TO_FIND_STEPS])
         return cls(model, steps if len(steps) < len(GRID) else None)

@@ -56,11 +56,6 @@ class StackScore:
             self.event_times[np.searchsorted(self.events_so_far[1:] / self.events_so_far[-1], levels)]
         )
 
-    @staticmethod
-    def of(y: Outcome) -> "StackScore":
-        from_the_start = not (y.competing or y.is_split or y.entry.any())
-        return ScoreFromStart(y) if from_the_start else ScoreByPeriod(y)
-
     def chances(self, incidence: Floats) -> Floats:
         """What is scored, from the incidences. Both are rows × causes × times."""
         return incidence
@@ -82,12 +77,12 @@ class StackScore:
             residuals = np.array([(root * (each[block] - targets)).ravel() for each in chances])
             products += residuals @ residuals.T
             excess += float((weight * (targets - events)).sum())
-            total += self.size(weight[:, 0], shares) * len(self.y.causes)
+            total += float(weight[:, 0, 0] @ self.size(rows[block], shares)) * len(self.y.causes)
         return Gram(products / total, excess / total)
 
-    def size(self, weight: Floats, shares: Floats) -> float:
-        """What these rows add to the denominator of the mean."""
-        return float(weight.sum()) * len(self.times)
+    def size(self, rows: Ints, shares: Floats) -> Floats:
+        """What each row adds to the denominator of the mean, before its weight."""
+        raise NotImplementedError
 
     def is_cause(self, rows: Ints) -> Floats:
         """Rows × causes × 1: 1 where the row ends in that cause."""
@@ -95,19 +90,27 @@ class StackScore:
 
 
 class ScoreFromStart(StackScore):
-    """The score of `rs.metrics.brier`, averaged over the times and causes."""
+    """The score of `rs.metrics.brier`, averaged over the times and causes. A subject counts by its last row."""
 
     description = "The Brier score is weighted for censoring, and averaged over quantiles of the event times."
 
     def __init__(self, y: Outcome) -> None:
         super().__init__(y)
-        self.censoring = CensoringWeights(Target.of(y, y.causes[0], None), None)
-        self.at_horizons = self.censoring.at_horizons(self.times)
+        self.is_last = y.last_row_of_subject == np.arange(len(y))
+        subjects = y[self.is_last].with_times(y.time[self.is_last], None, keeps_event=np.True_)
+        censoring = CensoringWeights(Target.of(subjects, y.causes[0], None), None)
+        self.at_horizons = censoring.at_horizons(self.times)
+        # Any other row has ended from the start, with a weight of 0.
+        self.survives_until, self.at_event = np.full(len(y), -np.inf), np.zeros(len(y))
+        self.survives_until[self.is_last], self.at_event[self.is_last] = censoring.survives_until, censoring.at_event
 
     def outcomes(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
-        ended = self.censoring.survives_until[rows, None] <= self.times
+        ended = self.survives_until[rows, None] <= self.times
         events = self.is_cause(rows) * ended[:, None]
-        return events, np.where(ended, self.censoring.at_event[rows, None], self.at_horizons), events
+        return events, np.where(ended, self.at_event[rows, None], self.at_horizons), events
+
+    def size(self, rows: Ints, shares: Floats) -> Floats:
+        return self.is_last[rows] * float(len(self.times))
 
 
 class ScoreByPeriod(StackScore):
@@ -137,8 +140,8 @@ class ScoreByPeriod(StackScore):
         events = self.is_cause(rows) * has_event[:, None]
         return events, shares, events / np.where(shares > 0, shares, 1)[:, None]
 
-    def size(self, weight: Floats, shares: Floats) -> float:
-        return float((weight * shares).sum())
+    def size(self, rows: Ints, shares: Floats) -> Floats:
+        return shares.sum(axis=1)
 
     def penalty(self, rows: Ints) -> float:
         """Relative differences in a Brier score are about proportional to the chances that it scores.

@@ -46,6 +46,7 @@ class StackTask:
         splits: Their test rows are those that can be scored.
         strata: For each row, a number that is the same for rows with the same baselines in all parts.
         unscored: How many held-out rows have a stratum that their training rows lack.
+        from_start: Whether each subject has one curve from time 0 that can be scored as a probability.
     """
 
     table: Table
@@ -54,6 +55,7 @@ class StackTask:
     splits: list[Split]
     strata: Ints
     unscored: int
+    from_start: bool
 
 
 class StackInputs(PartInputs):
@@ -91,7 +93,8 @@ class StackInputs(PartInputs):
             warn(describe_unscored(unscored), DataWarning)
         splits = [(train, test[scored[test]]) for train, test in splits if scored[test].any()]
         strata = np.unique(codes, axis=1, return_inverse=True)[1].ravel() if codes else np.zeros(len(y), dtype=np.intp)
-        return StackTask(table, parts, _for_outcome(plan.references, y), splits, strata, unscored), y
+        from_start = _is_followed_from_start(parts, table, y)
+        return StackTask(table, parts, _for_outcome(plan.references, y), splits, strata, unscored, from_start), y
 
 
 def describe_unscored(rows: int) -> str:
@@ -104,6 +107,20 @@ def _for_outcome(models: Mapping[str, Model], y: Outcome) -> dict[str, Model]:
         label: CauseSpecific(model, intervals=False) if len(y.causes) > 1 and isinstance(model, HazardModel) else model
         for label, model in models.items()
     }
+
+
+def _is_followed_from_start(models: Mapping[str, Model], table: Table, y: Outcome) -> bool:
+    """Start/stop rows count too if they only cut up a subject's follow-up, with no gap and no change."""
+    if y.competing or y.has_late_entry or y.is_recurrent:
+        return False
+    if not y.is_split:
+        return True
+    earlier, later = y.consecutive_rows
+    if table.is_sparse or (y.time[earlier] != y.entry[later]).any() or (y.weight[earlier] != y.weight[later]).any():
+        return False
+    used = {name for model in models.values() for name in inputs_of(model).columns_used(table, y)}
+    columns = (table.column(name).values for name in used)
+    return all(np.array_equal(values[earlier], values[later], equal_nan=True) for values in columns)
 
 
 def _check_part(label: str, part: Model, table: Table, y: Outcome) -> None:

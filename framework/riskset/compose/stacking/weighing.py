@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riskset.compose.stacking.brier import StackScore
+from riskset.compose.stacking.brier import ScoreByPeriod, ScoreFromStart
 from riskset.compose.stacking.held_out import describe_error, describe_trouble, fit_folds, pooled_concordance
 from riskset.compose.stacking.plan import StackTask, describe_unscored
 from riskset.data.outcome import Outcome
@@ -46,7 +46,8 @@ class Weighing:
 
     def __init__(self, task: StackTask, y: Outcome, n_jobs: int | None, advance: Callable[[], Any]) -> None:
         self.task, self.y, self.advance = task, y, advance
-        self.score, self.rows = StackScore.of(y), np.concatenate([test for _, test in task.splits])
+        self.score = ScoreFromStart(y) if task.from_start else ScoreByPeriod(y)
+        self.rows = np.concatenate([test for _, test in task.splits])
         fits = fit_folds(task, y, self.score.times, n_jobs, advance)
         self.trouble = {label: describe_trouble(each) for label, each in fits.items()}
         self.errors = {label: fit.error for label, each in fits.items() for fit in each if fit.error is not None}
