@@ -27,7 +27,7 @@ class Auto(StackedModel):
     missing: str = "keep"
     unseen: str = "missing"
 
-    supports = (  # type: ignore[assignment]
+    supports = (
         rs.Supports.WEIGHTS
         | rs.Supports.ENTRY
         | rs.Supports.STRATA

@@ -13,7 +13,8 @@ class HazardProblem:
 
     def __init__(self, X: rs.Design, y: rs.Outcome, ties: str) -> None:
         rows = CentredRows.prepare(X, y, ties)
-        self.centre, self.offset_centre = rows.centre, rows.offset_centre
+        self.centre, self.offset_centre = y.weight @ X.matrix / y.weight.sum(), rows.offset_centre
+        rows.X[:] += rows.centre - self.centre  # Effects are measured from their weighted means.
         self.objective = PartialLikelihoodObjective(rows.likelihood, rows.X, rows.offset)
 
     def baseline(self, parameters: Floats, point: Evaluation) -> BaselineHazard:

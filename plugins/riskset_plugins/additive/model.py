@@ -146,7 +146,7 @@ class Additive(rs.HazardModel):
 
         with blas_for(matrix.size):
             design = replace(X, matrix=matrix)
-            problem = HazardProblem(design, y, self.ties) if self.scale == "hazard" else OddsProblem(design, y)
+            problem: Any = HazardProblem(design, y, self.ties) if self.scale == "hazard" else OddsProblem(design, y)
             priors = Priors(problem.baseline_penalty, group, groups % len(KINDS))
             if self.penalty is None:
                 variances, start = learn_variances(problem.objective, priors)
@@ -169,17 +169,18 @@ class Additive(rs.HazardModel):
         if not best.converged:
             warn("The additive model did not converge. Look for extreme offsets, or raise penalty=.", rs.FitWarning)
 
-    def _prepare_rows(self, X: rs.Design) -> Floats:
-        """Each row's score, and then each column's share of it."""
-        prepared = np.empty((len(X), 1 + len(self.effects_)))
+    def _contributions(self, X: rs.Design) -> Floats:
+        """Rows × columns of fⱼ(xⱼ), less its mean in the training rows."""
+        shares = np.empty(X.matrix.shape)
         for j, (effect, at) in enumerate(zip(self.effects_, self._positions, strict=True)):
-            coefficients = self.coefficients_[at]
-            for rows in row_blocks(len(X), len(coefficients), 2**18):
-                prepared[rows, 1 + j] = (
-                    effect.columns(X.matrix[rows, j]) @ coefficients - self.centre_[at] @ coefficients
-                )
-        prepared[:, 0] = prepared[:, 1:].sum(axis=1) + (0 if X.offset is None else X.offset - self.offset_centre_)
-        return prepared
+            for rows in row_blocks(len(X), len(effect.kinds), 2**18):
+                shares[rows, j] = (effect.columns(X.matrix[rows, j]) - self.centre_[at]) @ self.coefficients_[at]
+        return shares
+
+    def _prepare_rows(self, X: rs.Design) -> Floats:
+        """The score, which is all that the curves need."""
+        offset = 0.0 if X.offset is None else X.offset - self.offset_centre_
+        return (self._contributions(X).sum(axis=1) + offset)[:, None]
 
     def _risk(self, X: rs.Design) -> Floats:
         return X.matrix[:, 0].copy()
@@ -193,8 +194,7 @@ class Additive(rs.HazardModel):
     def _proportional_curves(self) -> Any:
         if not isinstance(self.baseline_, BaselineHazard):
             return None
-        score_alone = np.eye(1, 1 + len(self.effects_))[0]
-        return ProportionalCurves(score_alone, 0 * score_alone, 0.0, self.baseline_)
+        return ProportionalCurves(np.ones(1), np.zeros(1), 0.0, self.baseline_)
 
     @property
     def _positions(self) -> list[slice]:

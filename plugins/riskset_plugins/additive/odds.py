@@ -95,7 +95,9 @@ class OddsProblem:
         layout = ParameterLayout(X.n_strata, 2, (self.centre, np.empty(0)))
         columns = [design.matrix, design.matrix[:, :0]]
         blocks = list(observed_blocks([LogOddsLine()] * X.n_strata, layout, columns, design, on_odds))
-        self.objective = FullLikelihood(blocks, layout, np.zeros(len(layout)), np.ones(len(layout)), y.weight @ y.event)
+        self.objective = FullLikelihood(
+            blocks, layout, np.zeros(len(layout)), np.ones(len(layout)), float(y.weight @ y.event)
+        )
 
     def baseline(self, parameters: Floats, point: Any) -> BaselineOdds:
         a, log_b = parameters[: len(self.baseline_penalty)].reshape(-1, 2)[self.steps.strata].T

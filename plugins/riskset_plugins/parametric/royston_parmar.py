@@ -144,7 +144,7 @@ class RoystonParmar(FullLikelihoodModel):
         return self.distributions_.families
 
     def _varying_columns(self, X: rs.Design) -> Any:
-        names = (
+        names: list[Any] = (
             list(self.varying)
             if isinstance(self.varying, Iterable) and not isinstance(self.varying, str)
             else [self.varying]

@@ -57,9 +57,11 @@ def zero_weight(context: CheckContext) -> Finding:
 def double_weight(context: CheckContext) -> Finding:
     sample = context.sample
     counts = 1 + ~sample.y.event
-    repeated = sample.changed(np.repeat(np.arange(len(sample)), counts))
+    # A row and its copy form a cluster, or a model's own folds would test the one after training on the other.
+    rows = np.repeat(np.arange(len(sample)), counts)
+    repeated, weighted = sample.changed(rows, cluster=rows), sample.changed(weight=counts, cluster=np.unique(rows))
     complaint = "Weight 2 on a censored row differs from repeating the row. Are the weights ignored?"
-    return same_fit(context, repeated, sample.changed(weight=counts), complaint)
+    return same_fit(context, repeated, weighted, complaint)
 
 
 def split_rows(context: CheckContext) -> Finding:
