@@ -104,9 +104,9 @@ def test_weights_meet_the_conditions_for_a_minimum_on_the_simplex(seed, size, pe
 
 def test_under_delayed_entry_each_period_is_scored_among_those_at_risk():
     """With whole-number times, each period holds one event time, and a row is at risk for all of it or none."""
-    stop = np.minimum(np.ceil(time * 2), 5)
+    stop = np.minimum(np.ceil(time * 3), 3)
     y = rs.Outcome(stop, event, entry=np.floor(entry / time * stop))
-    times = np.arange(1.0, 6)
+    times = np.arange(1.0, 4)
     survival = 1 - out_of_fold(Cox(), y, np.append(0, times))
     chance = 1 - survival[:, 1:] / survival[:, :-1]
     at_risk = (y.entry[:, None] < times) & (times <= stop[:, None])
@@ -203,6 +203,11 @@ def test_the_users_pairs_count_rows_that_are_left_out():
 def test_a_stratum_that_a_fold_lacks_is_counted_and_the_rest_are_scored():
     with pytest.warns(rs.DataWarning, match="no say in the weights.*: 1"):
         rs.Stack({"a": Cox(formula="a")}, folds=3, strata="s").fit(X.assign(s=np.r_[2, np.arange(N - 1) % 2]), y)
+
+
+def test_the_stacks_seed_goes_to_parts_that_have_none_of_their_own():
+    stack = rs.Stack({"default": "forest", "own": rs.create("forest", random_state=3)}, random_state=7)
+    assert [part.random_state for part in stack.plan(X, y).models.values()] == [7, 3]
 
 
 def test_threads_files_and_tuning(tmp_path):

@@ -11,6 +11,8 @@ from riskset.numerics.arrays import Floats, Ints, row_blocks
 
 QUANTILES = 48
 PENALTY = 4.0
+EVENTS_IN_A_PERIOD = 60
+FEWEST_PERIODS = 4
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,13 @@ class StackScore:
 
     description: str
 
-    def __init__(self, y: Outcome) -> None:
+    def __init__(self, y: Outcome, quantiles: int) -> None:
         self.y = y
         order = np.argsort(y.time[y.event], kind="stable")
         self.event_times = y.time[y.event][order]
         self.events_so_far = np.append(0, np.cumsum(y.weight[y.event][order]))
         # The small shift keeps rounding from deciding a level that falls exactly on an event.
-        levels = np.arange(1, QUANTILES + 1) / (QUANTILES + 1) - 1e-12
+        levels = np.arange(1, quantiles + 1) / (quantiles + 1) - 1e-12
         self.times = np.unique(
             self.event_times[np.searchsorted(self.events_so_far[1:] / self.events_so_far[-1], levels)]
         )
@@ -95,7 +97,7 @@ class ScoreFromStart(StackScore):
     description = "The Brier score is weighted for censoring, and averaged over quantiles of the event times."
 
     def __init__(self, y: Outcome) -> None:
-        super().__init__(y)
+        super().__init__(y, QUANTILES)
         self.is_last = y.last_row_of_subject == np.arange(len(y))
         subjects = y[self.is_last].with_times(y.time[self.is_last], None, keeps_event=np.True_)
         censoring = CensoringWeights(Target.of(subjects, y.causes[0], None), None)
@@ -122,6 +124,10 @@ class ScoreByPeriod(StackScore):
     """
 
     description = "The Brier score is that of each period between quantiles of the event times, among those at risk."
+
+    def __init__(self, y: Outcome) -> None:
+        """With few events in a period, the noise in a part's baseline would count for more than it does in a curve."""
+        super().__init__(y, int(np.clip(y.event.sum() // EVENTS_IN_A_PERIOD, FEWEST_PERIODS, QUANTILES)))
 
     def chances(self, incidence: Floats) -> Floats:
         steps = np.diff(incidence, prepend=0)

@@ -89,6 +89,15 @@ class StackedModel(ComposedModel, HazardModel):
         """
         raise NotImplementedError(f"{type(self).__name__} needs a method plan(X, y) that returns a StackPlan.")
 
+    def with_shared_options(self, part: Model) -> Model:
+        """An unfitted copy of a part, with the options that were set here, and this seed unless it has its own."""
+        copy = super().with_shared_options(part)
+        if "random_state" in copy.parameter_names():
+            seed = copy.get_params(deep=False)["random_state"]
+            if seed is None or seed == getattr(type(copy), "random_state", None):
+                copy.set_params(random_state=self.random_state)
+        return copy
+
     @property
     def supports(self) -> Supports:  # type: ignore[override]
         return super().supports & ~Supports.INTERVALS
@@ -167,11 +176,11 @@ class Stack(StackedModel):
         models: By label, a model or the name of a registered one.
         folds: A number of folds; a share of the rows to hold out once, such as 0.2; or pairs of (training rows, test
             rows). Subjects and clusters stay whole.
-        random_state: Seeds the folds. Each part has its own seed.
+        random_state: Seeds the folds, and each part whose own seed is None or its default.
         n_jobs: How many fits to run at once, in threads. By default one for each core, unless the data are small.
     """
 
-    models: Mapping[str, Model | str] = field(kw_only=False)
+    models: Mapping[str, Model | str] = field(default_factory=dict, kw_only=False)
     folds: Any = 5
 
     def __setattr__(self, name: str, value: Any) -> None:
