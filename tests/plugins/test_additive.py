@@ -55,7 +55,8 @@ def test_curves_lines_noise_and_missing_values_are_told_apart(scale):
     table.loc[gap, "gappy"] = np.nan
     model = Additive(scale=scale).fit(table, simulate(score, random, scale == "odds"))
     edf = model.summary()["edf"]
-    assert edf["curve"] > 5 > edf["line"] > 0.95
+    assert edf["curve"] > 5
+    assert 3 > edf["line"] > 0.95
     assert np.std(model.predict(table) - score) < 0.12
     wave = model.effect("curve")
     truth = np.exp(np.sin(2 * wave.index.to_numpy()) - np.sin(2 * table.curve).mean())

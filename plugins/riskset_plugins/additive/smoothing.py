@@ -5,7 +5,10 @@ inverse of the penalised information, the group's effective degrees of freedom a
 marginal likelihood is highest where vᵍ = ‖βᵍ‖² / edfᵍ (Wood and Fasiolo 2017, Biometrics 73, 1071-1081). With few
 events that is erratic, so each variance is drawn towards that of its kind, with the weight of one degree of freedom:
 
-    vᵍ = (‖βᵍ‖² + v₀) / (edfᵍ + 1),    v₀ = (Σ ‖βᵍ‖² + a usual variance) / (Σ edfᵍ + 1), over the groups of that kind.
+    vᵍ = (‖βᵍ‖² + v₀) / (edfᵍ + 1).
+
+v₀ is the harmonic mean of that kind's variances and of a usual one. It follows the small variances, so one strongly
+curved effect does not loosen all the others.
 """
 
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ from riskset.backend import Floats, Ints, Objective, invert, newton, sum_by
 
 # By kind: linear, curved and categorical. The first is that of a log ratio for one standard deviation.
 USUAL_VARIANCES = np.array([0.02, 0.004, 0.05])
-MAX_ROUNDS, UPDATES_IN_A_ROUND, MAX_HALVINGS = 10, 3, 30
+MAX_ROUNDS, UPDATES_IN_A_ROUND, POOLING_STEPS, MAX_HALVINGS = 10, 3, 3, 30
 # The rounds end when no effective degrees of freedom move by more than this.
 SETTLED = 0.02
 
@@ -45,7 +48,10 @@ class Priors:
     def updated(self, parameters: Floats, edf: Floats) -> Floats:
         squares = sum_by(self.group, parameters[len(self.baseline_penalty) :] ** 2, len(self.kind))
         edf = sum_by(self.group, edf, len(self.kind))
-        pooled = (sum_by(self.kind, squares, 3) + USUAL_VARIANCES) / (sum_by(self.kind, edf, 3) + 1)
+        pooled, counts = USUAL_VARIANCES, np.bincount(self.kind, minlength=len(USUAL_VARIANCES))
+        for _ in range(POOLING_STEPS):
+            precisions = (edf + 1) / (squares + pooled[self.kind])
+            pooled = (counts + 1) / (sum_by(self.kind, precisions, len(counts)) + 1 / USUAL_VARIANCES)
         return (squares + pooled[self.kind]) / (edf + 1)
 
 
