@@ -85,14 +85,18 @@ class Ensemble:
             by_column[column] = ranks[np.nan_to_num(by_column[column], nan=len(ranks) - 1).astype(np.intp)]
         return by_column
 
-    def check(self, levels: Ints) -> None:
+    def check(self, levels: Ints, has_periods: bool) -> None:
         """Raise `ValueError` unless compiled code can safely walk these trees, given the columns' numbers of levels."""
         check_splits(self.splits, np.append(_few(levels), 0))
+        require_intact(
+            has_periods or self.nodes[:, COLUMN] < len(levels), "a node splits on time, which has no periods"
+        )
         require_tree_array("node_starts", self.node_starts, np.int64, None)
         require_intact(self.nodes[:, SUBSET] >= NO_SUBSET, "a node's set of levels is out of range")
         for name in ("values", "sizes"):
             require_tree_array(name, getattr(self, name), np.float64, len(self.nodes))
             require_intact(np.isfinite(getattr(self, name)), f"their {name} are not finite")
+        require_intact(self.sizes[self.nodes[:, COLUMN] == LEAF] >= 0, "a leaf's size is negative")
         require_intact(set(self.ranks) == set(np.flatnonzero(levels > FEW_LEVELS)), "their ranks are of other columns")
         for column, ranks in self.ranks.items():
             require_tree_array("ranks", ranks, np.uint8, levels[column] + 1)

@@ -34,7 +34,9 @@ def count_rows(risk_sets: RiskSets, observed: Floats, counted: Bools, ties: str)
     event_slot = stop * risk_sets.event
     terms = np.bincount(event_slot, minlength=slots)
     terms = terms if ties == "efron" else np.minimum(terms, 1)
-    return CountedRows(first, stop, event_slot, sum_by(event_slot, observed, slots), terms, np.empty((2, slots)))
+    return CountedRows(
+        first, stop, event_slot, sum_by(event_slot.astype(np.intp), observed, slots), terms, np.empty((2, slots))
+    )
 
 
 @kernel
@@ -53,7 +55,7 @@ def expect_events(rows: CountedRows, risk: Floats, expected: Floats, with_logs: 
     # Each slot's two sums give way to its hazard, and to the part of that which its own events miss.
     hazard, missed, at_risk, logs = change, tied, 0.0, 0.0
     for back in range(1, len(change)):
-        k = np.uint32(len(change) - back)
+        k = len(change) - back
         at_risk += change[k]
         total = max(at_risk, tied[k])  # Rounding could otherwise leave less than nothing after a far larger sum.
         step = not_lived = 0.0

@@ -17,6 +17,7 @@ from riskset.backend import COLUMN, FEW_LEVELS, LEAF, LEFT, MISSING_RIGHT, SUBSE
 LOWER_HALF = 2**32 - 1
 LEAST_EXPECTED = 1.0  # events on each side of a split
 LARGEST_STEP = 3.0  # in the log hazard, before the learning rate
+CACHED_BYTES, BATCH = 500_000, 128
 # A row's part in one tree.
 SAMPLED, LEFT_OUT, HELD_OUT = range(3)
 
@@ -44,7 +45,7 @@ def uniform(seed: int, counter: int) -> float:
     z = np.uint64(seed) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(z >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(z >> np.uint64(11)) * 2.0**-53
 
 
 @kernel
@@ -78,23 +79,30 @@ def draw_sample(
 
 
 @kernel
-def _fill(histogram: Array, codes: Array, packed: Array, rows: Array) -> None:
+def _fill(histogram: Array, codes: Array, packed: Array, rows: Array, spare: Array) -> None:
     """Columns × codes of the sums over `rows`."""
     for j in range(histogram.shape[0]):
         for code in range(histogram.shape[1]):
             histogram[j, code] = 0
-    # Four rows at a time share the work of the loop itself.
-    for i in range(len(rows) // 4):
-        a, b, c, d = rows[4 * i], rows[4 * i + 1], rows[4 * i + 2], rows[4 * i + 3]
-        of_a, of_b, of_c, of_d = packed[a], packed[b], packed[c], packed[d]
-        for j in range(codes.shape[1]):
-            histogram[j, codes[a, j]] += of_a
-            histogram[j, codes[b, j]] += of_b
-            histogram[j, codes[c, j]] += of_c
-            histogram[j, codes[d, j]] += of_d
-    for i in range(len(rows) // 4 * 4, len(rows)):
-        for j in range(codes.shape[1]):
-            histogram[j, codes[rows[i], j]] += packed[rows[i]]
+    is_scattered, last = codes.size > CACHED_BYTES and 3 * len(rows) < len(codes), np.uint32(codes.shape[1] - 1)
+    for first in range(0, len(rows), BATCH):
+        batch = rows[first : first + BATCH]
+        # Touching a batch in a short loop lets the processor fetch its rows together, and not wait for each in turn.
+        for i in range(len(batch) if is_scattered else 0):
+            spare[i] = packed[batch[i]] + codes[batch[i], 0] + codes[batch[i], last]
+        # Four rows at a time share the work of the loop itself.
+        for i in range(len(batch) // 4):
+            a, b, c, d = batch[4 * i], batch[4 * i + 1], batch[4 * i + 2], batch[4 * i + 3]
+            of_a, of_b, of_c, of_d = packed[a], packed[b], packed[c], packed[d]
+            for j in range(codes.shape[1]):
+                code_a, code_b, code_c, code_d = codes[a, j], codes[b, j], codes[c, j], codes[d, j]
+                histogram[j, code_a] += of_a
+                histogram[j, code_b] += of_b
+                histogram[j, code_c] += of_c
+                histogram[j, code_d] += of_d
+        for i in range(len(batch) // 4 * 4, len(batch)):
+            for j in range(codes.shape[1]):
+                histogram[j, codes[batch[i], j]] += packed[batch[i]]
 
 
 @kernel
@@ -107,6 +115,12 @@ def _partition(rows: Array, codes: Array, goes_right: Array, spare: Array) -> in
     for i in range(right):
         rows[np.uint32(len(rows) - right + i)] = spare[i]
     return len(rows) - right
+
+
+@kernel
+def _set_leaves(rows: Array, codes: Array, goes_right: Array, left: int, leaf: Array) -> None:
+    for i in range(len(rows)):
+        leaf[rows[i]] = left + goes_right[codes[rows[i]]]
 
 
 @kernel
@@ -157,18 +171,21 @@ def _find_split(
 
     A `forced` split is a random cut of the last column, whatever it gains.
     """
-    ridge, least, total = rules.ridge * scale, LEAST_EXPECTED * scale, np.int64(0)
+    zero = int(np.int64(0))  # A plain 0 would make numba compile the callees twice.
+    ridge, least, total = rules.ridge * scale, LEAST_EXPECTED * scale, zero
     for code in range(histogram.shape[1]):
         total += histogram[0, code]
     best = -1.0 if forced else _step(total, ridge) ** 2 * ((total & LOWER_HALF) + ridge) + 1e-6 * scale
-    column, cut, missing_right, left, wanted = LEAF, 0, False, np.int64(0), rules.max_columns
+    column, cut, missing_right, left, wanted = LEAF, 0, False, zero, rules.max_columns
     for j in range(len(histogram) - 1 if forced else 0, len(histogram)):
         if j < rules.n_predictors:
             if uniform(seed, 2 * j) * (rules.n_predictors - j) >= wanted:
                 continue
             wanted -= 1
-        bins, first, stop = histogram[j], np.int64(0), rules.n_codes[j]
-        missing, before = bins[stop], np.int64(0)
+        bins, first, stop = histogram[j], zero, rules.n_codes[j]
+        missing, before = bins[stop], zero
+        if missing == total:
+            continue
         if rules.is_categorical[j]:
             _order_levels(bins, stop + 1, ridge, order, ordered)
             bins, missing = ordered, 0
@@ -215,25 +232,27 @@ def grow(
     """
     order, ordered = np.empty(FEW_LEVELS + 1, np.int64), np.empty(FEW_LEVELS + 1, np.int64)
     goes_right = np.empty(256, np.int64)
-    # For each node: its depth, and where its sampled rows and its other rows start and stop.
-    spans = np.empty((len(nodes), 5), np.int64)
-    spans[0, 0], spans[0, 1], spans[0, 2], spans[0, 3], spans[0, 4] = 0, 0, sampled, 0, len(leaf) - sampled
+    # A node's path is 1 for the root, and gains a binary digit with each turn. It seeds the node's random choices.
+    path, deepest = np.empty(len(nodes), np.int64), 1 << rules.max_depth
+    # Where each node's sampled rows, and its other rows, start and stop.
+    spans = np.empty((len(nodes), 2, 2), np.int64)
+    path[0], spans[0, 0, 0], spans[0, 0, 1], spans[0, 1, 0], spans[0, 1, 1] = 1, 0, sampled, 0, len(leaf) - sampled
     bounds[0, 0], bounds[0, 1] = -LARGEST_STEP, LARGEST_STEP
     # The node at each place of the stack has its histogram at the same place.
     stack = np.empty(len(histograms), np.int64)
     stack[0], top, n_nodes, ridge = 0, 0, 1, rules.ridge * scale
-    _fill(histograms[0], codes, packed, rows[0, :sampled])
+    _fill(histograms[0], codes, packed, rows[0, :sampled], rows[2])
     while top >= 0:
         node, histogram = stack[top], histograms[top]
         column, cut, missing_right, left, right = LEAF, 0, False, 0, 0
-        if spans[node, 0] < rules.max_depth:
+        if path[node] < deepest:
             column, cut, missing_right, left, right = _find_split(
-                histogram, rules, scale, seed + ((node + 1) << 40), split_time_first and node == 0, order, ordered
+                histogram, rules, scale, seed + (path[node] << 40), split_time_first and node == 0, order, ordered
             )
         nodes[node, COLUMN], nodes[node, LEFT], nodes[node, MISSING_RIGHT], nodes[node, SUBSET] = column, 0, 0, 0
         if column == LEAF:
             for part in range(2):
-                for i in range(spans[node, 1 + 2 * part], spans[node, 2 + 2 * part]):
+                for i in range(spans[node, part, 0], spans[node, part, 1]):
                     leaf[rows[part, np.uint32(i)]] = node
             top -= 1
             continue
@@ -256,22 +275,30 @@ def grow(
         nodes[node, LEFT], nodes[node, MISSING_RIGHT] = child, goes_right[n_codes]
 
         for part in range(2):
-            start, stop = spans[node, 1 + 2 * part], spans[node, 2 + 2 * part]
-            middle = start + _partition(rows[part, start:stop], codes_by_column[column], goes_right, rows[2])
-            spans[child, 1 + 2 * part], spans[child, 2 + 2 * part] = start, middle
-            spans[child + 1, 1 + 2 * part], spans[child + 1, 2 + 2 * part] = middle, stop
+            start, stop = spans[node, part, 0], spans[node, part, 1]
+            if 2 * path[node] < deepest:
+                middle = start + _partition(rows[part, start:stop], codes_by_column[column], goes_right, rows[2])
+            else:  # The rows can be told their leaves at once, so the children need no lists of them.
+                _set_leaves(rows[part, start:stop], codes_by_column[column], goes_right, child, leaf)
+                middle = stop = start
+            spans[child, part, 0], spans[child, part, 1] = start, middle
+            spans[child + 1, part, 0], spans[child + 1, part, 1] = middle, stop
         for each in range(child, child + 2):
-            spans[each, 0], bounds[each, 0], bounds[each, 1] = spans[node, 0] + 1, bounds[node, 0], bounds[node, 1]
+            path[each], bounds[each, 0], bounds[each, 1] = (
+                2 * path[node] + each - child,
+                bounds[node, 0],
+                bounds[node, 1],
+            )
         if rules.directions[column] != 0:
             between = min(max((_step(left, ridge) + _step(right, ridge)) / 2, bounds[node, 0]), bounds[node, 1])
             higher = np.int64(rules.directions[column] > 0)
             bounds[child + higher, 0] = bounds[child + 1 - higher, 1] = between
 
-        smaller = child + (spans[child, 2] - spans[child, 1] > spans[child + 1, 2] - spans[child + 1, 1])
+        smaller = child + (spans[child, 0, 1] - spans[child, 0, 0] > spans[child + 1, 0, 1] - spans[child + 1, 0, 0])
         stack[top], stack[top + 1], top = 2 * child + 1 - smaller, smaller, top + 1
-        if spans[child, 0] < rules.max_depth:
+        if path[child] < deepest:
             of_smaller = histograms[top]
-            _fill(of_smaller, codes, packed, rows[0, spans[smaller, 1] : spans[smaller, 2]])
+            _fill(of_smaller, codes, packed, rows[0, spans[smaller, 0, 0] : spans[smaller, 0, 1]], rows[2])
             for j in range(histogram.shape[0]):
                 for code in range(histogram.shape[1]):
                     histogram[j, code] -= of_smaller[j, code]

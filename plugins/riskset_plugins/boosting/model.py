@@ -157,7 +157,7 @@ class BoostedTrees(rs.HazardModel):
         folds = map_in_threads(boost_fold, range(len(plan)), self.n_jobs if rows.codes.size > THREADED_CELLS else 1)
         if self.n_estimators is None and any(len(fold.gains) > MOST_TREES for fold in folds):
             warn(
-                f"Boosting was still gaining at its limit of {MOST_TREES:,} trees. Raise learning_rate.", rs.DataWarning
+                f"Boosting was still gaining at its limit of {MOST_TREES:,} trees. Raise learning_rate.", rs.FitWarning
             )
         return folds
 
@@ -228,6 +228,14 @@ class BoostedTrees(rs.HazardModel):
             risk[rows] = hazard[:, 0] - np.log1p(np.expm1(hazard[:, :1] - hazard).mean(axis=1))
         return np.log(np.maximum(risk, 1e-300))
 
+    def _contributions(self, X: rs.Design) -> Floats | None:
+        """Rows × columns of exact Shapley values of f(x), or None where f(x) is not all of the risk score."""
+        if not self._is_proportional:
+            return None
+        from riskset_plugins.boosting.shapley import shapley_values
+
+        return shapley_values(self.ensembles_, X.matrix, self.n_jobs)
+
     def _drop_patients(self) -> None:
         if self.start_ is not None:
             self.start_ = copy.copy(self.start_)
@@ -246,4 +254,4 @@ class BoostedTrees(rs.HazardModel):
             )
         for ensemble in self.ensembles_:
             require_intact(isinstance(ensemble, Ensemble), "they are no trees")
-            ensemble.check(self._levels())
+            ensemble.check(self._levels(), has_periods=len(self.cuts_) > 0)

@@ -24,8 +24,10 @@ from riskset.backend import (
 )
 from riskset_plugins.boosting.start import expected_by_start
 
-# The z above which the levels of a category count as different. Stopping guards against a false alarm.
-LEAST_Z = 1.0
+# The z above which the levels of a category count as different. Held-out rows guard against a false alarm, so without
+# them it takes more evidence.
+LEAST_Z_WITH_STOPPING, LEAST_Z_WITHOUT = 1.0, 2.0
+WIDEST_OFFSET = 25
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class BoostingRows:
     """Every array but those of `columns` and `many_levels` has one value for each person-period row.
 
     Attributes:
-        columns: The predictors' bins, and `codes` the rows' own, with the period as a last column.
+        columns: The bins of the data's rows.
+        codes: The same codes for these rows, with the period as a last column if there are several.
         many_levels: For each category with too many levels for sets, their number and each data row's level.
         source: The row of the data. `unit` is its cluster or subject.
         size, share: How many subjects the row stands for, and its share of one.
@@ -76,7 +79,7 @@ def prepare_rows(
     if start is None:
         risk_sets, order = _risk_sets(X, y, periods).in_time_order()
         source, period, event, is_first = source[order], period[order], event[order], is_first[order]
-        risk = np.ones(len(source)) if X.offset is None else _relative_risk(X.offset)[source]
+        risk = np.ones(len(source)) if X.offset is None else _relative_risk(X.offset, X.strata, X.n_strata)[source]
     else:
         risk_sets, risk = None, expected_by_start(start, y, periods)
 
@@ -108,8 +111,16 @@ def _risk_sets(X: rs.Design, y: rs.Outcome, periods: rs.PersonPeriods) -> RiskSe
     return RiskSets(pieces, strata, X.n_strata * n_periods)
 
 
-def _relative_risk(offset: Floats) -> Floats:
-    return np.exp(offset - np.median(offset))
+def _relative_risk(offset: Floats, strata: Ints | None, n_strata: int) -> Floats:
+    """exp(offset), over its largest value in the stratum. The running sums of risk then keep enough digits."""
+    strata, top = np.zeros(len(offset), dtype=np.intp) if strata is None else strata, np.full(n_strata, -np.inf)
+    np.maximum.at(top, strata, offset)
+    if (spread := (top[strata] - offset).max()) > WIDEST_OFFSET:
+        raise rs.DataError(
+            f"The offset spans {spread:.4g}, and BoostedTrees takes up to {WIDEST_OFFSET}. It is a log hazard ratio, "
+            "so take the logarithm of an exposure or a ratio."
+        )
+    return np.exp(offset - top[strata])
 
 
 def rank_levels(
@@ -130,7 +141,9 @@ def rank_levels(
     residuals = LevelResiduals(observed, expected, rows.share[trains], unit, fold)
     for column, (n_levels, level_of_source) in rows.many_levels.items():
         level = level_of_source[rows.source]
-        risks = estimate_risks(level[trains], n_levels + 1, residuals, LEAST_Z)
+        risks = estimate_risks(
+            level[trains], n_levels + 1, residuals, LEAST_Z_WITHOUT if trains.all() else LEAST_Z_WITH_STOPPING
+        )
         if risks is None:
             ranks[column], codes[:, column] = np.zeros(n_levels + 1, dtype=np.uint8), 0
             continue

@@ -29,8 +29,7 @@ def add_trees(by_column: Floats, splits: Splits, values: Floats, changes: Floats
                     cut = int(min(max(threshold + 1, first), last))
                     waiting, last = (child + 1, start, stop, cut, last), cut
                 else:
-                    subset, missing_right = nodes[node, SUBSET], nodes[node, MISSING_RIGHT] == 1
-                    bits = -1 if subset == NO_SUBSET else _bits(splits.subsets, splits.subset_starts[tree] + subset)
+                    bits, missing_right = level_bits(splits, tree, node), nodes[node, MISSING_RIGHT] == 1
                     middle = start + _partition(own, by_column[column], threshold, bits, missing_right, spare)
                     waiting, stop = (child + 1, middle, stop, first, last), middle
                 stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3], stack[top, 4] = waiting
@@ -48,21 +47,28 @@ def add_trees(by_column: Floats, splits: Splits, values: Floats, changes: Floats
 
 
 @kernel
-def _bits(subsets: Array, byte: int) -> int:
-    return np.int64(subsets[byte]) + 256 * np.int64(subsets[min(byte + 1, len(subsets) - 1)])  # type: ignore
+def level_bits(splits: Splits, tree: int, node: int) -> int:
+    """A bit for each level that goes right at a node, or −1 if the node splits numbers."""
+    if splits.nodes[node, SUBSET] == NO_SUBSET:
+        return -1
+    byte = splits.subset_starts[tree] + splits.nodes[node, SUBSET]
+    return int(np.int64(splits.subsets[byte]) + 256 * np.int64(splits.subsets[min(byte + 1, len(splits.subsets) - 1)]))
+
+
+@kernel
+def goes_right(value: float, threshold: float, bits: int, missing_right: bool) -> bool:
+    if bits < 0:
+        return (value > threshold) | ((value != value) & missing_right)
+    return bits >> int(value) & 1 == 1 if value == value else missing_right
 
 
 @kernel
 def _partition(rows: Array, x: Floats, threshold: float, bits: int, missing_right: bool, spare: Array) -> int:
-    """Put the rows that go left first, and count them. `bits` has those of the levels that go right, or is −1."""
+    """Put the rows that go left first, and count them."""
     right = 0
     for i in range(len(rows)):
         rows[np.uint32(i - right)] = spare[np.uint32(right)] = row = rows[i]
-        value = x[row]
-        if bits < 0:
-            right += (value > threshold) | ((value != value) & missing_right)
-        else:
-            right += bits >> int(value) & 1 if value == value else missing_right
+        right += goes_right(x[row], threshold, bits, missing_right)
     for i in range(right):
         rows[np.uint32(len(rows) - right + i)] = spare[i]
     return len(rows) - right
