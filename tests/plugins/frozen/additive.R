@@ -37,7 +37,7 @@ fit <- gam(
 owner <- rep(c("a", "b", "g"), c(k + 1, k + 1, 3))
 centred <- scale(do.call(cbind, parts), scale = FALSE)
 of_a <- centred[1:5, owner == "a"]
-own <- gam(time ~ s(a) + s(log(b)) + s(g, bs = "re"), family = cox.ph(), data = d, weights = event)
+own <- gam(time ~ s(a) + s(b) + s(g, bs = "re"), family = cox.ph(), data = d, weights = event)
 
 jsonlite::write_json(
   list(

@@ -70,7 +70,8 @@ class Learner:
         seeds = [name for name in self.model.get_params() if name.rpartition("__")[2] == "random_state"]
         supplied: dict[str, Any] = dict.fromkeys(seeds, seed)
         if self.label != task.test_set.baseline:
-            supplied |= task.roles | ({"missing": "impute"} if task.has_gaps else {})
+            has_own_way = self.model.missing == "keep"
+            supplied |= task.roles | ({"missing": "impute"} if task.has_gaps and not has_own_way else {})
         model = self.model.clone(**{k: v for k, v in supplied.items() if k not in self.fixed} | dict(chosen))
         several = isinstance(model, rs.HazardModel) and len(task.y.causes) > 1
         return rs.CauseSpecific(model, intervals=False) if several else model  # type: ignore[arg-type]
