@@ -232,6 +232,7 @@ def test_contributions_are_shapley_values_by_their_definition():
     found = model._contributions(design)
     np.testing.assert_allclose(found.sum(axis=1), model.predict(X) - model.predict(X).mean(), atol=0.01)
     assert np.ptp(found.sum(axis=1) - model.predict(X)) < 1e-12
+    np.testing.assert_allclose(model.contributions(X).values, found)
 
     for x, values in zip(trees.ranked(design.matrix[:6].T).T, found, strict=False):
         sides = {}
@@ -290,10 +291,11 @@ def test_damaged_trees_are_refused_on_loading(tmp_path):
         ({"monotone": {"a": 1}, "start": Cox()}, "with start"),
         ({"start": "cox"}, "must be a hazard model"),
         ({"start": Cox(strata="few"), "strata": "many"}, "one place"),
+        ({"start": Cox(), "missing": "keep"}, "start cannot keep"),
         ({"offset": "a"}, "logarithm"),
     ],
 )
 def test_bad_options_are_refused(options, message):
     X, y = mixed()
     with pytest.raises((rs.DataError, rs.EstimandError), match=message):
-        BoostedTrees(missing="drop", **options).fit(X.bfill().ffill().assign(a=np.arange(400.0)), y)
+        BoostedTrees(**options).fit(X.bfill().ffill().assign(a=np.arange(400.0)), y)

@@ -99,6 +99,13 @@ class BoostingInputs(Inputs):
         start = self.model.start
         return super().formulas + (inputs_of(start).formulas if isinstance(start, rs.Model) else [])
 
+    def learn(self, table: Table, y: rs.Outcome) -> tuple[Any, rs.Outcome]:
+        start = unfitted_start(self.model)
+        if start is not None and start.missing == "keep" and rs.Supports.MISSING not in start.supports:
+            name = type(start).__name__
+            raise rs.DataError(f'The start cannot keep missing values. Use start={name}(missing="impute"), or "drop".')
+        return super().learn(table, y)
+
     def usable_rows(self, table: Table, y: rs.Outcome, roles: Roles | None = None) -> tuple[Bools, dict[str, Bools]]:
         used, gaps = super().usable_rows(table, y, roles)
         if (start := unfitted_start(self.model)) is None:
