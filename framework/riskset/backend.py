@@ -65,7 +65,7 @@ from riskset.regression.score_loss import ScoreLoss
 from riskset.regression.time_interaction import TimeInteraction
 from riskset.trees.binning import BinnedColumns, Histogram, bin_columns, empty_histogram, level_counts
 from riskset.trees.checks import check_splits, require_intact, require_tree_array
-from riskset.trees.level_risks import FEW_LEVELS, LEVEL_FOLDS, LevelResiduals, estimate_risks
+from riskset.trees.level_risks import FEW_LEVELS, LEVEL_FOLDS, LevelResiduals, estimate_risks, of_well_filled_levels
 from riskset.trees.nodes import COLUMN, LEAF, LEFT, MISSING_RIGHT, NO_SUBSET, SUBSET, Splits, walkable
 from riskset.trees.row_sizes import counts_rows, row_sizes, subject_shares
 
@@ -199,6 +199,7 @@ __all__ = [
     "newton",
     "normal_quantile",
     "observed_blocks",
+    "of_well_filled_levels",
     "one_blas_thread",
     "order_levels",
     "partition_rows",

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import riskset as rs
+from riskset.backend import LEVEL_FOLDS, LevelResiduals, estimate_risks
 from riskset_plugins import IncidenceForest, SurvivalForest, SurvivalTree
 from riskset_plugins.trees.growing import draw_units
-from riskset_plugins.trees.level_risks import FOLDS, Residuals, estimate_risks
 from support import close
 
 MODELS = {
@@ -132,8 +132,8 @@ def test_the_risks_are_the_means_of_gamma_frailties_with_about_the_true_variance
     random, level = np.random.default_rng(0), np.arange(20_000) % 1000
     events = random.poisson(random.gamma(4, 1 / 4, 1000)[level]).astype(float)
     ones, unit = np.ones(20_000), np.arange(20_000)
-    fold = unit // 1000 % FOLDS
-    risks = estimate_risks(level, 1001, Residuals(events, ones, ones, unit, fold), least_z=2)
+    fold = unit // 1000 % LEVEL_FOLDS
+    risks = estimate_risks(level, 1001, LevelResiduals(events, ones, ones, unit, fold), least_z=2)
     assert risks.prior_events == 4
     close(risks.by_level, np.append((np.bincount(level, events) + 4) / 24, 1), 1e-12)
     close(risks.held_out[0], (events[(level == 0) & (fold != 0)].sum() + 4) / 20, 1e-12)

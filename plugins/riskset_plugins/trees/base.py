@@ -7,12 +7,20 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Array, Floats, check_choice, level_counts, require_events
+from riskset.backend import (
+    FEW_LEVELS,
+    Array,
+    Floats,
+    check_choice,
+    level_counts,
+    require_events,
+    row_sizes,
+    subject_shares,
+)
 from riskset_plugins.trees.ensemble import Bags, Trees, grow_trees
 from riskset_plugins.trees.layout import Rules
-from riskset_plugins.trees.level_risks import FEW_LEVELS
 from riskset_plugins.trees.many_levels import ManyLevels
-from riskset_plugins.trees.preparation import prepare, row_sizes, subject_shares
+from riskset_plugins.trees.preparation import prepare
 from riskset_plugins.trees.stored_checks import check_trees
 
 

@@ -12,6 +12,7 @@ from riskset.backend import (
     Floats,
     check_choice,
     count_threads,
+    counts_rows,
     find_cause,
     inputs_of,
     require_intact,
@@ -20,7 +21,6 @@ from riskset.backend import (
 from riskset_plugins.trees.base import HazardTrees, TreeModel, whole_number
 from riskset_plugins.trees.ensemble import Bags
 from riskset_plugins.trees.out_of_bag import OutOfBag, checksum
-from riskset_plugins.trees.preparation import counts_rows
 
 MAX_TREES = 100_000
 # About the 5% point of the largest chi-square over a column's cuts (Miller and Siegmund 1982, "Maximally selected chi

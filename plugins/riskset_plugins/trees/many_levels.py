@@ -1,6 +1,6 @@
 """Growing a tree on categories with many levels.
 
-The grower never sees such a category. Each tree estimates the levels' risks from its own sample (`level_risks`), so
+The grower never sees such a category. Each tree estimates the levels' risks from its own sample (`estimate_risks`), so
 that its out-of-bag rows stay unseen. It is grown on their ranks as on any numeric column, and keeps one byte for each
 level. A category whose levels do not differ gives no column, and the tree is the one that the other predictors give.
 """
@@ -10,9 +10,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskset.backend import COLUMN, LEAF, MISSING_RIGHT, NO_SUBSET, SUBSET, Array, BinnedColumns, Floats, Ints
+from riskset.backend import (
+    COLUMN,
+    LEAF,
+    LEVEL_FOLDS,
+    MISSING_RIGHT,
+    NO_SUBSET,
+    SUBSET,
+    Array,
+    BinnedColumns,
+    Floats,
+    Ints,
+    LevelResiduals,
+    estimate_risks,
+    of_well_filled_levels,
+)
 from riskset_plugins.trees.layout import Grown, Rules, TrainingRows, allocate
-from riskset_plugins.trees.level_risks import FOLDS, Residuals, estimate_risks, of_well_filled_levels
 
 # Ranks are equal steps of log θ from 0 to 254, and this one is θ = 1.
 AVERAGE_RANK = 127
@@ -70,12 +83,12 @@ def _rank_columns(data: TrainingRows, many: ManyLevels, rules: Rules, seed: Arra
 
     sample, excess, expected = sample_residuals(data, rules, seed, causes)
     unit, share = data.unit[sample], many.share[sample]
-    fold = np.random.default_rng(seed).integers(FOLDS, size=int(data.unit.max()) + 1)[unit]
+    fold = np.random.default_rng(seed).integers(LEVEL_FOLDS, size=int(data.unit.max()) + 1)[unit]
     mean_weight = np.average(data.records["weight"][sample], weights=share)
     observed, expected = (excess + expected) / mean_weight, expected / mean_weight
     least_z, ranked = LEAST_Z_HELD_OUT if many.held_out else LEAST_Z_IN_SAMPLE, []
     for cause in range(len(observed)):
-        rows = Residuals(observed[cause], expected[cause], share, unit, fold)
+        rows = LevelResiduals(observed[cause], expected[cause], share, unit, fold)
         for column, codes in many.codes.items():
             level = codes[sample]
             risks = estimate_risks(level, int(many.levels[column]) + 1, rows, least_z)

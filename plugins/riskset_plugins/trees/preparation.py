@@ -3,26 +3,8 @@
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, Ints, RiskSets, bin_columns, sort_values, sum_by
+from riskset.backend import Floats, Ints, RiskSets, bin_columns, counts_rows, row_sizes, sort_values
 from riskset_plugins.trees.layout import RECORD, TrainingRows
-
-
-def counts_rows(y: rs.Outcome) -> bool:
-    """Whether the weights are whole numbers, and so count copies of their rows, as in R."""
-    return not (y.weight % 1).any()
-
-
-def subject_shares(y: rs.Outcome) -> Floats:
-    """Each row's share of its subject's time at risk, so that cutting a row in two changes no count."""
-    if not y.is_split:
-        return np.ones(len(y))
-    length, subject = y.time - y.entry, y.subject_codes
-    return length / sum_by(subject, length, len(y))[subject]
-
-
-def row_sizes(y: rs.Outcome) -> Floats:
-    """How many subjects each row stands for."""
-    return subject_shares(y) * y.weight if counts_rows(y) else subject_shares(y)
 
 
 def prepare(

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from riskset.backend import COLUMN, LEAF, LEFT, MISSING_RIGHT, Bools, Ints
+from riskset.backend import COLUMN, FEW_LEVELS, LEAF, LEFT, MISSING_RIGHT, Bools, Ints
 from riskset_plugins.trees.ensemble import Trees
-from riskset_plugins.trees.level_risks import FEW_LEVELS
 
 # How many levels a rule names, if it has more than `FEW_LEVELS`.
 LEVELS_SHOWN = 5

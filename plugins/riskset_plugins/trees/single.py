@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, inputs_of, require_intact, require_tree_array, sum_by, summary_table
+from riskset.backend import Floats, inputs_of, require_intact, require_tree_array, subject_shares, sum_by, summary_table
 from riskset_plugins.trees.base import HazardTrees, whole_number
 from riskset_plugins.trees.drawing import MAX_LEAVES, draw_tree
 from riskset_plugins.trees.layout import END_STEP, FIRST_STEP
-from riskset_plugins.trees.preparation import subject_shares
 from riskset_plugins.trees.rules import Branch, branches, indent
 
 if TYPE_CHECKING:
