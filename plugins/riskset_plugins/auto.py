@@ -46,10 +46,12 @@ class Auto(StackedModel):
         return StackPlan(parts, folds, {} if is_wide else {"cox": self._part("cox", robust=False)})
 
     def _narrow_parts(self) -> dict[str, rs.Model]:
+        odds = self._part("additive", scale="odds")
         return {
             "additive hazards": self._part("additive"),
-            "additive odds": self._part("additive", scale="odds"),
-            "boosted trees": self._part("boosted-trees", start=self._part("additive"), time_varying=True),
+            "additive odds": odds,
+            "additive, boosted": self._part("boosted-trees", start=odds, time_varying=True),
+            "boosted trees": self._part("boosted-trees", time_varying=True),
         }
 
     def _wide_parts(self) -> dict[str, rs.Model]:
