@@ -16,6 +16,11 @@ nav:
       - interval-censoring.md
       - penalised.md
       - forests.md
+      - additive.md
+      - boosting.md
+      - stacking.md
+      - auto.md
+      - contributions.md
       - metrics.md
       - churn.md
       - command-line.md

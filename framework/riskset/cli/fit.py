@@ -55,7 +55,7 @@ def fit(
 ) -> None:
     """Fit a model to a CSV, TSV, Parquet, xlsx, Stata, SPSS or SAS FILE; - is standard input.
 
-    Rows with missing values are left out, and counted on standard error.
+    Rows with missing values are left out, and counted on standard error, unless the model keeps them, as auto does.
 
     \b
     Example:
@@ -70,7 +70,9 @@ def fit(
         raise DataError(f"Give {min(twice)} as --{min(twice)}, not through --set.")
     named, reading = split_options(options)
     roles = {"formula": formula, "strata": list(named["strata"]) or None, "offset": named["offset"]}
-    model = create(name, **{"missing": "drop"} | roles | settings)
+    model = create(name, **roles | settings)
+    if model.missing == "raise" and "missing" not in settings:
+        model.missing = "drop"
     others = [each for each in inputs_of(model).formulas if each != formula]
     columns = Columns(
         **named, formula=formula, other_formulas=others, predictors=() if model.ignores_predictors else None

@@ -11,8 +11,10 @@ seconds <- system.time(
   fit <- switch(arguments[2],
     survival = survreg(formula, data),
     flexsurv = flexsurvreg(formula, data = data, dist = "gengamma"),
-    rstpm2 = stpm2(formula, data, df = 3)
+    rstpm2 = stpm2(formula, data, df = 3),
+    mgcv = gam(reformulate(sprintf("s(%s)", columns), "time"), cox.ph(), data, weights = event)
   )
 )
-answer <- c(seconds[["elapsed"]], seconds[["user.self"]] + seconds[["sys.self"]], coef(fit)[columns])
+values <- if (arguments[2] == "mgcv") scale(fit$linear.predictors[1:20], scale = FALSE) else coef(fit)[columns]
+answer <- c(seconds[["elapsed"]], seconds[["user.self"]] + seconds[["sys.self"]], values)
 writeBin(unname(answer), file.path(arguments[1], "answer"), endian = "little")

@@ -1,8 +1,8 @@
-"""Time riskset and R on the parametric speed cases, and measure how far apart their coefficients lie.
+"""Time riskset and R on the parametric and additive speed cases, and measure how far apart their answers lie.
 
     python -m riskset_validation.reference.time_parametric [SCALE]
 
-Rscript must be on the PATH, with survival, flexsurv and rstpm2. SCALE multiplies each case's rows.
+Rscript must be on the PATH, with survival, flexsurv, rstpm2 and mgcv. SCALE multiplies each case's rows.
 """
 
 import subprocess
@@ -19,7 +19,12 @@ from riskset_validation.speed.case import Work
 from riskset_validation.speed.catalog import find_cases
 from riskset_validation.speed.data import SimulatedData
 
-PACKAGES = {"parametric-weibull": "survival", "parametric-generalized-gamma": "flexsurv", "parametric-spline": "rstpm2"}
+PACKAGES = {
+    "parametric-weibull": "survival",
+    "parametric-generalized-gamma": "flexsurv",
+    "parametric-spline": "rstpm2",
+    "additive": "mgcv",
+}
 
 
 def run_r(data: SimulatedData, package: str) -> Run:
@@ -33,7 +38,7 @@ def run_r(data: SimulatedData, package: str) -> Run:
 
 def run_riskset(work: Work) -> Run:
     wall, cpu = time.perf_counter(), time.process_time()
-    coef, _ = work()
+    coef, *_ = work()
     return time.perf_counter() - wall, time.process_time() - cpu, coef
 
 
@@ -41,7 +46,7 @@ def main(scale: float) -> None:
     for case in find_cases(list(PACKAGES)):
         data, package = case.data(round(case.rows * scale)), PACKAGES[case.name]
         work = case.implementations["riskset"](data)
-        ours, _ = work()
+        ours, *_ = work()
         print(f"{case.description}, {len(data.X):,} rows; best of {RUNS}")
         timed = {"riskset": [run_riskset(work) for _ in range(RUNS)]}
         timed[f"R {package}"] = [run_r(data, package) for _ in range(RUNS)]
