@@ -80,7 +80,7 @@ def test_a_level_with_no_events_is_shrunk_and_a_new_one_has_no_effect_of_its_own
 
 def test_thousands_of_levels_share_the_columns_that_there_is_room_for():
     random = np.random.default_rng(1)
-    level = random.zipf(1.3, 3000) % 5000
+    level = random.zipf(1.3, 4000) % 5000
     model = Additive().fit({"id": pd.Categorical(level)}, simulate(1.0 * (level == 1), random))
     assert "share one effect" in repr(model.summary())
     close(np.diff(model.effect("id", [2, 1])["effect"]), 1, 0.2)
@@ -112,3 +112,27 @@ def test_a_bad_option_is_named(options, message):
 def test_too_many_columns_are_refused_at_once():
     with pytest.raises(rs.DataError, match="2,100 columns .* use CoxLasso"):
         Additive().fit(np.random.default_rng(0).normal(size=(420, 2100)), Y)
+
+
+def test_hundreds_of_equally_common_levels_each_have_an_effect():
+    random = np.random.default_rng(5)
+    level, truth = np.arange(6000) % 200, random.normal(size=200)
+    model = Additive().fit({"site": pd.Categorical(level)}, simulate(truth[level], random))
+    assert np.corrcoef(model.effect("site")["effect"], truth)[0, 1] > 0.9
+
+
+def test_it_warns_if_many_rows_share_one_effect():
+    with pytest.warns(rs.DataWarning, match="600 of them, with 100% of the rows"):
+        Additive().fit({"id": pd.Categorical(range(600))}, simulate(np.zeros(600), np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize("category", ["g", "C(g, Treatment('q'))"])
+def test_a_formula_keeps_a_category_whole(category):
+    plain, by_formula = Additive().fit(X, Y), Additive(formula=f"a + b + {category}").fit(X, Y)
+    close(by_formula.predict(X), plain.predict(X), 1e-6)
+    close(by_formula.effect(by_formula.predictors_[-1], "r")["effect"], plain.effect("g", ["r"])["effect"], 1e-6)
+
+
+def test_weights_that_look_like_a_surveys_are_pointed_out():
+    with pytest.warns(rs.DataWarning, match="divide them by their mean"):
+        Additive().fit(X, Y.reweighted(np.full(len(Y), 1500.0)))

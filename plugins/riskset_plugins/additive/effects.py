@@ -4,6 +4,7 @@ Every column has a normal prior with mean 0. The columns of one predictor and on
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import riskset as rs
-from riskset.backend import Floats, Ints, distinct
+from riskset.backend import Bools, Floats, Ints, Term, distinct, warn
 
 KINDS = ("linear", "curved", "categorical")
 LINEAR, CURVED, CATEGORICAL = range(3)
@@ -19,8 +20,8 @@ LINEAR, CURVED, CATEGORICAL = range(3)
 # A spline's axis is this share of the predictor's rank, and the rest its value. Ranks are kept at this many quantiles.
 RANK_SHARE, QUANTILES = 0.75, 33
 LEAST_SPLINES, MOST_SPLINES = 5, 12
-# Rarer levels than the commonest MAX_LEVELS share one effect.
-MAX_LEVELS = 150
+# A category has an effect for each of at least this many levels, and at most this many, as there is room.
+LEAST_LEVELS, MOST_LEVELS = 150, 500
 # Splines get fewer functions, or none, so that there are about this many columns. Past the limit a fit is refused.
 WANTED_COLUMNS, MAX_COLUMNS, MAX_CELLS = 500, 2_000, 250_000_000
 
@@ -91,11 +92,20 @@ class CategoryEffect:
     column_of: Ints
 
     @classmethod
-    def learn(cls, x: Floats, weight: Floats, levels: int) -> "CategoryEffect":
+    def learn(cls, x: Floats, weight: Floats, levels: int, room: int) -> "CategoryEffect":
+        """With more levels than `room`, those seen once share a column, and so do the rarest of the others."""
         totals = np.bincount(_codes(x, levels), weight, levels + 1)
-        floor = np.sort(totals)[-MAX_LEVELS - 1] * (1 + 1e-9) if len(totals) > MAX_LEVELS else 0
-        is_common = totals > floor
-        return cls(np.select([is_common, totals > 0], [is_common.cumsum() - 1, is_common.sum()], -1))
+        has_own = totals > 0
+        if has_own.sum() > room:
+            has_own = totals > 1
+            has_own[np.argsort(-totals.round(6), kind="stable")[room:]] = False
+        return cls(np.select([has_own, totals > 0], [has_own.cumsum() - 1, has_own.sum()], -1))
+
+    @property
+    def pooled(self) -> Bools:
+        """Which levels share the last column."""
+        is_last = self.column_of == self.column_of.max()
+        return is_last & (is_last.sum() > 1)
 
     @property
     def kinds(self) -> list[int]:
@@ -109,22 +119,53 @@ class CategoryEffect:
 Effect = NumberEffect | CategoryEffect
 
 
-def learn_effects(X: rs.Design, y: rs.Outcome, splines: int | None) -> tuple[Effect, ...]:
-    """One for each column of the design. A subject counts once, however many rows they have."""
+def learn_effects(predictors: Sequence[Term], X: rs.Design, y: rs.Outcome, splines: int | None) -> tuple[Effect, ...]:
+    """One for each predictor. A subject counts once, however many rows they have."""
     weight = y.weight / np.bincount(y.subject_codes)[y.subject_codes] if y.is_split else y.weight
-    levels = {term.columns[0]: len(term.levels) for term in X.terms.values() if term.levels and not X.encoder.formula}
-    numbers = len(X.columns) - len(levels)
-    _require_room(len(X), numbers + sum(min(count, MAX_LEVELS) for count in levels.values()))
+    levels = np.array([len(each.levels) for each in predictors if each.levels], dtype=np.intp)
+    numbers, level_columns = len(predictors) - len(levels), int(levels.clip(max=LEAST_LEVELS).sum())
+    _require_room(len(X), numbers + level_columns)
     if splines is None:
-        room = (WANTED_COLUMNS - sum(min(count, MAX_LEVELS) for count in levels.values())) // max(numbers, 1)
+        room = max(WANTED_COLUMNS - level_columns, WANTED_COLUMNS // 2) // max(numbers, 1)
         splines = min(round(math.cbrt(y.weight @ y.event)) + 3, MOST_SPLINES)
         splines = 0 if room < LEAST_SPLINES else min(max(splines, LEAST_SPLINES), room)
-    effects = tuple(
-        CategoryEffect.learn(x, weight, levels[j]) if j in levels else NumberEffect.learn(x, weight, splines)
-        for j, x in enumerate(X.matrix.T)
-    )
+    # The large categories share half of the columns that a fit may have.
+    level_room = min(MAX_COLUMNS, MAX_CELLS // len(X)) // 2 // max(int((levels > LEAST_LEVELS).sum()), 1)
+    level_room = min(max(level_room, LEAST_LEVELS), MOST_LEVELS)
+
+    effects: list[Effect] = []
+    for predictor in predictors:
+        x = values_of(predictor, X.matrix)
+        if not predictor.levels:
+            effects.append(NumberEffect.learn(x, weight, splines))
+            continue
+        effects.append(effect := CategoryEffect.learn(x, weight, len(predictor.levels), level_room))
+        share = np.average(effect.pooled[_codes(x, len(predictor.levels))], weights=weight)
+        if share > 0.25:
+            warn(
+                f"{predictor.name} has too many levels for each to have an effect: {effect.pooled.sum():,} of them, "
+                f"with {share:.0%} of the rows, share one. Group the levels, or use CoxLasso.",
+                rs.DataWarning,
+            )
     _require_room(len(X), sum(len(effect.kinds) for effect in effects))
-    return effects
+    return tuple(effects)
+
+
+def predictors_of(terms: Mapping[str, Term], columns: Sequence[str]) -> list[Term]:
+    """What gets an effect: each category as a whole, and each other column on its own."""
+    predictors = []
+    for term in terms.values():
+        if term.levels and (len(term.columns) == 1 or len(term.columns) == len(term.levels) - 1):
+            predictors.append(term)
+        else:
+            predictors += [Term(columns[j], range(j, j + 1), term.variables) for j in term.columns]
+    return predictors
+
+
+def values_of(predictor: Term, matrix: Floats) -> Floats:
+    """A predictor's numbers, or the positions of its levels. A formula has indicators for all but the first."""
+    block = matrix[:, predictor.columns.start : predictor.columns.stop]
+    return block[:, 0] if block.shape[1] == 1 else block @ np.arange(1.0, block.shape[1] + 1)
 
 
 @cache

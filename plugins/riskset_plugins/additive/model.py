@@ -13,6 +13,7 @@ from riskset.backend import (
     BaselineHazard,
     Floats,
     ProportionalCurves,
+    Term,
     blas_for,
     check_choice,
     newton,
@@ -26,10 +27,11 @@ from riskset.backend import (
 from riskset_plugins.additive.effects import (
     KINDS,
     LEAST_SPLINES,
-    MAX_LEVELS,
     CategoryEffect,
     Effect,
     learn_effects,
+    predictors_of,
+    values_of,
 )
 from riskset_plugins.additive.hazard import HazardProblem
 from riskset_plugins.additive.odds import OddsProblem
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
 
 POINTS = 100
 MAX_SPLINES = 40
+# Counts seldom reach this in every row, but the whole-number weights of a survey do.
+LARGE_COUNT = 10
 
 
 @rs.stored(
@@ -72,7 +76,7 @@ class Additive(rs.HazardModel):
         ties: On the hazard scale, how events at the same time enter the likelihood: "efron" or "breslow".
 
     Attributes:
-        edf_: The effective degrees of freedom of each of `columns_`; `spread_` is the standard deviation of its f.
+        edf_: The effective degrees of freedom of each of `predictors_`; `spread_` is the standard deviation of its f.
         loglik_: The log likelihood, without the penalty. On the hazard scale it is Cox's partial likelihood.
     """
 
@@ -95,17 +99,22 @@ class Additive(rs.HazardModel):
     def ratio_name(self) -> str:
         return self.estimand_.ratio_name if self.scale_ == "hazard" else "odds ratio"
 
+    @property
+    def predictors_(self) -> tuple[str, ...]:
+        """The names of the effects."""
+        return tuple(each.name for each in self._terms)
+
     def summary(self) -> "pd.DataFrame":
         """For each predictor, its effective degrees of freedom, and how much its effect varies between the rows."""
         notes = [
             "edf is near 0 for no effect, near 1 for a straight line, and higher for a curve or several levels.",
             f"spread is the standard deviation of the effect over the training rows, as a log {self.ratio_name}.",
         ]
-        for name, effect in zip(self.columns_, self.effects_, strict=True):
-            if isinstance(effect, CategoryEffect) and (effect.column_of >= 0).sum() > len(effect.kinds):
-                notes.append(f"The levels of {name} that are not among its {MAX_LEVELS} commonest share one effect.")
+        for name, effect in zip(self.predictors_, self.effects_, strict=True):
+            if isinstance(effect, CategoryEffect) and effect.pooled.any():
+                notes.append(f"The {effect.pooled.sum():,} rarest levels of {name} share one effect.")
         title = f"Additive model of the {self.estimand_}, on the {self.scale_} scale: {self.training_}"
-        return summary_table({"edf": self.edf_, "spread": self.spread_}, list(self.columns_), title, notes)
+        return summary_table({"edf": self.edf_, "spread": self.spread_}, list(self.predictors_), title, notes)
 
     def effect(self, predictor: str, values: Any = None, level: float = 0.95) -> "pd.DataFrame":
         """The ratio at each value of one predictor, against its average effect in the training rows.
@@ -115,9 +124,9 @@ class Additive(rs.HazardModel):
         Args:
             values: By default the levels of a category, or 100 points across a number's range.
         """
-        check_choice("predictor", predictor, self.columns_)
-        j = self.columns_.index(predictor)
-        labels, x = self._points(predictor, self.effects_[j], values)
+        check_choice("predictor", predictor, self.predictors_)
+        j = self.predictors_.index(predictor)
+        labels, x = self._points(self._terms[j], self.effects_[j], values)
         at = self._positions[j]
         columns = self.effects_[j].columns(x) - self.centre_[at]
         estimate = columns @ self.coefficients_[at]
@@ -136,10 +145,10 @@ class Additive(rs.HazardModel):
         self._check_options()
         require_events(y.event)
         y = _with_weights_as_counts(y)
-        self.effects_, self.scale_ = learn_effects(X, y, self.splines), self.scale
+        self.effects_, self.scale_ = learn_effects(self._terms, X, y, self.splines), self.scale
         matrix = np.empty((len(X), self._positions[-1].stop if self.effects_ else 0))
-        for x, effect, at in zip(X.matrix.T, self.effects_, self._positions, strict=True):
-            matrix[:, at] = effect.columns(x)
+        for term, effect, at in zip(self._terms, self.effects_, self._positions, strict=True):
+            matrix[:, at] = effect.columns(values_of(term, X.matrix))
         owner = np.repeat(np.arange(len(self.effects_)), [len(effect.kinds) for effect in self.effects_])
         kind = np.array([kind for effect in self.effects_ for kind in effect.kinds], dtype=np.intp)
         groups, group = np.unique(owner * len(KINDS) + kind, return_inverse=True)
@@ -162,7 +171,7 @@ class Additive(rs.HazardModel):
             problem.baseline(best.parameters, best.point),
             problem.objective.value(best.point),
         )
-        self.edf_ = sum_by(owner, priors.degrees_of_freedom(best.covariance, variances), len(self.effects_))
+        self.edf_ = sum_by(owner, priors.degrees_of_freedom(best.covariance, variances), len(self.effects_)).round(12)
         shares = [(matrix[:, at] @ self.coefficients_[at]) for at in self._positions]
         self.spread_ = np.sqrt([np.cov(share, aweights=y.weight, ddof=0) for share in shares])
         self.converged_ = best.converged
@@ -170,11 +179,12 @@ class Additive(rs.HazardModel):
             warn("The additive model did not converge. Look for extreme offsets, or raise penalty=.", rs.FitWarning)
 
     def _contributions(self, X: rs.Design) -> Floats:
-        """Rows × columns of fⱼ(xⱼ), less its mean in the training rows."""
-        shares = np.empty(X.matrix.shape)
-        for j, (effect, at) in enumerate(zip(self.effects_, self._positions, strict=True)):
+        """Rows × columns of fⱼ(xⱼ), less its mean in the training rows. A category's is in its first column."""
+        shares = np.zeros(X.matrix.shape)
+        for term, effect, at in zip(self._terms, self.effects_, self._positions, strict=True):
             for rows in row_blocks(len(X), len(effect.kinds), 2**18):
-                shares[rows, j] = (effect.columns(X.matrix[rows, j]) - self.centre_[at]) @ self.coefficients_[at]
+                columns = effect.columns(values_of(term, X.matrix[rows])) - self.centre_[at]
+                shares[rows, term.columns.start] = columns @ self.coefficients_[at]
         return shares
 
     def _prepare_rows(self, X: rs.Design) -> Floats:
@@ -197,22 +207,30 @@ class Additive(rs.HazardModel):
         return ProportionalCurves(np.ones(1), np.zeros(1), 0.0, self.baseline_)
 
     @property
+    def _terms(self) -> list[Term]:
+        return predictors_of(self.encoder_.terms, self.encoder_.columns)
+
+    @property
     def _positions(self) -> list[slice]:
         """Where each effect's coefficients lie."""
         ends = np.cumsum([0, *(len(effect.kinds) for effect in self.effects_)]).tolist()
         return list(map(slice, ends[:-1], ends[1:]))
 
-    def _points(self, predictor: str, effect: Effect, values: Any) -> tuple[list[Any], Floats]:
+    def _points(self, predictor: Term, effect: Effect, values: Any) -> tuple[list[Any], Floats]:
         """The labels of the values at which an effect is wanted, and those values as the design would hold them."""
+        if values is not None and np.ndim(values) == 0:
+            values = [values]
         if isinstance(effect, CategoryEffect):
-            levels = list(self.encoder_.terms[predictor].levels or ())
+            levels = list(predictor.levels or ())
             for value in () if values is None else values:
                 if value not in levels:
-                    raise rs.DataError(f"{predictor} has no level {value!r}.")
+                    raise rs.DataError(f"{predictor.name} has no level {value!r}.")
             labels = levels if values is None else list(values)
             code_of = {level: code for code, level in enumerate(levels)}
             x, has_missing = np.array([code_of[label] for label in labels], dtype=np.float64), effect.column_of[-1] >= 0
         else:
+            if values is not None and np.asarray(values).dtype.kind not in "biuf":
+                raise rs.DataError(f"{predictor.name} is a number, so values must be numbers.")
             across = (
                 np.interp(np.linspace(0, 1, POINTS), effect.axis, effect.values) if effect.splines else effect.values
             )
@@ -234,7 +252,7 @@ class Additive(rs.HazardModel):
 
     def _check_state(self) -> None:
         count = sum(len(effect.kinds) for effect in self.effects_)
-        if len(self.effects_) != len(self.columns_) or not self.coefficients_.shape == self.centre_.shape == (count,):
+        if len(self.effects_) != len(self._terms) or not self.coefficients_.shape == self.centre_.shape == (count,):
             raise ValueError("the effects do not match the columns")
         if self.baseline_.steps.n_strata != max(len(self.encoder_.strata_levels), 1):
             raise ValueError("the baseline does not match the strata")
@@ -243,5 +261,11 @@ class Additive(rs.HazardModel):
 def _with_weights_as_counts(y: rs.Outcome) -> rs.Outcome:
     """Sampling weights have no scale of their own, so they are made to sum to the effective number of rows (Kish's)."""
     if (y.weight == np.floor(y.weight)).all():
+        if y.weight.min(where=y.weight > 0, initial=np.inf) >= LARGE_COUNT:
+            warn(
+                f"The weights are whole numbers, so they are read as counts of {y.weight.sum():,.0f} subjects, and "
+                "effects are shrunk little. If they are sampling weights, divide them by their mean.",
+                rs.DataWarning,
+            )
         return y
     return y.reweighted(y.weight * y.weight.sum() / (y.weight @ y.weight))

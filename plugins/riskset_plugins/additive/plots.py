@@ -18,19 +18,19 @@ def plot_effects(model: "Additive", ax: Any, level: float) -> list[Any]:
     """A panel for each of the strongest predictors, strongest first, all on one scale."""
     import matplotlib.pyplot as plt
 
-    if ax is not None or not model.columns_:
-        raise rs.DataError("Name the predictor to draw on ax." if model.columns_ else "The model has no predictors.")
+    if ax is not None or not model.predictors_:
+        raise rs.DataError("Name the predictor to draw on ax." if model.predictors_ else "The model has no predictors.")
     strongest = np.argsort(-model.spread_, kind="stable")[:MAX_PANELS]
     across = min(len(strongest), 3 if len(strongest) <= 9 else 4)
     down = -(-len(strongest) // across)
     figure, panels = plt.figure(figsize=(3.4 * across, 2.8 * down), layout="constrained"), list[Any]()
     for number, j in enumerate(strongest):
         panel = figure.add_subplot(down, across, number + 1, sharey=panels[0] if panels else None)
-        panels.append(plot_effect(model, model.columns_[j], panel, level))
+        panels.append(plot_effect(model, model.predictors_[j], panel, level))
         if number % across:
             panel.set_ylabel("")
-    if len(strongest) < len(model.columns_):
-        figure.suptitle(f"The {MAX_PANELS} strongest of {len(model.columns_):,} predictors")
+    if len(strongest) < len(model.predictors_):
+        figure.suptitle(f"The {MAX_PANELS} strongest of {len(model.predictors_):,} predictors")
     return panels
 
 
@@ -38,7 +38,7 @@ def plot_effect(model: "Additive", predictor: str, ax: Any, level: float) -> Any
     """A curve with a band for a number, with ticks at its quantiles; points with bars for levels and for missing."""
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-    table, j = model.effect(predictor, level=level), model.columns_.index(predictor)
+    table, j = model.effect(predictor, level=level), model.predictors_.index(predictor)
     effect, ax = model.effects_[j], axes(ax, predictor, model.ratio_name)
     ratio, lower, upper = (table[name].to_numpy() for name in (model.ratio_name, "lower", "upper"))
 
