@@ -38,6 +38,8 @@ class Auto(StackedModel):
 
     def plan(self, X: Any, y: rs.Outcome) -> StackPlan:
         predictors, events = len(inputs_of(self).roles(X).predictors), int((y.event & (y.weight > 0)).sum())
+        if events < FOLDS:
+            raise rs.DataError(f"Auto compares its parts in {FOLDS} folds, so it needs {FOLDS} events, not {events}.")
         is_wide = predictors > ALWAYS_WIDE or predictors > max(WIDE, events)
         parts = self._wide_parts() if is_wide else self._narrow_parts()
         if self.strata is None and self.offset is None:  # A forest takes neither.

@@ -42,6 +42,12 @@ def test_options_reach_the_fit(options, coefficient):
     )
 
 
+def test_a_model_that_takes_missing_predictors_keeps_their_rows(A):
+    A.assign(x=A.x.mask(A.index == 2)).to_csv("gap.csv", index=False)
+    assert "Rows:       10\n" in riskset("fit", "gap.csv", *OUTCOME, "--formula", "x", "--model", "additive").stdout
+    assert "Rows:       9 (1 more left out)" in riskset("fit", "gap.csv", *OUTCOME, "--formula", "x").stdout
+
+
 def test_all_causes_are_fitted_unless_one_is_named():
     def fitted(*options):
         return json.loads(riskset("fit", "D.csv", *OUTCOME, "--censored", "none", "--json", *options).stdout)

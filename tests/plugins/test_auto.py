@@ -53,3 +53,14 @@ def test_strata_leave_out_the_forest_and_causes_sum_to_one():
     assert "forest" not in model.weights_
     incidences = [model.predict_incidence(X[:5], [3, 8], cause=cause).values for cause in model.causes_]
     close(sum(incidences) + model.predict_event_free(X[:5], [3, 8]).values, 1, 1e-12)
+
+
+def test_a_column_that_a_fold_lacks_altogether_costs_no_part():
+    X, y, _ = crossing(150, 4)
+    model = Auto().fit(X.assign(rare=[1.0] + [np.nan] * 149), y)
+    assert model.summary()["brier"].drop("cox (reference)").notna().all()
+
+
+def test_too_few_events_are_named():
+    with pytest.raises(rs.DataError, match="needs 5 events, not 3"):
+        Auto().fit(np.arange(20.0)[:, None], rs.Outcome(np.arange(1, 21), np.arange(20) < 3))

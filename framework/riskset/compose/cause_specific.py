@@ -200,7 +200,8 @@ class CauseSpecific(ComposedModel, CauseSpecificModel):
                 continue
             can = model.capabilities
             if not (can.coefficients and can.summary):
-                raise DataError(f"{type(model).__name__} has no coefficients to summarise.")
+                own = f" Each cause has its own summary: models_[{cause!r}].summary()." if can.summary else ""
+                raise DataError(f"{type(model).__name__} has no coefficients to summarise.{own}")
             tables[cause] = cast(Any, model).summary(level) if can.standard_errors else model.summary()
         return side_by_side(tables, f"Cause-specific hazards: {self.training_}")
 

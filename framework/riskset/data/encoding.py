@@ -283,8 +283,11 @@ class Encoder:
                 means = dict(zip(whole, (numbers.sum(0, where=is_known) / is_known.sum(0)).tolist(), strict=True))
             fill = {name: means[name] if name in means else self._learn_fill(table, name) for name in names}
         for name in names:
-            if np.isnan(fill[name]):
+            if not np.isnan(fill[name]):
+                continue
+            if table.whole_column(name).missing.all():
                 raise DataError(f"Column {name!r} is missing in every row, so it cannot be imputed. Remove it.")
+            fill[name] = 0  # Only these rows, such as a fold's, have no value. Any constant tells a model nothing.
         return fill
 
     def _learn_fill(self, table: Table, name: str) -> float:

@@ -41,7 +41,7 @@ from riskset_plugins.boosting.start import (
 if TYPE_CHECKING:
     from riskset_plugins.boosting.fitting import BoostedFold
 
-MOST_PERIODS = 255
+PERIODS, MOST_PERIODS = 8, 255
 THREADED_CELLS = 100_000
 RISK_TIMES = 16
 
@@ -62,7 +62,7 @@ class BoostedTrees(rs.HazardModel):
         subsample: The share of the subjects that each tree sees.
         max_features: The count, or the share, of the predictors that each split tries; None for all.
         time_varying: Whether the period of follow-up is a predictor too, so that hazards need not be proportional.
-        periods: With `time_varying`, a number of periods with equal events, or the times at which periods end.
+        periods: With `time_varying`, a number of periods with equal events (8 by default), or the times that end them.
         start: An unfitted hazard model to improve on. It takes `formula`, `strata`, `offset`, `missing` and `unseen`
             from this model, unless it has its own. Its risk score is one more predictor for the trees.
         monotone: By predictor, 1 if the hazard may only rise with it and −1 if it may only fall.
@@ -87,7 +87,7 @@ class BoostedTrees(rs.HazardModel):
     subsample: float = 0.7
     max_features: float | None = 0.5
     time_varying: bool = False
-    periods: Any = 8
+    periods: Any = None
     start: rs.HazardModel | None = None
     monotone: Mapping[str, int] | None = None
     ridge: float = 10.0
@@ -122,7 +122,10 @@ class BoostedTrees(rs.HazardModel):
         check_choice("ties", self.ties, TIES)
         count_threads(self.n_jobs)
         settings = read_settings(self, X, round(float(event_weights(y)[y.event].sum()), 6))
-        periods = rs.person_periods(y, self.periods if self.time_varying else [y.time.max()])
+        if self.periods is not None and not self.time_varying:
+            raise rs.DataError("periods has no effect unless time_varying=True. Set that, or leave periods out.")
+        wanted = PERIODS if self.periods is None else self.periods
+        periods = rs.person_periods(y, wanted if self.time_varying else [y.time.max()])
         if len(periods.cuts) - 1 > MOST_PERIODS:
             raise rs.DataError(f"BoostedTrees takes up to {MOST_PERIODS} periods, not {len(periods.cuts) - 1:,}.")
         self.cuts_: Floats = periods.cuts[1:-1].copy()

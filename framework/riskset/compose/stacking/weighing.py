@@ -10,7 +10,7 @@ from riskset.compose.stacking.brier import ScoreByPeriod, ScoreFromStart
 from riskset.compose.stacking.held_out import describe_error, describe_trouble, fit_folds, pooled_concordance
 from riskset.compose.stacking.plan import StackTask, describe_unscored
 from riskset.data.outcome import Outcome
-from riskset.errors import DataError, FitWarning, HeldWarnings, holding_warnings, warn
+from riskset.errors import DataError, FitWarning, HeldWarnings, holding_warnings, listing, warn
 from riskset.models.base import Model
 from riskset.numerics.arrays import Floats
 from riskset.storage import stored
@@ -122,7 +122,10 @@ class Weighing:
 
     def _require_a_part(self) -> None:
         if not self._candidates:
-            reasons = " ".join(f"{label!r} {self.trouble[label]}" for label in self.task.parts)
+            labels_by_trouble: dict[str, list[str]] = {}
+            for label in self.task.parts:
+                labels_by_trouble.setdefault(self.trouble[label], []).append(repr(label))
+            reasons = " ".join(f"{listing(labels)} {trouble}" for trouble, labels in labels_by_trouble.items())
             raise DataError(f"No part of the stack could be fitted. {reasons}") from next(iter(self.errors.values()))
 
     def _sentence(self, label: str) -> str:
