@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.optimize import minimize
@@ -98,6 +98,7 @@ def test_seconds_or_centuries_and_huge_predictors_change_nothing(model):
 
 
 @settings(max_examples=15)
+@example("gompertz", 0, -2.0, 0.0625)
 @given(st.sampled_from(list(FAMILIES)[:-1]), st.integers(0, 10**6), st.floats(-2.5, 1), st.floats(0.05, 1))
 def test_a_fit_converges_however_narrow_or_censored_the_times(family, seed, log_spread, share_seen):
     random = np.random.default_rng(seed)

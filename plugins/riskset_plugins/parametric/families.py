@@ -158,8 +158,9 @@ class Gompertz(Family):
         u = min(1 / spread - 1, 500)
         return [[-centre - np.log(exp_remainder(u, 1)), u * np.exp(-centre)]]
 
-    def large_changes(self, centre: float) -> Sequence[float]:
-        return [1.0, np.exp(-centre)]
+    def large_changes(self, centre: float, spread: float) -> Sequence[float]:
+        """The shape is a rate of change in time, so its unit is 1 / the range of the times."""
+        return [1.0, np.exp(-centre) / min(spread, 1)]
 
     def mean(self, log_rate: Any, shape: Any) -> Any:
         return np.where(shape < 0, np.inf, np.nan)

@@ -71,7 +71,7 @@ class Family(ABC):
         """Under proportional hazards, the log ratio that follows from a coefficient and the other parameters."""
         return coefficient
 
-    def large_changes(self, centre: float) -> Sequence[float]:
+    def large_changes(self, centre: float, spread: float) -> Sequence[float]:
         """For each parameter, the size of a large change. Write it if a parameter has a unit of time."""
         return [1.0] * len(self.parameters)
 

@@ -57,7 +57,7 @@ class LikelihoodProblem:
 
         starts = _starting_values(families, guesses, layout, 0 if design.offset is None else design.offset.mean())
 
-        large = np.array([family.large_changes(own[0][0]) for family, own in zip(families, guesses, strict=True)])
+        large = np.array([family.large_changes(*own[-1]) for family, own in zip(families, guesses, strict=True)])
         estimable, changes = [np.ones(layout.first_slope, dtype=bool)], [large[:, :intercepts].ravel()]
         for k in range(len(columns)):
             independent, spread = unaliased_columns(blocks, layout, k)
