@@ -10,7 +10,8 @@ from riskset_plugins import Cox
 from riskset_validation import load
 
 HERE = Path(__file__).parent
-MODELS = {name: spec for name, spec in rs.registered_models().items() if not spec.peer}
+# Auto's file is that of a stack, whose parts are each tried on their own.
+MODELS = {name: spec for name, spec in rs.registered_models().items() if not spec.peer and name != "auto"}
 SMALL = {"n_estimators": 3, "penalties": 4, "folds": 2}
 FORMULA = "ns(a, df=2) + C(group, contr.sum) + poly(b, 2) + cr(a * b, df=2, constraints='center') + scale(b > 0)"
 
@@ -20,12 +21,14 @@ def make(name):
         return Cox(formula=FORMULA, strata="c", missing="impute")
     if name == "cause-specific":
         return rs.CauseSpecific(Cox(formula="a + group"))
+    if name == "stack":
+        return rs.Stack({"a": Cox(formula="a"), "b": Cox(formula="b")}, folds=2)
     model = MODELS[name].model(**MODELS[name].check_params)
     return model.set_params(**{key: value for key, value in SMALL.items() if key in model.parameter_names()})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The memory limit needs Linux.")
-@pytest.mark.parametrize("name", [*MODELS, "formula", "cause-specific", "format 1"])
+@pytest.mark.parametrize("name", [*MODELS, "formula", "cause-specific", "stack", "format 1"])
 def test_no_changed_value_runs_text_crashes_or_fills_the_memory(name, tmp_path):
     sample, path = load("two-causes"), tmp_path / "model"
     X, y = sample.X[:60], sample.y[:60]

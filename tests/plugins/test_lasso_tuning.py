@@ -163,9 +163,11 @@ def test_too_few_events_names_the_cause_and_the_way_out():
         rs.CauseSpecific(CoxLasso(penalties=3)).fit(sample.X, sample.y)
 
 
-def test_a_fold_that_cannot_learn_its_imputation_is_named(data):
-    with pytest.raises(rs.DataError, match="In fold 2 .* missing in every row"):
-        quick(folds=LABELS, missing="impute").fit(data.X.assign(b=data.X.b.where(LABELS == 1)), data.y)
+def test_a_column_is_imputed_unless_all_rows_lack_it(data):
+    model = quick(folds=LABELS, missing="impute")
+    assert np.isfinite(model.fit(data.X.assign(b=data.X.b.where(LABELS == 1)), data.y).cv_.values).all()
+    with pytest.raises(rs.DataError, match="missing in every row"):
+        model.fit(data.X.assign(b=np.nan), data.y)
 
 
 def test_threads_change_nothing_and_the_seed_does():

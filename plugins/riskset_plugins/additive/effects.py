@@ -19,7 +19,8 @@ LINEAR, CURVED, CATEGORICAL = range(3)
 
 # A spline's axis is this share of the predictor's rank, and the rest its value. Ranks are kept at this many quantiles.
 RANK_SHARE, QUANTILES = 0.75, 33
-LEAST_SPLINES, MOST_SPLINES = 5, 12
+# By default a spline has from 5 to 12 functions. A user may ask for up to MAX_SPLINES.
+LEAST_SPLINES, MOST_SPLINES, MAX_SPLINES = 5, 12, 40
 # A category has an effect for each of at least this many levels, and at most this many, as there is room.
 LEAST_LEVELS, MOST_LEVELS = 150, 500
 # Splines get fewer functions, or none, so that there are about this many columns. Past the limit a fit is refused.
@@ -73,6 +74,10 @@ class NumberEffect:
         columns[is_missing] = 0
         return np.column_stack([columns, is_missing]) if self.has_missing else columns
 
+    def _check_state(self) -> None:
+        if not (0 <= self.splines <= MAX_SPLINES and self.has_missing in (True, False)):
+            raise ValueError("an effect has an impossible number of columns")
+
     def _uncentred(self, x: Floats) -> Floats:
         line = (np.clip(x, self.values[0], self.values[-1]) - self.values[0])[:, None] / self.spread
         if self.splines == 0:
@@ -114,6 +119,10 @@ class CategoryEffect:
     def columns(self, x: Floats) -> Floats:
         column = self.column_of[_codes(x, len(self.column_of) - 1)]
         return (column[:, None] == np.arange(len(self.kinds))).astype(np.float64)
+
+    def _check_state(self) -> None:
+        if not ((self.column_of >= -1) & (self.column_of < len(self.column_of))).all():
+            raise ValueError("a level has an impossible column")
 
 
 Effect = NumberEffect | CategoryEffect

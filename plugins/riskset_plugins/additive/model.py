@@ -27,6 +27,7 @@ from riskset.backend import (
 from riskset_plugins.additive.effects import (
     KINDS,
     LEAST_SPLINES,
+    MAX_SPLINES,
     CategoryEffect,
     Effect,
     learn_effects,
@@ -42,7 +43,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 POINTS = 100
-MAX_SPLINES = 40
 # Counts seldom reach this in every row, but the whole-number weights of a survey do.
 LARGE_COUNT = 10
 

@@ -42,13 +42,13 @@ def read_settings(model: "BoostedTrees", X: rs.Design, events: float) -> Setting
     if not X.columns:
         raise rs.DataError('BoostedTrees needs a predictor. For none, use rs.create("kaplan-meier").')
     for name, least, most in [
-        ("n_estimators", 0, math.inf),
+        ("n_estimators", 0, 100_000),
         ("max_depth", 1, DEEPEST),
         ("max_bins", 2, 255),
         ("random_state", 0, math.inf),
     ]:
         if (value := getattr(model, name)) is not None and (isinstance(value, bool) or not least <= value <= most):
-            allowed = f"{least} or more" if most == math.inf else f"from {least} to {most}"
+            allowed = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
             raise rs.DataError(f"{name} must be a whole number, {allowed}, not {value!r}.")
     for name in ("learning_rate", "subsample"):
         if (value := getattr(model, name)) is not None and not 0 < value <= 1:
