@@ -21,7 +21,7 @@ from riskset.numerics.arrays import Floats, Ints
 from riskset.numerics.threads import blas_for, count_threads
 
 # Smaller fits spend most of their time in Python, where threads only get in each other's way.
-CELLS_FOR_THREADS = 20_000
+CELLS_FOR_THREADS = 5_000
 
 
 @dataclass(frozen=True)
