@@ -280,7 +280,7 @@ def test_damaged_trees_are_refused_on_loading(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n_estimators": -1}, "0 or more"),
+        ({"n_estimators": -1}, "from 0 to 100,000"),
         ({"learning_rate": 0}, "above 0"),
         ({"max_depth": 40}, "from 1 to 12"),
         ({"max_features": 9}, "4 predictors"),
