@@ -38,13 +38,13 @@ class Auto(StackedModel):
 
     def plan(self, X: Any, y: rs.Outcome) -> StackPlan:
         predictors, events = len(inputs_of(self).roles(X).predictors), int((y.event & (y.weight > 0)).sum())
-        if events < FOLDS:
-            raise rs.DataError(f"Auto compares its parts in {FOLDS} folds, so it needs {FOLDS} events, not {events}.")
+        if events < 2:
+            raise rs.DataError(f"Auto compares its parts on held-out events, so it needs at least 2, not {events}.")
         is_wide = predictors > ALWAYS_WIDE or predictors > max(WIDE, events)
         parts = self._wide_parts() if is_wide else self._narrow_parts()
         if self.strata is None and self.offset is None:  # A forest takes neither.
             parts["forest"] = self._part("forest", n_estimators=200)
-        folds = 0.2 if events >= EVENTS_FOR_ONE_SPLIT else FOLDS
+        folds = 0.2 if events >= EVENTS_FOR_ONE_SPLIT else min(FOLDS, events)
         return StackPlan(parts, folds, {} if is_wide else {"cox": self._part("cox", robust=False)})
 
     def _narrow_parts(self) -> dict[str, rs.Model]:

@@ -61,6 +61,10 @@ def test_a_column_that_a_fold_lacks_altogether_costs_no_part():
     assert model.summary()["brier"].drop("cox (reference)").notna().all()
 
 
-def test_too_few_events_are_named():
-    with pytest.raises(rs.DataError, match="needs 5 events, not 3"):
-        Auto().fit(np.arange(20.0)[:, None], rs.Outcome(np.arange(1, 21), np.arange(20) < 3))
+@pytest.mark.filterwarnings("ignore::riskset.FitWarning")
+def test_a_few_events_get_fewer_folds_and_one_is_refused():
+    X, time = np.random.default_rng(0).normal(size=(30, 1)), np.arange(1, 31)
+    model = Auto().fit(X, rs.Outcome(time, time <= 3))
+    close(model.predict_survival(X, [10]).values.mean(), 27 / 30, 0.03)
+    with pytest.raises(rs.DataError, match="needs at least 2, not 1"):
+        Auto().fit(X, rs.Outcome(time, time == 1))
