@@ -46,6 +46,7 @@ class Priors:
         return np.maximum(1 - covariance.diagonal()[len(self.baseline_penalty) :] / variances[self.group], 0)
 
     def updated(self, parameters: Floats, edf: Floats) -> Floats:
+        """Each vᵍ = (‖βᵍ‖² + v₀) / (edfᵍ + 1). v₀, here `pooled`, depends on them, so it is iterated."""
         squares = sum_by(self.group, parameters[len(self.baseline_penalty) :] ** 2, len(self.kind))
         edf = sum_by(self.group, edf, len(self.kind))
         pooled, counts = USUAL_VARIANCES, np.bincount(self.kind, minlength=len(USUAL_VARIANCES))
@@ -65,6 +66,7 @@ def learn_variances(objective: Objective[Any], priors: Priors) -> tuple[Floats, 
     point, edf = objective.at(parameters), np.full(len(priors.group), np.inf)
     for _ in range(MAX_ROUNDS):
         information, last_edf = objective.curvature(point), edf
+        # With information I, score U and penalties P, the quadratic's penalised maximum is (I + P)⁻¹(Iβ + U).
         pull = information @ parameters + objective.gradient(point)
         try:
             for _ in range(UPDATES_IN_A_ROUND):
